@@ -1,0 +1,50 @@
+"""Find the best grader of students' short answers, and register it for production.
+
+Modules of this package import each other relatively: a registered model carries a copy of the
+package under a name of its own (see `registry.packaging`).
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api.grading import Grader, evaluate, grade
+    from .api.inspection import check, tag
+    from .api.services import down, up
+    from .api.studies import train, tune
+    from .data.answers import Answer
+    from .errors import GradetuneError, InputError, Interrupted
+
+__version__ = "0.1.0"
+__all__ = [
+    "Answer",
+    "Grader",
+    "GradetuneError",
+    "InputError",
+    "Interrupted",
+    "check",
+    "down",
+    "evaluate",
+    "grade",
+    "tag",
+    "train",
+    "tune",
+    "up",
+]
+
+# Imported on first use, so that `gradetune --help` loads neither torch nor Ray.
+_EXPORTS = {
+    ".api.grading": ("Grader", "evaluate", "grade"),
+    ".api.inspection": ("check", "tag"),
+    ".api.services": ("down", "up"),
+    ".api.studies": ("train", "tune"),
+    ".data.answers": ("Answer",),
+    ".errors": ("GradetuneError", "InputError", "Interrupted"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return getattr(import_module(module, __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""The `gradetune` command: parse arguments, call one function, print."""

@@ -1,0 +1,1 @@
+"""Starting or joining Ray, and running the loop on its workers."""

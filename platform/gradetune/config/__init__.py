@@ -1,0 +1,1 @@
+"""The one typed configuration, and how files and KEY=VALUE pairs become it."""

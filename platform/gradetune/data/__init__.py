@@ -1,0 +1,1 @@
+"""Answers, scales, readers and splits."""

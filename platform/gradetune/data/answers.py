@@ -1,0 +1,91 @@
+"""Answers, and the table that they came from."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+SPLITS = ("train", "validation", "test", "test_ua", "test_uq", "test_ud")
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One student's answer to one question.
+
+    >>> Answer("Why does ice float?", "It is less dense than water.", "its lighter").references
+    ('It is less dense than water.',)
+    """
+
+    question: str
+    reference_answer: str
+    student_answer: str
+    grade: str | None = None
+    other_references: tuple[str, ...] = ()
+    id: str = ""
+    question_id: str = ""
+    split: str = "train"
+    origin: str = field(default="", compare=False)
+    """Where a user finds it, such as `answers.csv, row 7`."""
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        return (self.reference_answer, *self.other_references)
+
+    @property
+    def question_key(self) -> str:
+        """Identifies the question. Its wording alone does not: different questions can share it."""
+        return self.question_id or f"{self.question}\x1f{self.reference_answer}"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows under a header."""
+
+    columns: tuple[str, ...]
+    rows: Sequence[Sequence[Any]]
+
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+
+    def extended(self, added: Sequence[dict[str, Any]]) -> "Table":
+        """More columns on the right. An input column with one of their names becomes `NAME_input`."""
+        names = tuple(added[0]) if added else ()
+        kept: list[str] = []
+        for column in self.columns:
+            name = column
+            while name in names or (name != column and name in (*self.columns, *kept)):
+                name += "_input"
+            kept.append(name)
+        rows = [(*row, *more.values()) for row, more in zip(self.rows, added, strict=True)]
+        return Table((*kept, *names), rows)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Answers in the input's order, and the input itself, row for row."""
+
+    name: str
+    answers: Sequence[Answer]
+    table: Table
+
+    @classmethod
+    def of(cls, name: str, answers: Sequence[Answer]) -> "Corpus":
+        """For a source that is not a table: show it in the standard columns."""
+        columns = ("id", "question_id", "split", "question", "reference_answer", "student_answer", "grade")
+        return cls(name, answers, Table(columns, [[getattr(a, c) for c in columns] for a in answers]))
+
+
+def by_split(answers: Sequence[Answer]) -> dict[str, list[Answer]]:
+    """The splits that hold answers, in their usual order."""
+    splits = {split: [answer for answer in answers if answer.split == split] for split in SPLITS}
+    return {split: members for split, members in splits.items() if members}
+
+
+def fingerprint(answers: Iterable[Answer]) -> str:
+    """A hash of the answers' texts, grades, splits and order."""
+    digest = hashlib.sha256()
+    for a in answers:
+        row = [a.split, a.question_key, a.question, a.references, a.student_answer, a.grade]
+        digest.update(json.dumps(row).encode())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,152 @@
+"""Ordered grades: SemEval's, a user's named levels, or points."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..config.schema import DataConfig
+from ..errors import InputError, suggestion
+from .answers import Answer
+
+MOST_LEVELS = 11
+SEMEVAL = {
+    5: ("non_domain", "irrelevant", "contradictory", "partially_correct_incomplete", "correct"),
+    3: ("incorrect", "contradictory", "correct"),
+    2: ("incorrect", "correct"),
+}
+_SPELLINGS = {"partially_correct": "partially_correct_incomplete", "nondomain": "non_domain"}
+_NUMBER = re.compile(r"[+-]?([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)")
+
+
+def _canonical(grade: str) -> str:
+    """Case and the separators between words do not matter. The sign of `B-` does."""
+    name = re.sub(r"(?<=\w)[\s_-]+(?=\w)", "_", grade.strip().casefold())
+    return _SPELLINGS.get(name, name)
+
+
+def _number(grade: str) -> float | None:
+    return float(grade) if _NUMBER.fullmatch(grade.strip()) else None
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Levels from worst to best. `values` are their points, or 0..K-1 for named levels."""
+
+    names: tuple[str, ...]
+    values: tuple[float, ...]
+    numeric: bool = False
+
+    @classmethod
+    def named(cls, names: Sequence[str]) -> "Scale":
+        return cls(tuple(names), tuple(float(level) for level in range(len(names))))
+
+    @classmethod
+    def points(cls, values: Sequence[float]) -> "Scale":
+        return cls(tuple(f"{value:.10g}" for value in values), tuple(values), numeric=True)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def span(self) -> float:
+        return self.values[-1] - self.values[0]
+
+    @property
+    def positions(self) -> tuple[float, ...]:
+        """Each level's place on 0..1."""
+        return tuple((value - self.values[0]) / self.span for value in self.values)
+
+    @property
+    def contradictory(self) -> int | None:
+        return self._levels.get("contradictory")
+
+    @cached_property
+    def _levels(self) -> dict[str, int]:
+        return {_canonical(name): level for level, name in enumerate(self.names)}
+
+    def value(self, answer: Answer) -> float:
+        """The answer's grade as a number: the score as given, or its level's rank."""
+        grade = _grade(answer)
+        if self.numeric and (number := _number(grade)) is not None:
+            return number
+        if not self.numeric and _canonical(grade) in self._levels:
+            return self.values[self._levels[_canonical(grade)]]
+        hint = suggestion(_canonical(grade), self.names, cutoff=0.75)
+        if not hint and self.names in SEMEVAL.values() and _canonical(grade) in (*SEMEVAL[5], "incorrect"):
+            hint = " Set data.ways=3 or data.ways=2 to collapse finer labels to a coarser scale."
+        raise InputError(
+            f"{answer.origin}: the grade {grade!r} is not on the scale ({', '.join(self.names)})."
+            + (hint or " Correct it, or list your grades, worst first, in data.levels.")
+        )
+
+    def level(self, answer: Answer) -> int:
+        """The level nearest to the answer's grade; the higher of two that are equally near."""
+        value = self.value(answer)
+        return min(range(len(self)), key=lambda level: (round(abs(self.values[level] - value), 9), -level))
+
+
+def named_by(config: DataConfig) -> Scale | None:
+    """The scale that the user's settings name, if they name one."""
+    if config.levels is None:
+        return Scale.named(SEMEVAL[config.ways]) if config.ways else None
+    numbers = [number for name in config.levels if (number := _number(name)) is not None]
+    if len(numbers) == len(config.levels):
+        if numbers != sorted(set(numbers)):
+            raise InputError(f"data.levels: points must rise from worst to best (got {list(config.levels)}).")
+        return Scale.points(numbers)
+    if len({_canonical(name) for name in config.levels}) < len(config.levels):
+        raise InputError(f"data.levels: name each grade once (got {list(config.levels)}).")
+    return Scale.named(config.levels)
+
+
+def infer_scale(answers: Sequence[Answer], config: DataConfig) -> Scale:
+    """The scale that the user names, else the one that these answers are graded on."""
+    scale = named_by(config) or _scale_of([_grade(answer) for answer in answers])
+    for answer in answers:
+        value = scale.value(answer)
+        if not scale.values[0] <= value <= scale.values[-1]:
+            raise InputError(
+                f"{answer.origin}: the score {answer.grade} is outside data.levels, which run from "
+                f"{scale.names[0]} to {scale.names[-1]}. Correct one of them."
+            )
+    return scale
+
+
+def collapse(grade: str | None, ways: int) -> str | None:
+    """One of SemEval's labels on its 3- or 2-way scale. Any other grade is left to be refused later."""
+    if grade is None or ways == 5 or _canonical(grade) not in SEMEVAL[5]:
+        return grade
+    return _canonical(grade) if _canonical(grade) in SEMEVAL[ways] else "incorrect"
+
+
+def _scale_of(grades: Sequence[str]) -> Scale:
+    numbers = [number for grade in grades if (number := _number(grade)) is not None]
+    if len(numbers) * 2 > len(grades):
+        values = sorted(set(numbers))
+        if len(values) < 2:
+            raise InputError(f"Every score is {values[0]:g}. Add other answers, or name the scale in data.levels.")
+        if len(values) > MOST_LEVELS:
+            step = (values[-1] - values[0]) / (MOST_LEVELS - 1)
+            inner = [round(values[0] + step * level, 10) for level in range(1, MOST_LEVELS - 1)]
+            values = [values[0], *inner, values[-1]]
+        return Scale.points(values)
+    seen = {_canonical(grade) for grade in grades}
+    known = (*SEMEVAL[5], "incorrect")
+    unknown = [name for name in seen if not suggestion(name, known, cutoff=0.75)]
+    if len(unknown) * 2 >= len(seen):
+        raise InputError(
+            f"The order of the grades {', '.join(sorted(set(grades))[:12])} is not known. "
+            "List them, worst first, as data.levels=[WORST,...,BEST]."
+        )
+    ways = 5 if "incorrect" not in seen else 3 if "contradictory" in seen else 2
+    return Scale.named(SEMEVAL[ways])
+
+
+def _grade(answer: Answer) -> str:
+    if answer.grade is None or not answer.grade.strip():
+        raise InputError(
+            f"{answer.origin}: the answer has no grade. Grade it or remove the row; "
+            "if the grades are under another header, name it with data.columns.grade=HEADER."
+        )
+    return answer.grade

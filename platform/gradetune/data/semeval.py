@@ -1,0 +1,123 @@
+"""SemEval-2013 task 7's XML, in a folder, a zip or one file."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException, ElementTree
+
+from ..config.schema import DataConfig
+from ..errors import InputError, first_line
+from .answers import SPLITS, Answer, Corpus
+from .columns import split_named
+
+_CORPORA = ("beetle", "scientsbank")
+_OUTSIDE_THE_SPLITS = {"extra", "reliability", "dependency", "__macosx"}
+_REFERENCE_RANK = {"BEST": 0, "GOOD": 1, "MINIMAL": 2}
+
+
+@dataclass(frozen=True)
+class _File:
+    name: str
+    corpus: str | None
+    ways: int | None
+    split: str
+
+
+def xml_files(folder: Path) -> list[str]:
+    return [p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.suffix.lower() == ".xml"]
+
+
+def read_semeval(path: Path, config: DataConfig) -> Corpus:
+    """One corpus on one scale, from any of the organisers' layouts."""
+    if path.is_dir():
+        return _read(path, xml_files(path), lambda name: (path / name).read_bytes(), config)
+    if path.suffix.lower() == ".xml":
+        return _read(path.parent, [path.name], lambda _: path.read_bytes(), config)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = [name for name in archive.namelist() if name.lower().endswith(".xml")]
+            return _read(path, names, archive.read, config)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"Cannot unpack {path} ({first_line(error)}). Download it again, or unzip it.") from error
+
+
+def _read(root: Path, names: list[str], content: Callable[[str], bytes], config: DataConfig) -> Corpus:
+    files = [file for name in names if (file := _classify(name, root))]
+    if not files:
+        raise InputError(f"{root} holds no SemEval XML files. For CSV files, unzip them and give the folder.")
+    corpus = _choose_corpus(root, files, config.corpus)
+    files = [file for file in files if file.corpus == corpus]
+    if offered := {file.ways for file in files if file.ways}:
+        if config.ways and config.ways > max(offered):
+            raise InputError(f"{root} has no {config.ways}-way labels. Use data.ways={max(offered)}.")
+        ways = config.ways if config.ways in offered else max(offered)
+        files = [file for file in files if file.ways in (ways, None)]
+    answers = [
+        answer
+        for file in sorted(files, key=lambda file: (SPLITS.index(file.split), PurePosixPath(file.name).name))
+        for answer in _parse(content(file.name), f"{root}/{file.name}", file.split)
+    ]
+    return Corpus.of(corpus or root.stem, answers)
+
+
+def _classify(name: str, root: Path) -> _File | None:
+    *folders, file = (part.casefold() for part in PurePosixPath(name.replace("\\", "/")).parts)
+    if file.startswith(".") or _OUTSIDE_THE_SPLITS.intersection(folders):
+        return None
+    # The user may have pointed inside the layout, at `.../beetle/test-unseen-answers/Core` say.
+    above = [part.casefold() for part in root.resolve().parts[-3:]] if root.is_dir() else []
+    nearest_first = [*reversed(folders), *reversed(above)]
+    corpus = next((folder for folder in nearest_first if folder in _CORPORA), None)
+    ways = next((int(m[1]) for folder in folders if (m := re.fullmatch(r"([235])-?way", folder))), None)
+    # A folder above that is merely called `test` says nothing of the data.
+    telling = [*reversed(folders), *(folder for folder in reversed(above) if "unseen" in folder)]
+    split = next((split for folder in telling if (split := split_named(folder))), "train")
+    return _File(name, corpus, ways, split)
+
+
+def _choose_corpus(root: Path, files: list[_File], wanted: str | None) -> str | None:
+    offered = sorted({file.corpus for file in files if file.corpus})
+    if not offered:
+        return None
+    if wanted is None and len(offered) == 1:
+        return offered[0]
+    if wanted is None or wanted.casefold() not in offered:
+        choices = " or ".join(f"data.corpus={corpus}" for corpus in offered)
+        raise InputError(f"{root} holds {' and '.join(offered)}. Choose with {choices}.")
+    return wanted.casefold()
+
+
+def _parse(content: bytes, origin: str, split: str) -> Iterator[Answer]:
+    try:
+        question = ElementTree.fromstring(content)
+    except (ParseError, DefusedXmlException, ValueError, LookupError) as error:
+        raise InputError(f"{origin} is not plain, well-formed XML ({first_line(error)}). Repair it.") from error
+    ranked = sorted(
+        question.iterfind("referenceAnswers/referenceAnswer"),
+        key=lambda reference: _REFERENCE_RANK.get(reference.get("category", "BEST"), len(_REFERENCE_RANK)),
+    )
+    references = [text for reference in ranked if (text := _text(reference))]
+    wording = question.find("questionText")
+    if wording is None or not references:
+        raise InputError(f"{origin} has no questionText or no referenceAnswer. Repair or remove the file.")
+    for number, student in enumerate(question.iterfind("studentAnswers/studentAnswer"), start=1):
+        yield Answer(
+            question=_text(wording),
+            reference_answer=references[0],
+            other_references=tuple(references[1:]),
+            student_answer=_text(student),
+            grade=student.get("accuracy"),
+            id=student.get("id", ""),
+            question_id=question.get("id", ""),
+            split=split,
+            origin=f"{origin}, answer {number}",
+        )
+
+
+def _text(element: Element) -> str:
+    return "".join(element.itertext()).strip()

@@ -1,0 +1,110 @@
+"""Attention over a packed row, in which each segment sees itself and, if it has one, its prefix.
+
+Segments of like length are gathered into small padded blocks, so the cost follows the segments'
+own lengths and not the square of the row's.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from transformers import AttentionInterface
+
+# Carried copies of the package can meet in one process, so each registers a name of its own.
+IMPLEMENTATION = __name__.replace(".", "_")
+
+
+class Segment(NamedTuple):
+    start: int
+    length: int
+    prefix_start: int = 0
+    prefix_length: int = 0
+
+
+@dataclass(frozen=True)
+class Block:
+    queries: Tensor
+    """[segments, longest] places in the row."""
+    keys: Tensor
+    """[segments, longest with prefix] places in the row."""
+    allowed: Tensor
+    """[segments, 1, queries, keys]."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    blocks: Sequence[Block]
+    restore: Tensor
+    """For each token of the row, its place among the blocks' outputs."""
+
+
+def lay_out(segments: Sequence[Segment], causal: bool, device: torch.device) -> Layout:
+    """`segments` must cover the row exactly."""
+    restore = torch.empty(sum(segment.length for segment in segments), dtype=torch.long)
+    blocks, offset = [], 0
+    for bucket in _by_length(segments):
+        start, length, prefix_start, prefix_length = torch.tensor(bucket).T[:, :, None]
+        query_slots = torch.arange(int(length.max()))
+        key_slots = torch.arange(int((prefix_length + length).max()))
+        real_query, real_key = query_slots < length, key_slots < prefix_length + length
+        queries = start + query_slots * real_query
+        keys = torch.where(
+            key_slots < prefix_length, prefix_start + key_slots, start + (key_slots - prefix_length) * real_key
+        )
+        allowed = real_key[:, None, :]
+        if causal:
+            allowed = allowed & (key_slots <= (prefix_length + query_slots)[:, :, None])
+        restore[queries[real_query]] = offset + real_query.flatten().nonzero().squeeze(1)
+        offset += queries.numel()
+        blocks.append(Block(queries.to(device), keys.to(device), allowed[:, None].to(device)))
+    return Layout(blocks, restore.to(device))
+
+
+def _by_length(segments: Sequence[Segment]) -> list[list[Segment]]:
+    buckets: list[list[Segment]] = []
+    for segment in sorted(segments, key=lambda segment: segment.length):
+        if not buckets or segment.length > 1.5 * buckets[-1][0].length + 8:
+            buckets.append([])
+        buckets[-1].append(segment)
+    return buckets
+
+
+def _attend(
+    module: torch.nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: None,
+    *,
+    packed_layout: Layout,
+    dropout: float = 0.0,
+    scaling: float | None = None,
+    **options: Any,
+) -> tuple[Tensor, None]:
+    """transformers' attention interface. Query, key and value are [1, heads, tokens, width]."""
+    if unknown := [name for name in ("softcap", "s_aux", "position_bias") if options.get(name) is not None]:
+        raise NotImplementedError(f"its attention uses {unknown[0]}")
+
+    def gather(states: Tensor, places: Tensor) -> Tensor:
+        return states[0].transpose(0, 1).index_select(0, places.flatten()).unflatten(0, places.shape).transpose(1, 2)
+
+    outputs = [
+        torch.nn.functional.scaled_dot_product_attention(
+            gather(query, block.queries),
+            gather(key, block.keys),
+            gather(value, block.keys),
+            attn_mask=block.allowed,
+            dropout_p=dropout,
+            scale=scaling,
+            enable_gqa=key.shape[1] != query.shape[1],
+        )
+        .transpose(1, 2)
+        .flatten(0, 1)
+        for block in packed_layout.blocks
+    ]
+    return torch.cat(outputs).index_select(0, packed_layout.restore)[None], None
+
+
+AttentionInterface.register(IMPLEMENTATION, _attend)

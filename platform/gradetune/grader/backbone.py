@@ -1,0 +1,86 @@
+"""Loading a Hugging Face model without its task head, and its tokenizer."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers.models.auto import modeling_auto
+from transformers.utils import logging as transformers_logging
+
+from ..errors import InputError, first_line
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence transformers' bars, and its report of the task head that we leave out on purpose."""
+    verbosity, bars = transformers_logging.get_verbosity(), transformers_logging.is_progress_bar_enabled()
+    transformers_logging.set_verbosity_error()
+    transformers_logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        transformers_logging.set_verbosity(verbosity)
+        if bars:
+            transformers_logging.enable_progress_bar()
+
+
+def load_architecture(folder: Path) -> Any:
+    try:
+        architecture = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"transformers cannot read the model in {folder} ({first_line(error)}).") from error
+    if getattr(architecture, "is_encoder_decoder", False):
+        raise InputError(f"model.name: {architecture.model_type} is an encoder-decoder. Use a causal model or an encoder.")
+    return architecture
+
+
+def is_causal(architecture: Any) -> bool:
+    kind = architecture.model_type
+    if kind in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES:
+        return bool(getattr(architecture, "is_decoder", False))
+    return kind in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
+
+def longest_input(architecture: Any, tokenizer: Any) -> int:
+    positions = getattr(architecture, "max_position_embeddings", None) or tokenizer.model_max_length
+    if architecture.model_type in ("roberta", "xlm-roberta", "camembert", "mpnet"):
+        positions -= 2  # their positions start after the padding token's
+    return int(min(positions, tokenizer.model_max_length))
+
+
+def load_tokenizer(folder: Path) -> Any:
+    try:
+        with quietly():
+            return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except Exception as error:
+        raise InputError(f"Cannot load the tokenizer in {folder} ({first_line(error)}). Copy it again.") from error
+
+
+def load_backbone(folder: Path, dtype: torch.dtype = torch.float32, dropout: float | None = None) -> Any:
+    """The model with every weight read from `folder`: none is left at a random value."""
+    from safetensors import SafetensorError
+
+    architecture = load_architecture(folder)
+    if dropout is not None:
+        for name, value in architecture.to_dict().items():
+            if ("dropout" in name or name.endswith("pdrop")) and isinstance(value, int | float):
+                setattr(architecture, name, dropout)
+    try:
+        with quietly():
+            backbone, report = AutoModel.from_pretrained(
+                folder, config=architecture, dtype=dtype, use_safetensors=True, output_loading_info=True
+            )
+    except (SafetensorError, OSError) as error:
+        raise InputError(f"Cannot load the weights in {folder} ({first_line(error)}). Copy them again.") from error
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise InputError(f"The model in {folder} lacks {len(missing)} weights, such as {missing[0]}. Copy it again.")
+    if getattr(backbone, "pooler", None) is not None:
+        backbone.pooler = None  # unused, and ZeRO expects a gradient for every trained weight
+    return backbone
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")

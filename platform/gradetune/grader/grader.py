@@ -1,0 +1,131 @@
+"""A grader: tagger, prompt, network, NSSC and scale."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from ..config.schema import Config
+from ..data.answers import Answer
+from ..data.columns import to_answer
+from ..data.scale import Scale
+from ..errors import InputError
+from ..signals.concepts import ConceptMatcher
+from ..signals.nssc import even_cut_points
+from ..signals.reading import read_signals
+from ..signals.tagger import Tagger
+from .pretrained import fetch, model_files
+from .spec import ADAPTER, BACKBONE, HEAD, GraderSpec
+
+_ANSWERS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Graded:
+    predicted_grade: str
+    confidence: float | None
+    """The calibrated probability of this grade. None for a grader that was never validated."""
+    needs_review: bool
+    """The confidence is too low for the target accuracy, or the answer or reference was cut."""
+    similarity: float
+    diff_tag: str
+    coverage: float
+    negation_consistency: float
+
+    def columns(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class Grader:
+    """Needs neither Ray nor DeepSpeed, and no network once loaded."""
+
+    def __init__(self, spec: GraderSpec, folder: Path | None, backbone: Path) -> None:
+        from .scorers import NetworkScorer, NsscScorer
+
+        self.spec, self._folder, self._backbone = spec, folder, backbone
+        self._tagger = Tagger(spec.tagger)
+        self._matcher = ConceptMatcher(spec.nssc, spec.concept_frequencies)
+        self.scorer = NetworkScorer(spec, folder) if folder and spec.method == "diffcl" else NsscScorer(spec, backbone)
+
+    @classmethod
+    def load(cls, model: str | Path) -> Self:
+        """The grader in a folder."""
+        folder = Path(model).expanduser().resolve()
+        return cls(GraderSpec.load(folder), folder, folder / BACKBONE)
+
+    @classmethod
+    def untrained(cls, config: Config, scale: Scale) -> Self:
+        """NSSC with no training: S is mapped linearly onto the scale, and all concepts weigh the same."""
+        if config.nssc.similarity == "weighted":
+            raise InputError("nssc.similarity=weighted needs training data: use `gradetune train method=nssc`.")
+        spec = describe(config, scale).model_copy(update={"cut_points": tuple(even_cut_points(scale).tolist())})
+        return cls(spec, None, fetch(spec.base_model, config.model.revision))
+
+    @property
+    def scale(self) -> Scale:
+        return self.spec.scale
+
+    @property
+    def tagger_version(self) -> str:
+        return self.spec.tagger_version
+
+    def grade(self, answers: Iterable[Answer | Mapping[str, Any]], target_accuracy: float | None = None) -> list[Graded]:
+        """Grade `Answer`s, or mappings or a DataFrame with the standard columns, in their order."""
+        records = answers.to_dict("records") if hasattr(answers, "to_dict") else answers
+        if isinstance(records, str | Mapping | Answer):
+            raise InputError("Grader.grade takes a list of answers. For a file, use gradetune.grade.")
+        given = [a if isinstance(a, Answer) else to_answer(a, f"Answer {n}") for n, a in enumerate(records, start=1)]
+        target = self.spec.grade.target_accuracy if target_accuracy is None else target_accuracy
+        if not 0 < target <= 1:
+            raise InputError(f"target_accuracy is a share above 0 and up to 1, such as 0.9 (got {target}).")
+        least = self.spec.calibration.least_confidence(target)
+        graded: list[Graded] = []
+        for start in range(0, len(given), _ANSWERS_AT_ONCE):
+            part = given[start : start + _ANSWERS_AT_ONCE]
+            signals = [read_signals(answer, self._tagger, self._matcher) for answer in part]
+            graded += [
+                Graded(
+                    predicted_grade=self.scale.names[level],
+                    confidence=None if confidence is None else round(confidence, 4),
+                    needs_review=cut or confidence is None or confidence < least,
+                    **read.columns(),
+                )
+                for (level, confidence, cut), read in zip(self.scorer(part, signals), signals, strict=True)
+            ]
+        return graded
+
+    def save(self, folder: str | Path) -> Path:
+        """Write a copy that needs nothing outside the new folder."""
+        target = Path(folder).expanduser().resolve()
+        if target.exists() and (target.is_file() or any(target.iterdir())):
+            raise InputError(f"{target} exists and is not empty. Give a new folder.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            partial = Path(scratch, "grader")
+            (partial / BACKBONE).mkdir(parents=True)
+            for file in model_files(self._backbone):
+                shutil.copyfile(file, partial / BACKBONE / file.name)
+            if self._folder and self.spec.method == "diffcl":
+                shutil.copyfile(self._folder / HEAD, partial / HEAD)
+                if (self._folder / ADAPTER).exists():
+                    shutil.copytree(self._folder / ADAPTER, partial / ADAPTER)
+            self.spec.save(partial)
+            partial.replace(target)
+        return target
+
+
+def describe(config: Config, scale: Scale) -> GraderSpec:
+    """The part of a grader's description that follows from its settings."""
+    name = config.model.name or ""
+    return GraderSpec(
+        method=config.method,
+        base_model=name,
+        scale=scale,
+        tagger=config.tagger,
+        tagger_version=Tagger(config.tagger).version,
+        nssc=config.nssc,
+        prompt=config.prompt,
+        grade=config.grade,
+    )

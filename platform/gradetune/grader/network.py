@@ -1,0 +1,180 @@
+"""A pretrained backbone, the tags' embeddings and a linear head."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from ..config.schema import ModelConfig
+from ..errors import InputError, first_line
+from .attention import IMPLEMENTATION
+from .backbone import is_causal, load_backbone, quietly
+from .packing import Pack, Packer
+from .prompt import Encoded, tag_token
+from .spec import ADAPTER, BACKBONE, HEAD
+
+log = logging.getLogger(__name__)
+
+
+class Network(nn.Module):
+    """Tags have a table of their own, so they train under LoRA and beside frozen word embeddings."""
+
+    def __init__(self, backbone: Any, tags: int, grades: int, contrast_layer: int = -1) -> None:
+        super().__init__()
+        layers = backbone.config.num_hidden_layers
+        if not -layers - 1 <= contrast_layer <= layers:
+            raise InputError(f"loss.layer: this model's layers are 0 to {layers} (got {contrast_layer}).")
+        self.backbone, self.contrast_layer = backbone, contrast_layer
+        self.tags = nn.Embedding(tags, backbone.get_input_embeddings().embedding_dim)
+        self.head = nn.Linear(backbone.config.hidden_size, grades)
+        self.causal = is_causal(backbone.config)
+
+    @classmethod
+    def start(
+        cls, folder: Path, config: ModelConfig, tags: int, grades: int, layer: int, seed: int, dtype: torch.dtype
+    ) -> "Network":
+        """A network ready to train, whose new weights depend on the seed alone."""
+        backbone = load_backbone(folder, dtype, config.dropout)
+        torch.manual_seed(seed)
+        if config.lora:
+            backbone = _with_lora(backbone, config)
+        else:
+            backbone.get_input_embeddings().requires_grad_(config.train_word_embeddings)
+        network = cls(backbone, tags, grades, layer)
+        generator = torch.Generator().manual_seed(seed)
+        nn.init.normal_(network.tags.weight, std=0.05, generator=generator)
+        nn.init.normal_(network.head.weight, std=0.02, generator=generator)
+        nn.init.zeros_(network.head.bias)
+        return network
+
+    @classmethod
+    def load(cls, folder: Path, dtype: torch.dtype) -> "Network":
+        """The network in a grader's folder."""
+        backbone = load_backbone(folder / BACKBONE, dtype)
+        if (folder / ADAPTER).exists():
+            from peft import PeftModel
+
+            backbone = PeftModel.from_pretrained(backbone, folder / ADAPTER)
+        own = load_file(folder / HEAD)
+        network = cls(backbone, len(own["tags.weight"]), len(own["head.bias"]))
+        network.tags.load_state_dict({"weight": own["tags.weight"]})
+        network.head.load_state_dict({"weight": own["head.weight"], "bias": own["head.bias"]})
+        return network.eval()
+
+    @property
+    def has_adapter(self) -> bool:
+        return hasattr(self.backbone, "peft_config")
+
+    def exported_parameters(self) -> dict[str, nn.Parameter]:
+        """What `save` needs. A LoRA network's base weights are the pretrained files themselves."""
+        return {name: p for name, p in self.named_parameters() if p.requires_grad or not self.has_adapter}
+
+    def save(self, folder: Path, whole: dict[str, Tensor]) -> None:
+        """Write `whole`, the unpartitioned `exported_parameters`, in transformers' and PEFT's formats."""
+        inner = {name.removeprefix("backbone."): w for name, w in whole.items() if name.startswith("backbone.")}
+        save_file({name: w.float() for name, w in whole.items() if not name.startswith("backbone.")}, folder / HEAD)
+        with quietly():
+            if self.has_adapter:
+                self.backbone.save_pretrained(folder / ADAPTER, state_dict=inner, save_embedding_layers=False)
+                (folder / ADAPTER / "README.md").unlink(missing_ok=True)  # PEFT's blank model card
+            else:
+                buffers = self.backbone.state_dict().keys() & dict(self.backbone.named_buffers()).keys()
+                inner |= {name: self.backbone.get_buffer(name) for name in buffers}
+                self.backbone.save_pretrained(folder / BACKBONE, state_dict=inner)
+
+    def forward(self, pack: Pack) -> tuple[Tensor, Tensor]:
+        """Each answer's logits and its contrastive h, in fp32."""
+        words = self.backbone.get_input_embeddings()(pack.tokens.clamp(min=0))
+        tags = self.tags((tag_token(0) - pack.tokens).clamp(min=0)).to(words.dtype)
+        inner_layer = self.contrast_layer != -1
+        output = self.backbone(
+            inputs_embeds=torch.where((pack.tokens < 0)[..., None], tags, words),
+            output_hidden_states=inner_layer,
+            **({"use_cache": False} if self.causal else {}),
+            **pack.arguments,
+        )
+        with torch.autocast(pack.tokens.device.type, enabled=False):
+            h = pack.pooling @ output.last_hidden_state.flatten(0, 1).float()
+            logits = self.head(h.to(self.head.weight.dtype)).float()
+            if inner_layer:
+                h = pack.pooling @ output.hidden_states[self.contrast_layer].flatten(0, 1).float()
+        return logits, h
+
+
+def _with_lora(backbone: Any, config: ModelConfig) -> Any:
+    from peft import LoraConfig, get_peft_model
+
+    targets = list(config.lora_targets) if config.lora_targets else "all-linear"
+    lora = LoraConfig(
+        r=config.lora_rank, lora_alpha=config.lora_alpha, lora_dropout=config.dropout or 0.0, target_modules=targets
+    )
+    try:
+        return get_peft_model(backbone, lora)
+    except ValueError as error:
+        linear = sorted({name.rpartition(".")[2] for name, m in backbone.named_modules() if isinstance(m, nn.Linear)})
+        raise InputError(f"model.lora_targets: this model has no {targets}. It has {', '.join(linear)}.") from error
+
+
+def choose_packer(
+    network: Network,
+    forward: Callable[[Pack], tuple[Tensor, Tensor]],
+    tokenizer: Any,
+    shared_prefix: bool | None,
+    longest: int,
+) -> Packer:
+    """Set the network to the fastest batching that it is seen to compute correctly, and return it.
+
+    `forward` is the network as its engine runs it. Every rank must call this.
+    """
+    backbone = network.backbone
+    offset = getattr(getattr(backbone, "embeddings", None), "padding_idx", None)
+    padded = Packer(
+        "padded",
+        network.causal,
+        first_position=0 if offset is None else offset + 1,  # RoBERTa's rule
+        segment_ids=getattr(backbone.config, "type_vocab_size", 0) > 1 and "token_type_ids" in tokenizer("a", "b"),
+    )
+    own_attention = backbone.config._attn_implementation
+    network.eval()
+    obstacle = _obstacle_to_packing(network, forward, padded, longest)
+    if obstacle is None:
+        shared = network.causal if shared_prefix is None else shared_prefix
+        return replace(padded, mode="shared" if shared else "packed")
+    backbone.config._attn_implementation = own_attention
+    log.warning(
+        "%s cannot take a packed or shared-prefix mask (%s). Falling back to padded batches with full attention.",
+        backbone.config.model_type,
+        obstacle,
+    )
+    return padded
+
+
+def _obstacle_to_packing(
+    network: Network, forward: Callable[[Pack], tuple[Tensor, Tensor]], padded: Packer, longest: int
+) -> str | None:
+    architecture = network.backbone.config
+    if not network.backbone._supports_attention_backend:
+        return "it has an attention of its own"
+    windows = [getattr(architecture, name, None) for name in ("sliding_window", "attention_chunk_size")]
+    if any(window and window < longest for window in windows):
+        return "it has a sliding window"
+    if set(getattr(architecture, "layer_types", None) or ()) - {"full_attention", "sliding_attention"}:
+        return "not all of its layers are attention"
+    probe = [Encoded((5, 6, 7, 8), (9, -1, 10)), Encoded((5, 6, 7, 8), (11, 12)), Encoded((13, 14), (15, -1, 16, 17))]
+    device = network.head.weight.device
+    with torch.no_grad():
+        expected = torch.cat(forward(padded.pack(probe, device)), dim=1)
+        architecture._attn_implementation = IMPLEMENTATION
+        try:
+            packer = replace(padded, mode="shared" if network.causal else "packed")
+            found = torch.cat(forward(packer.pack(probe, device)), dim=1)
+        except (TypeError, ValueError, NotImplementedError) as error:
+            return first_line(error)
+    error_share = float((found - expected).norm() / expected.norm())
+    exact = network.backbone.dtype == torch.float32 and not getattr(forward, "autocasts", False)
+    return None if error_share < (1e-3 if exact else 0.1) else "a packed row changes its output"

@@ -1,0 +1,67 @@
+"""Finding a pretrained model's files. Only safetensors weights are used, and no remote code."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from ..environment import NO_TELEMETRY, set_defaults
+from ..errors import InputError, first_line
+
+_DESCRIPTION = ["*.json", "*.txt", "*.model"]
+_WEIGHTS = ["model*.safetensors"]
+
+
+def is_local(name: str) -> bool:
+    return Path(name).expanduser().is_dir()
+
+
+def fetch(name: str, revision: str | None = None, weights: bool = True) -> Path:
+    """A local folder with the model. The hub is asked only for what the cache lacks."""
+    if is_local(name):
+        folder = Path(name).expanduser().resolve()
+        return _require_files(folder, name, weights=True)
+    if name.startswith((".", "/", "~")) or name.count("/") > 1:
+        raise InputError(f"model.name: there is no folder {name}. Give a model's folder, or its hub id.")
+    set_defaults(NO_TELEMETRY)
+    from huggingface_hub import snapshot_download
+
+    def snapshot(offline: bool) -> Path:
+        patterns = _DESCRIPTION + (_WEIGHTS if weights else [])
+        return Path(
+            snapshot_download(
+                name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"], local_files_only=offline
+            )
+        )
+
+    with suppress(Exception):
+        return _require_files(snapshot(offline=True), name, weights)
+    try:
+        folder = snapshot(offline=False)
+    except Exception as error:
+        raise InputError(
+            f"model.name: cannot download {name} ({first_line(error)}). Check the name and the network, "
+            "or copy the model here and set model.name to its folder."
+        ) from error
+    return _require_files(folder, name, weights)
+
+
+def model_files(folder: Path) -> list[Path]:
+    """The files that make the model, without other formats' copies of its weights."""
+    return sorted({file for pattern in _DESCRIPTION + _WEIGHTS for file in folder.glob(pattern)})
+
+
+def _require_files(folder: Path, name: str, weights: bool) -> Path:
+    needed = ["config.json"]
+    index = folder / "model.safetensors.index.json"
+    if weights:
+        needed += set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else ["model.safetensors"]
+    missing = [file for file in needed if not (folder / file).exists()]
+    # Without its files, transformers makes an empty tokenizer that reads every word as unknown.
+    if not any(any(folder.glob(pattern)) for pattern in ("tokenizer.json", "vocab.*", "*.model")):
+        missing.append("tokenizer.json")
+    if missing:
+        raise InputError(
+            f"model.name: {name} lacks {', '.join(missing)}. Give a model and its tokenizer as "
+            "`save_pretrained` writes them, with safetensors weights."
+        )
+    return folder

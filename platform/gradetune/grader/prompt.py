@@ -1,0 +1,105 @@
+"""The one path from text to tokens, for training, evaluation and serving."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..config.schema import PromptConfig
+from ..data.answers import Answer
+from ..errors import InputError
+from ..signals.tagger import Tagging
+from .backbone import is_causal, longest_input
+
+Tokens = tuple[int, ...]
+
+
+def tag_token(level: int) -> int:
+    """Tags are tokens outside the tokenizer's vocabulary, so no text that a student types makes one."""
+    return -1 - level
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """`prefix` is the same for the answers to one question; `suffix` holds the answer and its tag."""
+
+    prefix: Tokens
+    suffix: Tokens
+    cut: bool = False
+    """The answer or the reference lost tokens to the length limit."""
+
+    def __len__(self) -> int:
+        return len(self.prefix) + len(self.suffix)
+
+
+def tokenize(tokenizer: Any, texts: Iterable[str]) -> dict[str, Tokens]:
+    """Each distinct text's tokens. Text that looks like a special token stays text."""
+    distinct = list(dict.fromkeys(texts))
+    if not distinct:
+        return {}
+    encoded = tokenizer(distinct, add_special_tokens=False, split_special_tokens=True, verbose=False)
+    return {text: tuple(ids) for text, ids in zip(distinct, encoded["input_ids"], strict=True)}
+
+
+def special_tokens(tokenizer: Any, *texts: str) -> list[Tokens]:
+    """The tokens that the tokenizer puts before, between and after one or two texts."""
+    encoded = tokenizer(*texts)
+    slots: list[list[int]] = [[] for _ in range(len(texts) + 1)]
+    slot = 0
+    for token, text_number in zip(encoded["input_ids"], encoded.sequence_ids(), strict=True):
+        if text_number is None:
+            slots[slot].append(token)
+        else:
+            slot = text_number + 1
+    return [tuple(tokens) for tokens in slots]
+
+
+class Prompt:
+    """A causal model reads `instruction question reference | answer tag closing`.
+
+    An encoder reads `question reference | tag answer`, as its two segments.
+    """
+
+    def __init__(self, config: PromptConfig, tokenizer: Any, architecture: Any) -> None:
+        self.config, self.tokenizer = config, tokenizer
+        self.causal = is_causal(architecture)
+        self.limit = min(config.max_tokens, longest_input(architecture, tokenizer))
+        self.between: Tokens = ()
+        if self.causal:
+            opening = config.instruction + config.question_label
+            fixed = tokenize(tokenizer, [opening, config.reference_label, config.answer_label, config.closing])
+            self.opening = special_tokens(tokenizer, "a")[0] + fixed[opening]
+            self.between = fixed[config.reference_label]
+            self.boundary, self.closing = fixed[config.answer_label], fixed[config.closing]
+        else:
+            self.opening, self.boundary, self.closing = special_tokens(tokenizer, "a", "b")
+        self.room = self.limit - len(self.opening + self.between + self.boundary + self.closing) - config.tag
+        if self.room < 8:
+            raise InputError(
+                f"prompt.max_tokens: the prompt's own words leave {max(self.room, 0)} of {self.limit} tokens "
+                "for the texts. Raise it, or shorten prompt.instruction."
+            )
+
+    def encode(self, answers: Sequence[Answer], taggings: Sequence[Tagging]) -> list[Encoded]:
+        """Each answer's tokens, which depend on no other answer."""
+        triples = [
+            [f" {text}" if (text := given.strip()) else "" for given in (a.question, t.reference, a.student_answer)]
+            for a, t in zip(answers, taggings, strict=True)
+        ]
+        tokens = tokenize(self.tokenizer, (text for triple in triples for text in triple))
+        return [
+            self._assemble(tokens[question], tokens[reference], tokens[answer], tagging.level)
+            for (question, reference, answer), tagging in zip(triples, taggings, strict=True)
+        ]
+
+    def _assemble(self, question: Tokens, reference: Tokens, answer: Tokens, level: int) -> Encoded:
+        # The answer comes first, but a grade means nothing unless some of the reference is left.
+        kept_answer = answer[: self.room - min(len(reference), self.room // 4)]
+        kept_reference = reference[: self.room - len(kept_answer)]
+        left = self.room - len(kept_answer) - len(kept_reference)
+        kept_question = question[max(len(question) - left, 0) :]  # what is asked usually stands last
+        tag = (tag_token(level),) if self.config.tag else ()
+        return Encoded(
+            prefix=self.opening + kept_question + self.between + kept_reference + self.boundary,
+            suffix=(kept_answer + tag if self.causal else tag + kept_answer) + self.closing,
+            cut=kept_answer != answer or kept_reference != reference,
+        )

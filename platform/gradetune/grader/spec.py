@@ -1,0 +1,72 @@
+"""grader.json: everything about a grader except its weights and tokenizer."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from ..config.schema import GradeConfig, NsscConfig, PromptConfig, TaggerConfig
+from ..config.section import Section
+from ..data.scale import Scale
+from ..errors import InputError, first_line, require_format
+from ..signals import concepts, tagger
+from ..storage import write_atomically
+from .calibration import Calibration
+
+GRADER_FORMAT = 1
+SPEC, HEAD, BACKBONE, ADAPTER = "grader.json", "head.safetensors", "backbone", "adapter"
+
+
+class GraderSpec(Section):
+    format: int = GRADER_FORMAT
+    method: Literal["diffcl", "nssc"]
+    base_model: str
+    scale: Scale
+    tagger_algorithm: int = tagger.ALGORITHM
+    tagger: TaggerConfig
+    tagger_version: str
+    nssc_algorithm: int = concepts.ALGORITHM
+    nssc: NsscConfig
+    concept_frequencies: concepts.Frequencies = concepts.Frequencies()
+    prompt: PromptConfig
+    shared_prefix: bool = False
+    """For an encoder this is another function than full attention, so grading must use the same."""
+    token_frequencies: concepts.Frequencies = concepts.Frequencies()
+    cut_points: tuple[float, ...] = ()
+    calibration: Calibration = Calibration()
+    grade: GradeConfig
+
+    @property
+    def coefficients(self) -> tuple[float, float, float]:
+        return self.nssc.alpha, self.nssc.beta, self.nssc.gamma
+
+    def save(self, folder: Path) -> None:
+        write_atomically(folder / SPEC, self.model_dump_json(indent=1).encode())
+
+    @classmethod
+    def load(cls, folder: Path) -> "GraderSpec":
+        """Refuses a grader whose tags or signals this release could not reproduce."""
+        path = folder / SPEC
+        try:
+            stored = dict(json.loads(path.read_bytes()))
+        except (OSError, ValueError, TypeError) as error:
+            raise InputError(f"{folder} is not a grader: cannot read {SPEC} ({first_line(error)}).") from error
+        require_format(stored.get("format"), GRADER_FORMAT, str(path))
+        for part, known in (("tagger", tagger.ALGORITHM), ("nssc", concepts.ALGORITHM)):
+            if stored.get(f"{part}_algorithm") != known:
+                raise InputError(
+                    f"{path} needs {part} algorithm {stored.get(f'{part}_algorithm')}, and this gradetune knows "
+                    f"{known}. It would give other grades than it was tested for. Upgrade gradetune."
+                )
+        try:
+            spec = cls.model_validate(stored)
+        except ValidationError as error:
+            where = ".".join(map(str, error.errors()[0]["loc"]))
+            raise InputError(f"{path} is damaged, or from a newer gradetune, at {where}. Restore or upgrade.") from error
+        if tagger.Tagger(spec.tagger).version != spec.tagger_version:
+            raise InputError(
+                f"{path}: the tagger's settings are not those of its version {spec.tagger_version}, "
+                "which the grader was trained with. Restore the file."
+            )
+        return spec

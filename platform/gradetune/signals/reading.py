@@ -1,0 +1,28 @@
+"""All the text signals of an answer, computed the same way for training and for grading."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..data.answers import Answer
+from .concepts import ConceptMatcher, Match
+from .tagger import Tagger, Tagging
+
+
+@dataclass(frozen=True)
+class Signals:
+    tagging: Tagging
+    match: Match
+
+    def columns(self) -> dict[str, Any]:
+        """The columns that `tag` and `grade` add."""
+        return {
+            "similarity": round(self.tagging.similarity, 6),
+            "diff_tag": self.tagging.tag,
+            "coverage": round(self.match.coverage, 6),
+            "negation_consistency": round(self.match.consistency, 6),
+        }
+
+
+def read_signals(answer: Answer, tagger: Tagger, matcher: ConceptMatcher) -> Signals:
+    tagging = tagger.tag(answer.references, answer.student_answer)
+    return Signals(tagging, matcher.match(tagging.reference, answer.student_answer))

@@ -1,0 +1,86 @@
+"""DiffCL's difference tagger (section 3.1): how far an answer is from its reference, as [DIFFn]."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from rapidfuzz.distance import Levenshtein
+
+from ..config.schema import TaggerConfig
+from .words import normalise, words
+
+ALGORITHM = 1
+"""Raised whenever equal settings could give another tag. Golden tests pin each number."""
+
+
+@dataclass(frozen=True)
+class Tagging:
+    reference: str
+    """The reference that the answer was compared with."""
+    similarity: float
+    level: int
+
+    @property
+    def tag(self) -> str:
+        return f"[DIFF{self.level}]"
+
+
+@dataclass(frozen=True)
+class Tagger:
+    """
+    >>> Tagger(TaggerConfig()).tag(["The water was evaporated."], "the water was boiled").tag
+    '[DIFF1]'
+    """
+
+    config: TaggerConfig
+
+    @property
+    def levels(self) -> int:
+        return len(self.config.thresholds) + 1
+
+    @property
+    def version(self) -> str:
+        """The algorithm number and a hash of the settings. Equal versions give equal tags."""
+        # Spelt out, so that a setting added later does not change the version of a stored tagger.
+        c = self.config
+        settings = [c.thresholds, c.similarity, c.negation_rule, sorted(self._cues), self._suffixes, c.reference]
+        return f"{ALGORITHM}-{hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:12]}"
+
+    @cached_property
+    def _cues(self) -> frozenset[str]:
+        return frozenset(normalise(cue).strip() for cue in self.config.negation_cues)
+
+    @cached_property
+    def _suffixes(self) -> tuple[str, ...]:
+        return tuple(sorted({normalise(suffix).strip() for suffix in self.config.negation_suffixes} - {""}))
+
+    def has_cue(self, text_words: Sequence[str]) -> bool:
+        return any(word in self._cues or word.endswith(self._suffixes) for word in text_words)
+
+    def tag(self, references: Sequence[str], answer: str) -> Tagging:
+        answer_words = words(answer)
+        candidates = references if self.config.reference == "closest" else references[:1]
+        similarity, reference, reference_words = max(
+            ((self._similarity(found := words(text), answer_words), text, found) for text in candidates),
+            key=lambda candidate: candidate[0],
+        )
+        if self.config.negation_rule and self.has_cue(reference_words) != self.has_cue(answer_words):
+            return Tagging(reference, similarity, self.levels - 1)
+        return Tagging(reference, similarity, sum(similarity < bound for bound in self.config.thresholds))
+
+    def _similarity(self, reference: list[str], answer: list[str]) -> float:
+        """Computed as one division of integers, so that a Sim exactly on a threshold equals it."""
+        if not reference or not answer:
+            return 0.0
+        numbers = {word: number for number, word in enumerate({*reference, *answer})}
+        union = len(numbers)
+        shared = len(set(reference).intersection(answer))
+        longer = max(len(reference), len(answer))
+        unedited = longer - Levenshtein.distance([numbers[w] for w in reference], [numbers[w] for w in answer])
+        if self.config.similarity == "jaccard":
+            return shared / union
+        if self.config.similarity == "edit":
+            return unedited / longer
+        return (shared * longer + unedited * union) / (2 * union * longer)

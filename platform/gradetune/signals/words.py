@@ -1,0 +1,31 @@
+"""What a word is. A change here changes tags, and needs a new tagger algorithm number."""
+
+import unicodedata
+
+import regex
+
+_APOSTROPHES = str.maketrans("’‘ʼ", "'''")
+# Scripts written without spaces count one word per character.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--{_UNSPACED}]"
+_WORD = rf"[{_UNSPACED}&&[\p{{L}}\p{{N}}]]\p{{M}}*|{_LETTER}+(?:(?:'|(?<=\d)\.(?=\d)){_LETTER}+)*"
+_WORDS = regex.compile(_WORD, regex.V1)
+_WORDS_AND_PAUSES = regex.compile(rf"{_WORD}|[.,;:!?()\n–—]|(?<=\s)-(?=\s)", regex.V1)
+PAUSES = frozenset(".,;:!?()\n–—-")
+
+
+def normalise(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().translate(_APOSTROPHES)
+
+
+def words(text: str) -> list[str]:
+    """
+    >>> words("It wasn’t a 1.5 V non-metal.")
+    ['it', "wasn't", 'a', '1.5', 'v', 'non', 'metal']
+    """
+    return _WORDS.findall(normalise(text))
+
+
+def words_and_pauses(text: str) -> list[str]:
+    """The words, with the punctuation that can end a clause between them."""
+    return _WORDS_AND_PAUSES.findall(normalise(text))

@@ -1,0 +1,176 @@
+"""A folder on a local disk, a shared mount or S3, with writes that are whole or absent."""
+
+import json
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from .errors import InputError, first_line
+
+_SEAL = "COMPLETE"
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace a local file, so that a reader sees the old content or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    """Copy a file, at no cost where the file system allows it."""
+    Path(target).unlink(missing_ok=True)
+    try:
+        os.link(Path(source).resolve(), target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+@cache
+def _object_store(root: str) -> tuple[Any, str]:
+    from pyarrow import ArrowInvalid, fs
+
+    try:
+        return fs.FileSystem.from_uri(root)
+    except (ArrowInvalid, OSError) as error:
+        raise InputError(
+            f"Cannot open the storage {root} ({first_line(error)}). "
+            "Give cluster.storage a path, or an s3:// URI that your credentials can write to."
+        ) from error
+
+
+@dataclass(frozen=True)
+class Folder:
+    """`root` is an absolute path or a URI such as `s3://bucket/prefix?region=eu-west-1`.
+
+    Object stores cannot rename, so a folder of many files counts as written only once sealed.
+    """
+
+    root: str
+    parts: tuple[str, ...] = ()
+
+    @classmethod
+    def at(cls, location: str | Path) -> "Folder":
+        text = str(location).removeprefix("file://")
+        return cls(text if "://" in text else str(Path(text).expanduser().resolve()))
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder(self.root, (*self.parts, name))
+
+    def __str__(self) -> str:
+        return "/".join((self.root.partition("?")[0].rstrip("/"), *self.parts))
+
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.root
+
+    def filesystem(self) -> tuple[Any, str]:
+        """The pyarrow file system, and this folder's path within it."""
+        from pyarrow import fs
+
+        system, base = (fs.LocalFileSystem(), self.root) if self.is_local else _object_store(self.root)
+        return system, "/".join((base.rstrip("/"), *self.parts))
+
+    def names(self) -> list[str]:
+        """What the folder holds, sorted. A folder that does not exist holds nothing."""
+        from pyarrow import fs
+
+        system, path = self.filesystem()
+        return sorted(i.base_name for i in system.get_file_info(fs.FileSelector(path, allow_not_found=True)))
+
+    def read(self, name: str) -> Any:
+        """A JSON file's content, or None if there is no such file."""
+        system, path = self.filesystem()
+        try:
+            with system.open_input_stream(f"{path}/{name}") as file:
+                return json.loads(file.read())
+        except FileNotFoundError:
+            return None
+        except ValueError as error:
+            raise InputError(f"{self}/{name} is damaged ({error}). Restore it from a backup.") from error
+
+    def write(self, name: str, value: Any) -> None:
+        """Write a JSON file atomically."""
+        content = json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+        system, path = self.filesystem()
+        if self.is_local:
+            write_atomically(Path(path, name), content)
+        else:
+            with system.open_output_stream(f"{path}/{name}") as file:
+                file.write(content)
+
+    def seal(self) -> None:
+        self.write(_SEAL, True)
+
+    @property
+    def sealed(self) -> bool:
+        return self.read(_SEAL) is not None
+
+    def remove(self) -> None:
+        """Delete the folder, the seal first, so that a half-deleted folder is never read."""
+        system, path = self.filesystem()
+        with suppress(FileNotFoundError):
+            system.delete_file(f"{path}/{_SEAL}")
+        with suppress(FileNotFoundError):
+            system.delete_dir(path)
+
+    @contextmanager
+    def reading(self) -> Iterator[Path]:
+        """A local path with the folder's files."""
+        from pyarrow import fs
+
+        system, path = self.filesystem()
+        if self.is_local:
+            yield Path(path)
+            return
+        with tempfile.TemporaryDirectory(prefix="gradetune-") as scratch:
+            for info in system.get_file_info(fs.FileSelector(path, recursive=True)):
+                if info.is_file:
+                    target = Path(scratch, Path(info.path).relative_to(path))
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    fs.copy_files(info.path, str(target), system, fs.LocalFileSystem())
+            yield Path(scratch)
+
+    @contextmanager
+    def writing(self) -> Iterator[Path]:
+        """A local path to write files into. They are durable in this folder when the block ends."""
+        from pyarrow import fs
+
+        system, path = self.filesystem()
+        if self.is_local:
+            Path(path).mkdir(parents=True, exist_ok=True)
+            yield Path(path)
+            for file in _files(Path(path)):
+                # Another rank may be renaming a temporary file of its own.
+                with suppress(FileNotFoundError), file.open("rb") as written:
+                    os.fsync(written.fileno())
+            return
+        with tempfile.TemporaryDirectory(prefix="gradetune-") as scratch:
+            yield Path(scratch)
+            for file in _files(Path(scratch)):
+                fs.copy_files(str(file), f"{path}/{file.relative_to(scratch)}", fs.LocalFileSystem(), system)
+
+
+def copy_tree(source: Path, target: Path) -> None:
+    """Copy a local folder's files, without its seal."""
+    shutil.copytree(
+        source, target, copy_function=link_or_copy, ignore=shutil.ignore_patterns(_SEAL), dirs_exist_ok=True
+    )
+
+
+def _files(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()]

@@ -1,0 +1,1 @@
+"""The DiffCL objective and the one training loop."""

@@ -1,0 +1,53 @@
+"""Which answers make each global batch, and which worker runs them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..grader.packing import Packer
+from ..grader.prompt import Encoded
+
+Passes = list[list[int]]
+"""One worker's forward passes, each a list of rows. An empty pass keeps the ranks in step."""
+
+
+def epoch_batches(questions: Sequence[str], batch_size: int, group_size: int, seed: int, epoch: int) -> list[list[int]]:
+    """Every row once, in groups of answers to one question. The number of workers has no say."""
+    random = np.random.default_rng([seed, epoch])
+    rows_of: dict[str, list[int]] = defaultdict(list)
+    for row in random.permutation(len(questions)).tolist():
+        rows_of[questions[row]].append(row)
+    groups = [rows[i : i + group_size] for rows in rows_of.values() for i in range(0, len(rows), group_size)]
+    order = [row for group in random.permutation(len(groups)) for row in groups[group]]
+    return [order[i : i + batch_size] for i in range(0, len(order), batch_size)]
+
+
+def share_out(inputs: Sequence[Encoded], packer: Packer, workers: int, budget: int) -> list[Passes]:
+    """Each worker's passes over `inputs`: about equal in tokens, and exactly equal in number."""
+
+    def tokens(rows: list[int]) -> int:
+        return packer.tokens([inputs[row] for row in rows])
+
+    together: dict[object, list[int]] = defaultdict(list)
+    for row, one in enumerate(inputs):
+        together[one.prefix if packer.mode == "shared" else row].append(row)
+    waiting, pieces = list(together.values()), []
+    fair_share = sum(map(tokens, waiting)) / workers
+    while waiting:
+        group = waiting.pop()
+        if len(group) > 1 and tokens(group) > fair_share:
+            # Each part runs the prefix again, so cut no finer than it takes to occupy the workers.
+            parts = min(len(group), -int(-tokens(group) // fair_share))
+            pieces += [group[part::parts] for part in range(parts)]
+        else:
+            pieces.append(group)
+    shares: list[list[int]] = [[] for _ in range(workers)]
+    loads = [0] * workers
+    for piece in sorted(pieces, key=tokens, reverse=True):
+        lightest = loads.index(min(loads))
+        shares[lightest] += piece
+        loads[lightest] += tokens(piece)
+    passes = [packer.split(inputs, share, budget) for share in shares]
+    most = max(map(len, passes))
+    return [own + [[] for _ in range(most - len(own))] for own in passes]

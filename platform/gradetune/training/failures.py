@@ -1,0 +1,45 @@
+"""Telling a trial's own failure from one that a restart, or only the user, can mend."""
+
+import errno
+from collections.abc import Iterator
+
+from ..errors import GradetuneError, first_line
+
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
+_DISK_FULL = ("no space left on device", "disk quota exceeded", "file too large", "file write failed", "unexpected pos")
+
+
+class TrialFailure(Exception):
+    """These settings cannot be trained. The trial fails, and the study goes on."""
+
+
+def trial_failure(error: BaseException) -> str | None:
+    """Why the trial failed, if running it again would end the same way."""
+    if isinstance(error, TrialFailure):
+        return str(error)
+    if isinstance(error, MemoryError) or (
+        isinstance(error, RuntimeError) and any(sign in str(error).lower() for sign in _OUT_OF_MEMORY)
+    ):
+        return (
+            f"Out of memory ({first_line(error)}). Lower train.tokens_per_micro_batch, or use "
+            "train.activation_checkpointing, model.lora or a higher cluster.zero_stage."
+        )
+    return None
+
+
+def study_failure(error: BaseException) -> GradetuneError | None:
+    """The error to stop the whole study with, if no trial can do better until the user acts."""
+    if isinstance(error, GradetuneError):
+        return error
+    for cause in _chain(error):
+        full = getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        # torch and safetensors report a failed write in exceptions of their own.
+        if full or any(sign in str(cause).lower() for sign in _DISK_FULL):
+            return GradetuneError(f"The disk is full ({first_line(cause)}). Free some space.")
+    return None
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__

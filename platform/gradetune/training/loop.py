@@ -1,0 +1,131 @@
+"""The one training loop. It runs alike in a Tune actor and on each of Ray Train's workers."""
+
+import logging
+import math
+import time
+from collections.abc import Generator
+from functools import partial
+
+from ..config.schema import TrainConfig
+from ..evaluation.metrics import Truth, sign
+from ..grader.backbone import load_architecture, load_tokenizer
+from ..grader.network import Network, choose_packer
+from ..grader.prompt import Prompt
+from ..grader.spec import GraderSpec
+from ..signals.tagger import Tagger
+from ..storage import Folder
+from . import collectives
+from .batches import epoch_batches
+from .checkpoints import load_checkpoint, save_checkpoint
+from .engine import Engine, StartEngine
+from .examples import Examples, pretrained_files
+from .failures import TrialFailure
+from .halting import Heartbeat
+from .records import Epoch, Job, Progress
+from .step import Losses, accumulate_gradient, predict
+from .validation import Validation
+
+log = logging.getLogger(__name__)
+SHARED_GROUP_SIZE = 4
+
+
+def rate_factor(step: int, steps: int, config: TrainConfig) -> float:
+    """The share of the peak learning rate at a step, counted from 0."""
+    warmup = math.ceil(steps * config.warmup_share)
+    return (step + 1) / warmup if step < warmup else (steps - step) / (steps - warmup)
+
+
+def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool], None, None]:
+    """Yield the progress after each epoch, and whether that was the last.
+
+    Starts from the job's newest checkpoint. If the study halts, writes one and returns early.
+    """
+    config, examples = job.config, Examples.of(job)
+    data, settings, first = examples.data, job.config.train, collectives.rank() == 0
+    with pretrained_files(job) as files:
+        tokenizer = load_tokenizer(files)
+        prompt = Prompt(config.prompt, tokenizer, load_architecture(files))
+        shape = Tagger(config.tagger).levels, len(data.scale), config.loss.layer
+        engine = start_engine(partial(Network.start, files, config.model, *shape, settings.seed), config)
+    network = engine.network
+    packer = choose_packer(network, engine, tokenizer, config.model.shared_prefix, prompt.limit)
+    if settings.activation_checkpointing:
+        network.backbone.gradient_checkpointing_enable({"use_reentrant": False})
+
+    inputs = prompt.encode(data.train, [signals.tagging for signals in examples.train])
+    validation_inputs = prompt.encode(data.validation, [signals.tagging for signals in examples.validation])
+    if first and (cut := sum(one.cut for one in inputs)):
+        log.warning("%d training answers or their references are cut to %d tokens.", cut, prompt.limit)
+    levels = Truth.of(data.train, data.scale).levels
+    questions = [answer.question_key for answer in data.train]
+    group_size = settings.group_size or (SHARED_GROUP_SIZE if packer.mode == "shared" else 1)
+    steps_per_epoch = math.ceil(len(inputs) / settings.batch_size)
+    # A refit stops at the winner's best epoch, on the winner's schedule.
+    last_epoch = job.refit_of.epoch if job.refit_of else settings.epochs
+    candidates = job.candidates or ((config.nssc.alpha, config.nssc.beta, config.nssc.gamma),)
+    direction = sign(config.search.metric)
+
+    heartbeat = Heartbeat(job.study, job.folder)
+    checkpoint = partial(save_checkpoint, job.folder / "checkpoints", engine, keep=settings.keep_checkpoints)
+    progress = load_checkpoint(job.folder / "checkpoints", engine)
+
+    for epoch in range(len(progress.epochs) + 1, last_epoch + 1):
+        network.train()
+        batches = epoch_batches(questions, settings.batch_size, group_size, settings.seed, epoch)
+        for rows in batches[progress.step - (epoch - 1) * steps_per_epoch :]:
+            began, step = time.monotonic(), progress.step
+            batch = [inputs[row] for row in rows]
+            losses = accumulate_gradient(engine, packer, batch, levels[rows].tolist(), data.scale, config, step)
+            if not math.isfinite(losses.loss):
+                raise TrialFailure(f"The loss is {losses.loss} at step {step + 1}. Lower train.learning_rate.")
+            engine.step(rate_factor(step, steps_per_epoch * settings.epochs, settings))
+            progress = _after_step(progress, losses, time.monotonic() - began)
+            halted = first and heartbeat.halted(progress.step, steps_per_epoch * last_epoch, losses.loss)
+            if collectives.from_first(halted):
+                checkpoint(progress)
+                return
+            if progress.step % settings.checkpoint_steps == 0 and progress.step % steps_per_epoch:
+                checkpoint(progress)
+
+        network.eval()
+        fit, metrics = job.refit_of, dict[str, float]()
+        # A refit has nothing to validate on, but its last update must not have broken the network either.
+        logits = predict(engine, packer, validation_inputs or inputs[:1], config).cpu()
+        if not logits.isfinite().all():
+            raise TrialFailure(f"The network's output is not finite after epoch {epoch}. Lower train.learning_rate.")
+        if fit is None:
+            fit, metrics = collectives.from_first(
+                Validation(data, config.search).fit(epoch, logits.numpy(), examples.validation, candidates)
+            )
+        if job.refit_of:
+            is_best = epoch == last_epoch
+        else:
+            is_best = progress.best is None or direction * fit.value > direction * progress.best.value
+        if is_best and job.exports:
+            _export(job.export(epoch), engine, examples.spec(job, fit, shared_prefix=packer.mode == "shared"))
+        summary = Epoch(
+            number=epoch,
+            losses={name: total / steps_per_epoch for name, total in zip(Losses._fields, progress.loss_sums, strict=True)},
+            value=None if job.refit_of else fit.value,
+            metrics=metrics,
+            seconds=progress.seconds,
+        )
+        progress = Progress(step=progress.step, epochs=(*progress.epochs, summary), best=fit if is_best else progress.best)
+        if epoch < last_epoch:
+            checkpoint(progress)
+        yield progress, epoch == last_epoch
+
+
+def _after_step(progress: Progress, losses: Losses, seconds: float) -> Progress:
+    sums = tuple(total + loss for total, loss in zip(progress.loss_sums, losses, strict=True))
+    return progress.model_copy(update={"step": progress.step + 1, "loss_sums": sums, "seconds": progress.seconds + seconds})
+
+
+def _export(folder: Folder, engine: Engine, spec: GraderSpec) -> None:
+    weights = engine.whole_weights()
+    if collectives.rank() == 0:
+        folder.remove()
+        with folder.writing() as path:
+            engine.network.save(path, weights)
+            spec.save(path)
+        folder.seal()

@@ -1,0 +1,123 @@
+"""What a trial is asked to do, and what it leaves in its folder. Nothing here imports torch."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+
+from ..config.schema import Config
+from ..config.section import Section
+from ..data.splits import TrainingData
+from ..errors import InputError, require_format
+from ..grader.calibration import Calibration
+from ..storage import Folder
+
+STUDY_FORMAT = 1
+"""Covers every file of a study: its description, data, trial records and checkpoints."""
+
+Coefficients = tuple[float, float, float]
+State = Literal["running", "complete", "pruned", "failed"]
+
+
+class Epoch(Section):
+    number: int
+    losses: dict[str, float]
+    value: float | None = None
+    """The objective on validation. None in a refit, which has no validation."""
+    metrics: dict[str, float] = {}
+    seconds: float = 0.0
+
+
+class Fit(Section):
+    """What validation chose at one epoch."""
+
+    epoch: int
+    value: float
+    coefficients: Coefficients
+    calibration: Calibration
+    predictions: tuple[int, ...]
+
+
+class Progress(Section):
+    """How far training has come. A checkpoint holds this beside the engine's state."""
+
+    format: int = STUDY_FORMAT
+    step: int = 0
+    epochs: tuple[Epoch, ...] = ()
+    best: Fit | None = None
+    loss_sums: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
+    seconds: float = 0.0
+
+
+class Trial(Section):
+    format: int = STUDY_FORMAT
+    number: int
+    params: dict[str, Any] = {}
+    """The settings that the search chose, by dotted key."""
+    draws: dict[str, Any] = {}
+    """The same point as Optuna saw it."""
+    baseline: bool = False
+    state: State = "running"
+    reason: str = ""
+    epochs: tuple[Epoch, ...] = ()
+    best: Fit | None = None
+
+    @property
+    def value(self) -> float | None:
+        return self.best.value if self.best and self.state != "failed" else None
+
+    @classmethod
+    def read(cls, folder: Folder) -> "Trial | None":
+        stored = folder.read("trial.json")
+        if stored is None:
+            return None
+        require_format(stored.get("format"), STUDY_FORMAT, f"{folder}/trial.json")
+        return cls.model_validate(stored)
+
+    def write(self, folder: Folder, **changes: Any) -> "Trial":
+        trial = self.model_copy(update=changes)
+        folder.write("trial.json", trial.model_dump(mode="json"))
+        return trial
+
+
+@dataclass(frozen=True)
+class Job:
+    """One training run. It names no file outside the study's storage, so any node can take it."""
+
+    config: Config
+    study: Folder
+    folder: Folder
+    staged_model: Folder | None = None
+    """The study's copy of a model that the user gave as a local folder."""
+    candidates: tuple[Coefficients, ...] = ()
+    """NSSC coefficients to choose from after each epoch. The first is kept unless clearly beaten."""
+    exports: bool = True
+    """Whether to write the best epoch's grader. A trial whose winner will be refitted need not."""
+    refit_of: Fit | None = None
+    """Train on the validation answers too, up to this fit's epoch, and keep what it chose."""
+
+    def trial(self) -> Trial:
+        trial = Trial.read(self.folder)
+        if trial is None:
+            raise InputError(
+                f"A node of the cluster cannot see {self.folder}. Set cluster.storage to a shared path "
+                "or an s3:// URI that every node can read and write."
+            )
+        return trial
+
+    def data(self) -> TrainingData:
+        data = read_training_data(self.study)
+        return data.merged() if self.refit_of else data
+
+    def export(self, epoch: int) -> Folder:
+        return self.folder / "graders" / f"epoch-{epoch}"
+
+
+def write_training_data(study: Folder, data: TrainingData) -> None:
+    study.write("training.json", TypeAdapter(TrainingData).dump_python(data, mode="json"))
+
+
+@lru_cache(maxsize=1)
+def read_training_data(study: Folder) -> TrainingData:
+    return TypeAdapter(TrainingData).validate_python(study.read("training.json"))

@@ -1,0 +1,39 @@
+"""Running a job, and keeping its record true whatever happens."""
+
+from collections.abc import Generator
+from contextlib import closing
+
+from . import collectives
+from .engine import StartEngine
+from .failures import trial_failure
+from .loop import train
+from .nssc_fit import fit_nssc
+from .records import Job, Trial
+
+
+def run_trial(job: Job, start_engine: StartEngine) -> Generator[Trial, None, None]:
+    """Yield the trial's record after each epoch, once it is durable.
+
+    A failure of the trial's own is recorded, by whichever rank meets it, and raised again.
+    """
+    trial = collectives.from_first(job.trial())
+    if trial.state != "running":
+        return
+    try:
+        with closing(fit_nssc(job) if job.config.method == "nssc" else train(job, start_engine)) as epochs:
+            for progress, is_last in epochs:
+                changes = {"epochs": progress.epochs, "best": progress.best, "state": "complete" if is_last else "running"}
+                trial = trial.model_copy(update=changes)
+                if collectives.rank() == 0:
+                    trial.write(job.folder)
+                    _drop_outdated_exports(job, trial)
+                yield trial
+    except Exception as error:
+        if reason := trial_failure(error):
+            trial.write(job.folder, state="failed", reason=reason)
+        raise
+
+
+def _drop_outdated_exports(job: Job, trial: Trial) -> None:
+    for epoch in range(1, trial.best.epoch if trial.best and job.exports else 0):
+        job.export(epoch).remove()
