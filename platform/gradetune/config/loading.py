@@ -3,10 +3,12 @@
 In between, settings are a flat mapping of dotted keys, which is also how they are searched and logged.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, get_args
+from types import UnionType
+from typing import Any, ClassVar, get_args, get_origin
 
 import yaml
 from pydantic import ValidationError
@@ -35,6 +37,18 @@ def fields() -> dict[str, FieldInfo]:
     return dict(walk(Config, ""))
 
 
+def _types(key: str) -> tuple[Any, ...]:
+    """The types that a setting takes; none for an unknown key."""
+    if key not in fields():
+        return ()
+    annotation = fields()[key].annotation
+    return get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
+
+
+def _is_section(key: str) -> bool:
+    return any(known.startswith(f"{key}.") for known in fields())
+
+
 def unknown_key(key: str) -> str:
     """What to tell a user who wrote a key that does not exist."""
     same_ending = [known for known in fields() if known.rpartition(".")[2] == key.rpartition(".")[2]]
@@ -44,15 +58,16 @@ def unknown_key(key: str) -> str:
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> Settings:
     """Dotted keys from nested sections. A setting whose value is a mapping stays whole."""
-    flat: Settings = {}
+    return dict(_leaves(nested, prefix))
+
+
+def _leaves(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in nested.items():
         key = f"{prefix}{name}"
-        is_section = any(known.startswith(f"{key}.") for known in fields())
-        if is_section and (value is None or isinstance(value, Mapping)):
-            flat |= flatten(value or {}, f"{key}.")
+        if _is_section(key) and (value is None or isinstance(value, Mapping)):
+            yield from _leaves(value or {}, f"{key}.")
         else:
-            flat[key] = value
-    return flat
+            yield key, value
 
 
 def settings_of(config: Config) -> Settings:
@@ -63,6 +78,11 @@ def build(settings: Mapping[str, Any]) -> Config:
     """Validate settings, and report all that is wrong with them at once."""
     require_format(settings.get("format", CONFIG_FORMAT), CONFIG_FORMAT, "The configuration")
     problems = [unknown_key(key) for key in settings if key not in fields()]
+    problems += [
+        f"{key}: Input should be a number (got {value})."  # pydantic would take it as 1 or 0
+        for key, value in settings.items()
+        if isinstance(value, bool) and {int, float}.intersection(_types(key))
+    ]
     nested: dict[str, Any] = {}
     for key in settings.keys() & fields().keys():
         *sections, name = key.split(".")
@@ -91,7 +111,10 @@ def gather(config: str | Path | Mapping[str, Any] | None, settings: Mapping[str,
         gathered[key] = value
     # `search.space.KEY=...` changes one dimension of the space; null removes it.
     for key in [key for key in gathered if key.startswith(f"{_SPACE}.")]:
-        space = dict(gathered.get(_SPACE) or {}) | {key.removeprefix(f"{_SPACE}."): gathered.pop(key)}
+        space = gathered.get(_SPACE) or {}
+        if not isinstance(space, Mapping):
+            raise InputError(f"{_SPACE}: map dotted keys to the values that they may take (got {space!r}).")
+        space = {**space, key.removeprefix(f"{_SPACE}."): gathered.pop(key)}
         gathered[_SPACE] = {name: dimension for name, dimension in space.items() if dimension is not None}
     return gathered
 
@@ -103,44 +126,94 @@ def parse_pairs(pairs: Iterable[str]) -> Settings:
         key, equals, text = pair.partition("=")
         if not equals:
             raise InputError(f"{pair!r} is not a setting. Write KEY=VALUE, such as train.epochs=3.")
-        annotation = fields()[key].annotation if key in fields() else None
-        if annotation is str or (str in get_args(annotation) and text != "null"):
+        types = _types(key)
+        unset = text == "null" and type(None) in types
+        if str in types and not unset:
             settings[key] = text
             continue
-        is_list = "tuple[" in str(annotation) and text != "null" and not text.lstrip().startswith("[")
+        is_list = not unset and any(get_origin(kind) is tuple for kind in types)
+        bare = is_list and not text.lstrip().startswith("[")
         try:
-            settings[key] = yaml.load(f"[{text}]" if is_list else text, _Loader)
-        except yaml.YAMLError as error:
-            raise InputError(f"{key}: cannot read the value {text!r}. Check its brackets and quotes.") from error
+            settings[key] = _load(f"[{text}]" if bare else text, key)
+        except (yaml.YAMLError, ValueError) as error:
+            raise InputError(
+                f"{key}: cannot read the value {text!r}. Check its brackets and quotes."
+            ) from error
     return settings
 
 
+_TAG = "tag:yaml.org,2002:"
+
+
 class _Loader(yaml.SafeLoader):
-    """YAML in which `no` and `off` are words (`no` is a negation cue), and a key cannot repeat."""
+    """YAML without version 1.1's surprises, in which a key cannot repeat.
+
+    `no` is a word (and a negation cue), `1e-4` is a number, `010` is ten, and there are no dates.
+    """
+
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
+        None: [
+            (_TAG + kind, re.compile(rf"(?:{pattern})\Z", re.IGNORECASE))
+            for kind, pattern in {
+                "null": "~|null|",
+                "bool": "true|false",
+                "int": "[-+]?[0-9]+",
+                "float": r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?",
+                "merge": "<<",
+            }.items()
+        ]
+    }
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [key.value for key, _ in node.value]
         for position, (key, _) in enumerate(node.value):
             if key.value in keys[:position]:
-                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
+                )
         return super().construct_mapping(node, deep)
 
-    def construct_word_or_bool(self, node: yaml.ScalarNode) -> bool | str:
-        return {"true": True, "false": False}.get(node.value.lower(), node.value)
+
+_Loader.add_constructor(_TAG + "int", lambda _, node: int(node.value))
 
 
-_Loader.add_constructor("tag:yaml.org,2002:bool", _Loader.construct_word_or_bool)
+def _load(content: str | bytes, key: str = "") -> Any:
+    """A whole config, or the value of one key."""
+    loader = _Loader(content)
+    node = loader.get_single_node()
+    if node is None:
+        return None
+    _keep_text(node, key)
+    return loader.construct_document(node)
+
+
+def _keep_text(node: yaml.Node, key: str) -> None:
+    """Mark the values of text settings as text: the revision `0123e45` and the grade `True` stay as typed."""
+    if isinstance(node, yaml.MappingNode) and (not key or _is_section(key)):
+        for name, value in node.value:
+            _keep_text(value, f"{key}.{name.value}".removeprefix("."))
+    elif isinstance(node, yaml.SequenceNode) and tuple[str, ...] in _types(key):
+        for item in node.value:
+            if isinstance(item, yaml.ScalarNode):
+                item.tag = _TAG + "str"
+    elif isinstance(node, yaml.ScalarNode) and str in _types(key) and node.tag != _TAG + "null":
+        node.tag = _TAG + "str"
 
 
 def _read(path: Path) -> Mapping[str, Any]:
     try:
-        content = yaml.load(path.expanduser().read_bytes(), _Loader)
+        content = _load(path.expanduser().read_bytes())
     except OSError as error:
-        raise InputError(f"Cannot read the config {path}: {error.strerror}. Data goes after --data.") from error
-    except yaml.YAMLError as error:
+        raise InputError(
+            f"Cannot read the config {path}: {error.strerror}. Data goes after --data."
+        ) from error
+    except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
     if content is not None and not isinstance(content, dict):
         raise InputError(f"{path} is not a config, which maps keys to values. Data goes after --data.")
+    keys = [key for key, _ in _leaves(content or {})]
+    if twice := sorted({key for key in keys if keys.count(key) > 1}):
+        raise InputError(f"{path}: {', '.join(twice)} is given twice, dotted and in its section. Keep one.")
     return content or {}
 
 

@@ -16,7 +16,7 @@ class Dimension(Section):
     step: int | float | None = Field(None, gt=0)
     choices: tuple[Any, ...] | None = Field(None, min_length=1)
     quantiles: int | None = Field(None, ge=1, le=20)
-    when: dict[str, Any] = {}
+    when: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
@@ -35,6 +35,8 @@ class Dimension(Section):
             raise ValueError("a range needs both low and high, with low below high")
         elif self.log and (self.low <= 0 or self.step):
             raise ValueError("a log range needs low above 0, and takes no step")
+        elif self.step and round(self.low + self.step - self.high, 12) > 0:
+            raise ValueError("step is wider than the range, so only low would be tried")
         return self
 
     @property
