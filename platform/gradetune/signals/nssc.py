@@ -35,7 +35,9 @@ def cut(scores: ArrayLike, cut_points: ArrayLike) -> NDArray[np.intp]:
     return np.searchsorted(np.asarray(cut_points), np.asarray(scores) + 1e-9, side="right")
 
 
-def adjust(levels: ArrayLike, signals: Sequence[Signals], coefficients: ArrayLike, scale: Scale) -> NDArray[np.intp]:
+def adjust(
+    levels: ArrayLike, signals: Sequence[Signals], coefficients: ArrayLike, scale: Scale
+) -> NDArray[np.intp]:
     """NSSC as a layer over a network's most likely levels. (1, 0, 0) leaves them as they are."""
     floor = None if scale.contradictory is None else scale.positions[scale.contradictory]
     similarity = np.array(scale.positions)[np.asarray(levels, dtype=int)]

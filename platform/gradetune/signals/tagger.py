@@ -45,7 +45,14 @@ class Tagger:
         """The algorithm number and a hash of the settings. Equal versions give equal tags."""
         # Spelt out, so that a setting added later does not change the version of a stored tagger.
         c = self.config
-        settings = [c.thresholds, c.similarity, c.negation_rule, sorted(self._cues), self._suffixes, c.reference]
+        settings = [
+            c.thresholds,
+            c.similarity,
+            c.negation_rule,
+            sorted(self._cues),
+            self._suffixes,
+            c.reference,
+        ]
         return f"{ALGORITHM}-{hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:12]}"
 
     @cached_property
@@ -78,7 +85,9 @@ class Tagger:
         union = len(numbers)
         shared = len(set(reference).intersection(answer))
         longer = max(len(reference), len(answer))
-        unedited = longer - Levenshtein.distance([numbers[w] for w in reference], [numbers[w] for w in answer])
+        unedited = longer - Levenshtein.distance(
+            [numbers[w] for w in reference], [numbers[w] for w in answer]
+        )
         if self.config.similarity == "jaccard":
             return shared / union
         if self.config.similarity == "edit":
