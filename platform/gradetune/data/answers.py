@@ -27,6 +27,8 @@ class Answer:
     split: str = "train"
     origin: str = field(default="", compare=False)
     """Where a user finds it, such as `answers.csv, row 7`."""
+    grade_columns: tuple[str, ...] = field(default=(), compare=False)
+    """The headers that could each be its grade, when it has none for that reason."""
 
     @property
     def references(self) -> tuple[str, ...]:
@@ -35,7 +37,8 @@ class Answer:
     @property
     def question_key(self) -> str:
         """Identifies the question. Its wording alone does not: different questions can share it."""
-        return self.question_id or f"{self.question}\x1f{self.reference_answer}"
+        texts = (self.question, self.reference_answer)
+        return self.question_id or "\x1f".join(" ".join(text.split()) for text in texts)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Data sets on the Hugging Face hub, and folders in its layout."""
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +37,9 @@ def read_hub(source: str, config: DataConfig) -> Corpus:
         corpus = source if source in HUB_IDS else "NAME"
         raise InputError(
             f"{source} is not a file or folder here, and the hub did not give {hub_id} "
-            f"({first_line(unreachable)}).\nTo use a local copy, give its path instead: a download of the hub's "
-            f"repository, a CSV file, or SemEval's zip with data.corpus={corpus}. `sample` needs no network."
+            f"({first_line(unreachable)}).\nTo use a local copy, give its path instead: a download of the "
+            f"hub's repository, a CSV file, or SemEval's zip with data.corpus={corpus}. "
+            "`sample` needs no network."
         ) from unreachable
     finally:
         datasets.config.HF_HUB_OFFLINE = was_offline
@@ -49,13 +51,19 @@ def read_hub_layout(folder: Path, config: DataConfig) -> Corpus:
     set_defaults(NO_TELEMETRY)
     import datasets
 
-    load = datasets.load_from_disk if (folder / "dataset_dict.json").exists() else datasets.load_dataset
     # Left online, `datasets` reports each local load to a download counter.
     was_offline, datasets.config.HF_HUB_OFFLINE = datasets.config.HF_HUB_OFFLINE, True
     try:
-        splits = load(str(folder.resolve()))
+        if (folder / "dataset_dict.json").exists():
+            splits = datasets.load_from_disk(str(folder.resolve()))
+        else:
+            # The shared cache goes by the folder's name and card, so it can hold outdated rows.
+            with tempfile.TemporaryDirectory(prefix="gradetune-") as cache:
+                splits = datasets.load_dataset(str(folder.resolve()), cache_dir=cache, keep_in_memory=True)
     except Exception as error:
-        raise InputError(f"Cannot read {folder} as a data set ({first_line(error)}). Download it again.") from error
+        raise InputError(
+            f"Cannot read {folder} as a data set ({first_line(error)}). Download it again."
+        ) from error
     finally:
         datasets.config.HF_HUB_OFFLINE = was_offline
     return _corpus(folder.resolve().name, str(folder), splits, config)
@@ -66,7 +74,7 @@ def _corpus(name: str, source: str, splits: Any, config: DataConfig) -> Corpus:
 
     answers: list[Answer] = []
     rows: list[list[Any]] = []
-    columns = tuple(next(iter(splits.values())).column_names)
+    columns = tuple(dict.fromkeys(column for part in splits.values() for column in part.column_names))
     added = () if "split" in columns else ("split",)
     for given in sorted(splits, key=lambda given: SPLITS.index(require_split(given, source))):
         split, part = require_split(given, source), splits[given]
@@ -75,8 +83,10 @@ def _corpus(name: str, source: str, splits: Any, config: DataConfig) -> Corpus:
             # The hub's class order is not the order of the grades, so go by name.
             if isinstance(feature, datasets.ClassLabel):
                 cells[column] = [None if i is None or i < 0 else feature.names[i] for i in cells[column]]
-        table = Table(columns, list(zip(*(cells[column] for column in columns), strict=True)))
+        table = Table(tuple(cells), list(zip(*cells.values(), strict=True)))
         origins = [f"{source}, {given}, row {number}" for number in range(1, len(part) + 1)]
         answers += to_answers(table, origins, config.columns, source, split)
-        rows += [[*row, *(split for _ in added)] for row in table.rows]
+        rows += [
+            [({"split": split} | record).get(c) for c in (*columns, *added)] for record in table.records()
+        ]
     return Corpus(name, answers, Table((*columns, *added), rows))

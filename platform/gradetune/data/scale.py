@@ -16,7 +16,8 @@ SEMEVAL = {
     2: ("incorrect", "correct"),
 }
 _SPELLINGS = {"partially_correct": "partially_correct_incomplete", "nondomain": "non_domain"}
-_NUMBER = re.compile(r"[+-]?([0-9]{1,15}(\.[0-9]*)?|\.[0-9]+)")
+# `1,5` has a decimal comma. `1,500` could be either, and is no number here.
+_NUMBER = re.compile(r"[+-]?([0-9]{1,15}(\.[0-9]*|,[0-9]{1,2})?|\.[0-9]+)([eE][+-][0-9]{1,2})?")
 
 
 def _canonical(grade: str) -> str:
@@ -26,7 +27,7 @@ def _canonical(grade: str) -> str:
 
 
 def _number(grade: str) -> float | None:
-    return float(grade) if _NUMBER.fullmatch(grade.strip()) else None
+    return float(grade.replace(",", ".")) + 0.0 if _NUMBER.fullmatch(grade.strip()) else None
 
 
 @dataclass(frozen=True)
@@ -69,12 +70,22 @@ class Scale:
         """The answer's grade as a number: the score as given, or its level's rank."""
         grade = _grade(answer)
         if self.numeric and (number := _number(grade)) is not None:
+            # A rare top or bottom score may be missing from the training data. Another scale is further off.
+            if not self.values[0] - self.span / 2 <= number <= self.values[-1] + self.span / 2:
+                raise InputError(
+                    f"{answer.origin}: the score {grade} is far outside the scale, which runs from "
+                    f"{self.names[0]} to {self.names[-1]}. Correct it, or train with wider data.levels."
+                )
             return number
         if not self.numeric and _canonical(grade) in self._levels:
             return self.values[self._levels[_canonical(grade)]]
-        hint = suggestion(_canonical(grade), self.names, cutoff=0.75)
-        if not hint and self.names in SEMEVAL.values() and _canonical(grade) in (*SEMEVAL[5], "incorrect"):
-            hint = " Set data.ways=3 or data.ways=2 to collapse finer labels to a coarser scale."
+        if self.names in SEMEVAL.values() and _canonical(grade) in (*SEMEVAL[5], "incorrect"):
+            hint = (
+                " List your grades, worst first, in data.levels, or collapse finer labels to a coarser "
+                "scale with data.ways=3 or data.ways=2."
+            )
+        else:
+            hint = "" if self.numeric else suggestion(_canonical(grade), self.names, cutoff=0.75)
         raise InputError(
             f"{answer.origin}: the grade {grade!r} is not on the scale ({', '.join(self.names)})."
             + (hint or " Correct it, or list your grades, worst first, in data.levels.")
@@ -125,7 +136,9 @@ def _scale_of(grades: Sequence[str]) -> Scale:
     if len(numbers) * 2 > len(grades):
         values = sorted(set(numbers))
         if len(values) < 2:
-            raise InputError(f"Every score is {values[0]:g}. Add other answers, or name the scale in data.levels.")
+            raise InputError(
+                f"Every score is {values[0]:g}. Add other answers, or name the scale in data.levels."
+            )
         if len(values) > MOST_LEVELS:
             step = (values[-1] - values[0]) / (MOST_LEVELS - 1)
             inner = [round(values[0] + step * level, 10) for level in range(1, MOST_LEVELS - 1)]
@@ -144,6 +157,11 @@ def _scale_of(grades: Sequence[str]) -> Scale:
 
 
 def _grade(answer: Answer) -> str:
+    if answer.grade is None and answer.grade_columns:
+        raise InputError(
+            f"{answer.origin}: the columns {' and '.join(map(repr, answer.grade_columns))} could each be the "
+            "grade. Choose with data.columns.grade=HEADER."
+        )
     if answer.grade is None or not answer.grade.strip():
         raise InputError(
             f"{answer.origin}: the answer has no grade. Grade it or remove the row; "

@@ -3,8 +3,8 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import Element, ParseError
 
@@ -13,7 +13,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from ..config.schema import DataConfig
 from ..errors import InputError, first_line
 from .answers import SPLITS, Answer, Corpus
-from .columns import split_named
+from .columns import require_split, split_named
 
 _CORPORA = ("beetle", "scientsbank")
 _OUTSIDE_THE_SPLITS = {"extra", "reliability", "dependency", "__macosx"}
@@ -29,7 +29,13 @@ class _File:
 
 
 def xml_files(folder: Path) -> list[str]:
-    return [p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.suffix.lower() == ".xml"]
+    """The XML files below a folder, except hidden ones, such as an editor's settings and backups."""
+    found = (p.relative_to(folder) for p in folder.rglob("*") if p.suffix.lower() == ".xml")
+    return [path.as_posix() for path in found if not _is_hidden(path.parts)]
+
+
+def _is_hidden(parts: Sequence[str]) -> bool:
+    return any(part.startswith(".") for part in parts)
 
 
 def read_semeval(path: Path, config: DataConfig) -> Corpus:
@@ -37,13 +43,15 @@ def read_semeval(path: Path, config: DataConfig) -> Corpus:
     if path.is_dir():
         return _read(path, xml_files(path), lambda name: (path / name).read_bytes(), config)
     if path.suffix.lower() == ".xml":
-        return _read(path.parent, [path.name], lambda _: path.read_bytes(), config)
+        return replace(_read(path.parent, [path.name], lambda _: path.read_bytes(), config), name=path.stem)
     try:
         with zipfile.ZipFile(path) as archive:
             names = [name for name in archive.namelist() if name.lower().endswith(".xml")]
             return _read(path, names, archive.read, config)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"Cannot unpack {path} ({first_line(error)}). Download it again, or unzip it.") from error
+        raise InputError(
+            f"Cannot unpack {path} ({first_line(error)}). Download it again, or unzip it."
+        ) from error
 
 
 def _read(root: Path, names: list[str], content: Callable[[str], bytes], config: DataConfig) -> Corpus:
@@ -59,15 +67,29 @@ def _read(root: Path, names: list[str], content: Callable[[str], bytes], config:
         files = [file for file in files if file.ways in (ways, None)]
     answers = [
         answer
-        for file in sorted(files, key=lambda file: (SPLITS.index(file.split), PurePosixPath(file.name).name))
+        for file in sorted(
+            files, key=lambda file: (SPLITS.index(file.split), PurePosixPath(file.name).name, file.name)
+        )
         for answer in _parse(content(file.name), f"{root}/{file.name}", file.split)
     ]
-    return Corpus.of(corpus or root.stem, answers)
+    _refuse_copies(answers)
+    return Corpus.of(corpus or (root.resolve().name if root.is_dir() else root.stem), answers)
+
+
+def _refuse_copies(answers: Sequence[Answer]) -> None:
+    """A file that is there twice would count twice."""
+    first: dict[tuple[str, ...], Answer] = {}
+    for a in answers:
+        earlier = first.setdefault((a.split, a.question_key, a.id, a.student_answer), a)
+        if a.id and earlier is not a:
+            raise InputError(
+                f"{a.origin} repeats {earlier.origin}, with the same id {a.id!r}. Remove the copy."
+            )
 
 
 def _classify(name: str, root: Path) -> _File | None:
     *folders, file = (part.casefold() for part in PurePosixPath(name.replace("\\", "/")).parts)
-    if file.startswith(".") or _OUTSIDE_THE_SPLITS.intersection(folders):
+    if _is_hidden([*folders, file]) or _OUTSIDE_THE_SPLITS.intersection(folders):
         return None
     # The user may have pointed inside the layout, at `.../beetle/test-unseen-answers/Core` say.
     above = [part.casefold() for part in root.resolve().parts[-3:]] if root.is_dir() else []
@@ -76,8 +98,13 @@ def _classify(name: str, root: Path) -> _File | None:
     ways = next((int(m[1]) for folder in folders if (m := re.fullmatch(r"([235])-?way", folder))), None)
     # A folder above that is merely called `test` says nothing of the data.
     telling = [*reversed(folders), *(folder for folder in reversed(above) if "unseen" in folder)]
-    split = next((split for folder in telling if (split := split_named(folder))), "train")
-    return _File(name, corpus, ways, split)
+    split = next((split for folder in telling if (split := split_named(folder))), None)
+    if split is None:
+        # Answers in a folder such as `test-set` must not end up in training.
+        for folder in folders:
+            if re.search(r"(?<![a-z])(test|unseen|valid|held|holdout)", folder):
+                require_split(folder, f"{root}/{name}")
+    return _File(name, corpus, ways, split or "train")
 
 
 def _choose_corpus(root: Path, files: list[_File], wanted: str | None) -> str | None:
@@ -96,24 +123,28 @@ def _parse(content: bytes, origin: str, split: str) -> Iterator[Answer]:
     try:
         question = ElementTree.fromstring(content)
     except (ParseError, DefusedXmlException, ValueError, LookupError) as error:
-        raise InputError(f"{origin} is not plain, well-formed XML ({first_line(error)}). Repair it.") from error
+        raise InputError(
+            f"{origin} is not plain, well-formed XML ({first_line(error)}). Repair it."
+        ) from error
     ranked = sorted(
         question.iterfind("referenceAnswers/referenceAnswer"),
-        key=lambda reference: _REFERENCE_RANK.get(reference.get("category", "BEST"), len(_REFERENCE_RANK)),
+        key=lambda reference: _REFERENCE_RANK.get(
+            reference.get("category", "BEST").strip().upper(), len(_REFERENCE_RANK)
+        ),
     )
     references = [text for reference in ranked if (text := _text(reference))]
     wording = question.find("questionText")
     if wording is None or not references:
         raise InputError(f"{origin} has no questionText or no referenceAnswer. Repair or remove the file.")
-    for number, student in enumerate(question.iterfind("studentAnswers/studentAnswer"), start=1):
+    for number, student in enumerate(question.iter("studentAnswer"), start=1):
         yield Answer(
             question=_text(wording),
             reference_answer=references[0],
             other_references=tuple(references[1:]),
             student_answer=_text(student),
-            grade=student.get("accuracy"),
+            grade=student.get("accuracy", "").strip() or None,
             id=student.get("id", ""),
-            question_id=question.get("id", ""),
+            question_id=question.get("id", "").strip(),
             split=split,
             origin=f"{origin}, answer {number}",
         )

@@ -1,5 +1,6 @@
 """What DATA may be, and which reader takes it."""
 
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -7,15 +8,17 @@ from pathlib import Path
 from ..config.schema import DataConfig
 from ..errors import InputError, suggestion
 from .answers import SPLITS, Answer, Corpus, Table
-from .columns import require_split, to_answers
+from .columns import require_split, split_named, to_answers
 from .delimited import SUFFIXES, read_csv
 from .hub import HUB_IDS, read_hub, read_hub_layout
+from .json_lines import read_json_lines
 from .sample import read_sample
 from .scale import collapse
 from .semeval import read_semeval, xml_files
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_FILE_SUFFIXES = (*SUFFIXES, ".zip", ".xml", ".json", ".jsonl", ".xlsx", ".parquet", ".txt")
+_TABLE_SUFFIXES = (*SUFFIXES, ".jsonl")
+_FILE_SUFFIXES = (*_TABLE_SUFFIXES, ".zip", ".xml", ".json", ".xlsx", ".parquet", ".txt")
 
 
 def read_corpus(source: str | Path, config: DataConfig) -> Corpus:
@@ -32,7 +35,7 @@ def read_corpus(source: str | Path, config: DataConfig) -> Corpus:
 
 
 def _read(source: str, config: DataConfig) -> Corpus:
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 - Path's own fails on a file named `~draft.csv`
     if source == "sample":
         return read_sample()
     if source and path.is_dir():
@@ -40,9 +43,11 @@ def _read(source: str, config: DataConfig) -> Corpus:
     if path.is_file():
         if path.suffix.lower() in (".zip", ".xml"):
             return read_semeval(path, config)
-        if path.suffix.lower() not in SUFFIXES:
-            raise InputError(f"{path}: gradetune reads .csv, .tsv, and SemEval's .xml and .zip. Save it as CSV.")
-        table, origins = read_csv(path)
+        if path.suffix.lower() not in _TABLE_SUFFIXES:
+            raise InputError(
+                f"{path}: gradetune reads .csv, .tsv, .jsonl, and SemEval's .xml and .zip. Save it as CSV."
+            )
+        table, origins = _read_table(path, config)
         return Corpus(path.stem, to_answers(table, origins, config.columns, source), table)
     if source.casefold() in HUB_IDS:
         return read_hub(source.casefold(), config)
@@ -50,25 +55,43 @@ def _read(source: str, config: DataConfig) -> Corpus:
     if _HUB_ID.fullmatch(source) and path.suffix.lower() not in _FILE_SUFFIXES and not path.parent.is_dir():
         return read_hub(source, config)
     neighbours = [str(other) for other in path.parent.glob("*")]
+    hint = suggestion(source, ["sample", *HUB_IDS, *neighbours], cutoff=0.8)
     raise InputError(
-        f"{source}: no such file or folder.{suggestion(source, ['sample', *HUB_IDS, *neighbours], cutoff=0.8)} "
+        f"{source}: no such file or folder.{hint} "
         "DATA is sample, scientsbank, beetle, a hub id, a file, a folder or a zip."
     )
 
 
+def _read_table(path: Path, config: DataConfig) -> tuple[Table, list[str]]:
+    return read_json_lines(path) if path.suffix.lower() == ".jsonl" else read_csv(path, config.columns)
+
+
 def _read_folder(folder: Path, config: DataConfig) -> Corpus:
-    files = [p for p in folder.iterdir() if p.suffix.lower() in SUFFIXES and not p.name.startswith(".")]
-    if xml_files(folder):
-        return read_semeval(folder, config)
-    if any(folder.rglob("*.parquet")) or (folder / "dataset_dict.json").exists():
-        return read_hub_layout(folder, config)
+    files = sorted(
+        p
+        for p in folder.iterdir()
+        if p.suffix.lower() in _TABLE_SUFFIXES and not p.name.startswith((".", "~$"))
+    )
+    # With a train.csv in it, the XML or Parquet somewhere below a folder is something else.
+    if not any(split_named(file.stem) for file in files):
+        if xml_files(folder):
+            return read_semeval(folder, config)
+        if any(folder.rglob("*.parquet")) or (folder / "dataset_dict.json").exists():
+            return read_hub_layout(folder, config)
     if not files:
         raise InputError(f"{folder} holds no SemEval XML, no Parquet, and no CSV files such as train.csv.")
+    file_of: dict[str, Path] = {}
+    for file in files:
+        split = require_split(file.stem, str(file))
+        if file_of.setdefault(split, file) != file:
+            raise InputError(
+                f"{file_of[split]} and {file} are both the split {split}. Keep one, or join them."
+            )
     answers: list[Answer] = []
     tables: list[Table] = []
-    for file in sorted(files, key=lambda file: (SPLITS.index(require_split(file.stem, str(file))), file)):
-        table, origins = read_csv(file)
-        answers += to_answers(table, origins, config.columns, str(file), require_split(file.stem, str(file)))
+    for split in sorted(file_of, key=SPLITS.index):
+        table, origins = _read_table(file_of[split], config)
+        answers += to_answers(table, origins, config.columns, str(file_of[split]), split)
         tables.append(table)
     records = [record for table in tables for record in table.records()]
     columns = tuple(dict.fromkeys([*(column for table in tables for column in table.columns), "split"]))

@@ -36,8 +36,9 @@ def unit_hash(*texts: str) -> float:
 def assign_splits(answers: Sequence[Answer], config: DataConfig) -> list[Answer]:
     """Carve the test and validation splits that the data lacks out of its training answers.
 
-    An answer's side follows from a hash of its question and text: it stays there as the file grows,
-    and copies of one answer are never on both sides.
+    An answer's side follows from a hash of its question and text: a test answer stays one as the file
+    grows, and copies of one answer are never on both sides. Validation's questions are a fixed share of
+    all questions, so new ones can displace them.
     """
 
     def draw(purpose: str, answer: Answer) -> float:
@@ -53,7 +54,9 @@ def assign_splits(answers: Sequence[Answer], config: DataConfig) -> list[Answer]
     if "validation" in given:
         return assigned
     questions = sorted({a.question_key for a in assigned if a.split == "train"}, key=unit_hash)
-    held_out = set(questions[: min(int(len(questions) * config.validation_question_share + 0.5), len(questions) - 1)])
+    held_out = set(
+        questions[: min(int(len(questions) * config.validation_question_share + 0.5), len(questions) - 1)]
+    )
     return [
         replace(a, split="validation")
         if a.split == "train"
@@ -72,6 +75,9 @@ def separate(answers: Sequence[Answer], config: DataConfig) -> tuple[TrainingDat
     if not train:
         raise InputError("The data leaves no training answers. Add a train split, or lower data.test_share.")
     scale = infer_scale([*train, *validation], config)
+    # A wrong test grade is refused now, not after hours of training.
+    if config.levels:
+        infer_scale(test, config)
     for answer in test:
-        scale.value(answer)  # a misspelt test grade is refused now, not after hours of training
+        scale.value(answer)
     return TrainingData(scale, train, validation), test

@@ -1,0 +1,139 @@
+import csv
+import io
+import random
+import re
+
+import pytest
+
+from gradetune.config.schema import DataConfig
+from gradetune.data.answers import Table
+from gradetune.data.delimited import format_csv, read_csv
+from gradetune.data.scale import infer_scale
+from gradetune.data.sources import read_corpus
+from gradetune.errors import InputError
+
+HEADER = "question,reference_answer,student_answer,grade\n"
+TYPED = ["None", "NA", "007", "1.50", "", " padded ", "=32 °F", "isn’t café", 'a, b; "c"\r\nd\te']
+ROWS = [["Why?", "Because.", text, "1"] for text in TYPED]
+
+
+def as_text(rows=ROWS, header=HEADER, **dialect):
+    output = io.StringIO(newline="")
+    csv.writer(output, **dialect).writerows([header.strip().split(","), *rows])
+    return output.getvalue()
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, **columns):
+        path = tmp_path / "quiz.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_corpus(path, DataConfig(columns=columns))
+
+    return read
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_cells_stay_as_typed(encoding, separator, read):
+    corpus = read(as_text(delimiter=separator).encode(encoding))
+    assert [answer.student_answer for answer in corpus.answers] == TYPED
+    assert (corpus.name, corpus.table.rows) == ("quiz", ROWS)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r", "\r\n"])
+def test_line_endings(ending, read):
+    assert read(as_text(lineterminator=ending, quoting=csv.QUOTE_ALL)).table.rows == ROWS
+
+
+def test_titles_empty_rows_and_repeated_headers_are_skipped_but_counted(read):
+    header = HEADER.replace(",", ";")
+    corpus = read(f'sep=;\nQuiz, term 1, class 4;;;\n\n{header}Q;R;"a\nb";1\n;;;\n\ufeff{header}Q;R;c;0\n')
+    found = [(answer.student_answer, answer.origin.rpartition(", ")[2]) for answer in corpus.answers]
+    assert found == [("a\nb", "row 5"), ("c", "row 8")]
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("Question, Reference Answer ,STUDENT-ANSWER,Grade,x", {}),
+        ("Prompt,Model answer,Response,Points,x", {}),
+        ("question,reference_answer,student_answer,grade,answer", {}),
+        ("question,reference_answer,student_answer,grade,score", {}),
+        ("question,answer,response,label,x", {"reference_answer": "answer"}),
+        ("a,b,c,d,grade", {"question": "a", "reference_answer": "b", "student_answer": "C", "grade": "d"}),
+    ],
+)
+def test_headers(header, columns, read):
+    (a,) = read(f"{header}\nQ,R,A,1,other", **columns).answers
+    assert (a.question, a.reference_answer, a.student_answer, a.grade) == ("Q", "R", "A", "1")
+
+
+@pytest.mark.parametrize(("one", "other"), [("score_1", "score_2"), ("grade", "label")])
+def test_two_grade_columns_are_refused_only_when_a_grade_is_needed(one, other, read):
+    content = f"question,reference_answer,student_answer,{one},{other}\nQ,R,A,1,2"
+    answers = read(content).answers
+    assert answers[0].grade is None
+    with pytest.raises(InputError, match=rf"'{one}' and '{other}'.*data\.columns\.grade="):
+        infer_scale(answers, DataConfig())
+    assert read(content, grade=other).answers[0].grade == "2"
+
+
+@pytest.mark.parametrize(
+    ("content", "place", "remedy"),
+    [
+        ("", " holds no answers", "header row"),
+        (HEADER, " holds no answers", "one row per answer"),
+        (HEADER + "Q,R,A,1\nQ,R,yes, it is,1\n", ", row 3: 5 cells", "double quotes"),
+        (HEADER + "Q,R,A,1\nQ,R", ", row 3: 2 cells", "one cell per header"),
+        (HEADER + 'Q,R,A,1\nQ,R,"open,1\nQ,R,B,0\n', ", row 3: not valid CSV", "quote that is not closed"),
+        (HEADER + "Q,R,A,1\nQ, ,A,1\n", ", row 3: the reference answer is empty", "Give every row"),
+        (
+            HEADER.replace("grade", "split") + "Q,R,A,tset",
+            ", row 2: 'tset' is not a split",
+            "Use one of train",
+        ),
+        ("Q,R,A,1\n" + HEADER + "Q,R,B,1", ": no column 'question'", "data.columns.question=HEADER"),
+        ("question,reference_answer,studnet_answer\nQ,R,A", ": no column", "Did you mean 'studnet_answer'?"),
+        (
+            "question,reference,answer,response\nQ,R,A,B",
+            ": the columns 'answer' and 'response'",
+            "Rename one",
+        ),
+        (as_text().encode("utf-16-le"), " is not UTF-8", "CSV UTF-8"),
+        (as_text().encode() + b"Q,R,caf\xe9,1", " is not UTF-8", "CSV UTF-8"),
+        ((HEADER + "Q,R,вода,1").encode("cp1251"), " is not UTF-8", "CSV UTF-8"),
+        ((HEADER + "Q,R,水蒸发了,1").encode("gbk"), " is not UTF-8", "CSV UTF-8"),
+        ((HEADER + "Q,R,ciepło,1").encode("cp1250"), " is not UTF-8", "CSV UTF-8"),
+        ((HEADER + "Q,R,isn’t,1").encode("mac-roman"), " is not UTF-8", "CSV UTF-8"),
+    ],
+    ids=lambda value: value if len(value) < 30 and isinstance(value, str) else "",
+)
+def test_bad_input_names_the_file_the_row_and_the_remedy(content, place, remedy, read):
+    with pytest.raises(InputError, match=f"{re.escape('quiz.csv' + place)}.*{re.escape(remedy)}"):
+        read(content)
+
+
+def test_a_chosen_column_must_exist(read):
+    with pytest.raises(InputError, match="no column 'mark'"):
+        read(as_text(), grade="mark")
+
+
+@pytest.mark.parametrize("text", ["=32 °F", "-5 degrees", "+A1", "@SUM(A1)", "\t=1+1", " =1", "-1+1"])
+def test_formulas_are_escaped_in_cells_and_headers(text):
+    table = Table((text,), [[text]])
+    assert format_csv(table) == f"'{text}\r\n" * 2
+    assert format_csv(table, escape_formulas=False) == f"{text}\r\n" * 2
+
+
+def test_numbers_are_not_escaped():
+    table = Table(tuple("abcdef"), [["-5", "+1.5", -0.25, True, None, "a=b"]])
+    assert format_csv(table) == "a,b,c,d,e,f\r\n-5,+1.5,-0.25,true,,a=b\r\n"
+
+
+def test_what_is_written_reads_back(tmp_path):
+    rng = random.Random(0)
+    rows = [["Q", *("".join(rng.choices("a,;|\t\"'\r\n =é\u2028", k=5)) for _ in "ab")] for _ in range(300)]
+    table = Table(("question", "reference_answer", "student_answer"), rows)
+    (tmp_path / "out.csv").write_bytes(format_csv(table, escape_formulas=False).encode())
+    assert read_csv(tmp_path / "out.csv")[0] == table
