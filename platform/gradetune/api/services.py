@@ -1,0 +1,26 @@
+"""The local Ray head and MLflow UI."""
+
+from typing import Any
+
+
+def up(dashboard_port: int = 8265, mlflow_port: int = 5000) -> dict[str, Any]:
+    """Start both on loopback, unless they are up already. Ray's jobs run in the current folder."""
+    from ..cluster.services import start_services
+    from ..registry.store import client, reaching_mlflow, shown, tracking_uri
+
+    with reaching_mlflow():
+        client()
+    services = start_services(tracking_uri(), dashboard_port, mlflow_port)
+    return {
+        "ray_address": services.ray_address,
+        "dashboard_url": services.dashboard_url,
+        "mlflow_url": shown(services.mlflow_url),
+        "tracking_uri": shown(tracking_uri()),
+    }
+
+
+def down() -> dict[str, Any]:
+    """End the processes that `up` started, and no others. Studies and models stay."""
+    from ..cluster.services import stop_services
+
+    return {"processes_ended": stop_services()}

@@ -1,0 +1,39 @@
+"""Training and searching."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+
+def tune(
+    config: str | Path | Mapping[str, Any] | None = None,
+    *,
+    data: str | Path | None = None,
+    name: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    resume: bool = False,
+) -> dict[str, Any]:
+    """Search, refit the winner, and register it under `name` with the alias `challenger`.
+
+    `config` is a YAML file or a mapping, and `settings` are dotted keys that override it.
+    Returns what `gradetune tune --json` prints.
+    """
+    from ..search.conduct import conduct
+    from ..search.request import Request
+
+    return conduct(Request("tune", config, data, name, settings), resume)
+
+
+def train(
+    config: str | Path | Mapping[str, Any] | None = None,
+    *,
+    data: str | Path | None = None,
+    name: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    resume: bool = False,
+) -> dict[str, Any]:
+    """Train one grader with these very settings, and register its best epoch. Otherwise like `tune`."""
+    from ..search.conduct import conduct
+    from ..search.request import Request
+
+    return conduct(Request("train", config, data, name, settings), resume)

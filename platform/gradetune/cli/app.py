@@ -1,0 +1,166 @@
+"""The commands. Each parses its arguments, calls one function and prints."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .. import __version__
+from ..api import inspection, services, studies
+from ..config.loading import Settings, build, gather, parse_pairs
+from ..errors import GradetuneError
+from . import summaries
+from .streams import emit_json, emit_table, logging_to_stderr, only_results_on_stdout
+
+app = typer.Typer(
+    help="Find the best grader of students' short answers, and register it for production.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_DATA = "sample, scientsbank, beetle, a hub id, a file, a folder or a zip."
+Data = Annotated[str, typer.Argument(metavar="DATA", help=_DATA)]
+Model = Annotated[
+    str,
+    typer.Argument(
+        metavar="MODEL", help="models:/NAME@ALIAS, models:/NAME/VERSION, a grader's folder, or nssc."
+    ),
+]
+Words = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[CONFIG] [KEY=VALUE]...", help="A YAML file, and settings over it.", show_default=False
+    ),
+]
+DataOption = Annotated[str | None, typer.Option("--data", metavar="DATA", help=_DATA)]
+Name = Annotated[
+    str | None, typer.Option("--name", help="Of the study and the model. Default: the data's name.")
+]
+Resume = Annotated[bool, typer.Option("--resume", help="Continue the newest study of this name.")]
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: CSV on standard output.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def check(data: Data, words: Words = None, as_json: Json = False) -> None:
+    """Show what is read from DATA: splits, questions, grades and tags."""
+    with only_results_on_stdout():
+        result = inspection.check(data, **_configuration(words))
+    emit_json(result) if as_json else summaries.of_check(result)
+
+
+@app.command()
+def tag(data: Data, words: Words = None, output: Output = None, as_json: Json = False) -> None:
+    """Add each answer's similarity, [DIFFn] tag, coverage and negation consistency."""
+    configuration = _configuration(words)
+    with only_results_on_stdout():
+        table = inspection.tag(data, output, **configuration)
+    emit_table(table, output, as_json, build(gather(**configuration)).grade.escape_formulas)
+
+
+@app.command()
+def train(
+    words: Words = None,
+    data: DataOption = None,
+    name: Name = None,
+    resume: Resume = False,
+    as_json: Json = False,
+) -> None:
+    """Train one grader with the given settings, and register it."""
+    with only_results_on_stdout():
+        result = studies.train(data=data, name=name, resume=resume, **_configuration(words))
+    emit_json(result) if as_json else summaries.of_study(result)
+
+
+@app.command()
+def tune(
+    words: Words = None,
+    data: DataOption = None,
+    name: Name = None,
+    resume: Resume = False,
+    as_json: Json = False,
+) -> None:
+    """Search for the best grader, and register it as the challenger."""
+    with only_results_on_stdout():
+        result = studies.tune(data=data, name=name, resume=resume, **_configuration(words))
+    emit_json(result) if as_json else summaries.of_study(result)
+
+
+@app.command()
+def grade(
+    model: Model, data: Data, words: Words = None, output: Output = None, as_json: Json = False
+) -> None:
+    """Add each answer's predicted grade, confidence and need of review."""
+    configuration = _configuration(words)
+    with only_results_on_stdout():
+        table = grading.grade(model, data, output, **configuration)
+    emit_table(table, output, as_json, build(gather(**configuration)).grade.escape_formulas)
+
+
+@app.command()
+def evaluate(model: Model, data: Data, words: Words = None, as_json: Json = False) -> None:
+    """Score a grader on each split of DATA, with 95% intervals."""
+    with only_results_on_stdout():
+        result = grading.evaluate(model, data, **_configuration(words))
+    emit_json(result) if as_json else summaries.of_evaluation(result)
+
+
+@app.command()
+def up(
+    dashboard_port: Annotated[int, typer.Option(help="Of Ray's dashboard and jobs server.")] = 8265,
+    mlflow_port: Annotated[int, typer.Option(help="Of MLflow's UI.")] = 5000,
+    as_json: Json = False,
+) -> None:
+    """Start a local Ray head and the MLflow UI, on loopback."""
+    with only_results_on_stdout():
+        result = services.up(dashboard_port, mlflow_port)
+    emit_json(result) if as_json else summaries.of_services(result)
+
+
+@app.command()
+def down(as_json: Json = False) -> None:
+    """End what `up` started, and nothing else."""
+    result = services.down()
+    emit_json(result) if as_json else print("Stopped." if result["processes_ended"] else "Nothing was up.")
+
+
+def _configuration(words: Sequence[str] | None) -> dict[str, Any]:
+    """The `config` and `settings` arguments of the function behind a command."""
+    given = list(words or ())
+    config = given.pop(0) if given and ("=" not in given[0] or given[0].endswith((".yaml", ".yml"))) else None
+    settings: Settings = parse_pairs(given)
+    return {"config": config, "settings": settings}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    from ..cluster.local import restore_home
+
+    restore_home()
+    try:
+        with logging_to_stderr():
+            app(arguments, prog_name="gradetune")
+    except GradetuneError as error:
+        print(f"error: {error}" if error.exit_code != 130 else error, file=sys.stderr)
+        sys.exit(error.exit_code)

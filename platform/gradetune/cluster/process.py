@@ -1,0 +1,17 @@
+"""Preparing a Ray worker process to train."""
+
+import logging
+import os
+
+from ..config.schema import ClusterConfig
+from ..environment import NO_TELEMETRY, set_defaults
+
+
+def prepare_process(config: ClusterConfig) -> None:
+    set_defaults(NO_TELEMETRY | {"TOKENIZERS_PARALLELISM": "false"})
+    if not config.gpus_per_worker:
+        os.environ.update(CUDA_VISIBLE_DEVICES="", DS_ACCELERATOR="cpu")  # Ray leaves the GPUs in sight
+    import torch
+
+    torch.set_num_threads(config.cpus_per_worker or 1)
+    logging.getLogger("gradetune").setLevel(logging.WARNING)

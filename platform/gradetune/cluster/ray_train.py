@@ -1,0 +1,123 @@
+"""One trial on a group of Ray Train workers, under DeepSpeed."""
+
+import logging
+import time
+import uuid
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, wait
+from contextlib import closing
+from functools import partial
+from threading import Thread
+from typing import Any
+
+from ..config.schema import ClusterConfig
+from ..environment import set_defaults
+from ..storage import Folder
+from ..training.failures import TrialFailure
+from ..training.records import Job, Trial
+from .process import prepare_process
+
+_GATE = "gate.json"
+"""How many epochs the workers may have finished. They wait there, so a pruned trial does no more."""
+_STOP = -1
+_POLL_SECONDS = 0.1
+_TRAIN = {
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+    "RAY_TRAIN_METRICS_ENABLED": "0",
+}
+
+
+def run_on_workers(function: Callable[[], None], config: ClusterConfig, scratch: Folder) -> None:
+    """Call `function` on each worker of a new group. Raises what the first failed worker raised."""
+    set_defaults(_TRAIN)
+    from ray.train import RunConfig, ScalingConfig, WorkerGroupError
+    from ray.train.torch import TorchTrainer
+
+    from .rendezvous import NodeTorchConfig
+
+    logging.getLogger("ray.train").setLevel(logging.ERROR)
+    filesystem, path = scratch.filesystem()
+    use_gpu = bool(config.gpus_per_worker)
+    trainer = TorchTrainer(
+        lambda: _in_worker(function, config),
+        torch_config=NodeTorchConfig(backend="nccl" if use_gpu else "gloo"),
+        scaling_config=ScalingConfig(
+            num_workers=config.workers,
+            use_gpu=use_gpu,
+            resources_per_worker={"CPU": config.cpus_per_worker or 1} | ({"GPU": 1} if use_gpu else {}),
+        ),
+        # No retries here: the search restarts any trial from its checkpoint, however it is run.
+        run_config=RunConfig(name=uuid.uuid4().hex, storage_path=path, storage_filesystem=filesystem),
+    )
+    try:
+        trainer.fit()
+    except WorkerGroupError as error:
+        # When one rank fails, the others fail too, but only for having lost it.
+        failures = sorted(error.worker_failures.values(), key=lambda failure: "by peer" in str(failure))
+        raise (failures[0] if failures else error) from None
+
+
+def epochs_on_workers(job: Job) -> Generator[Trial, None, None]:
+    """Like `run_trial`, from outside the workers. Closing it ends them, and frees their resources."""
+    seen = len(job.trial().epochs)
+    job.folder.write(_GATE, seen + 1)
+    group = _in_background(
+        partial(run_on_workers, partial(_train, job), job.config.cluster, job.study / "ray")
+    )
+    try:
+        while not wait([group], _POLL_SECONDS).done:
+            trial = job.trial()
+            if trial.state == "running" and len(trial.epochs) > seen:
+                seen = len(trial.epochs)
+                yield trial
+                job.folder.write(_GATE, seen + 1)
+    except GeneratorExit:
+        job.folder.write(_GATE, _STOP)
+        wait([group], 60)
+        raise
+    if job.trial().state == "running":
+        group.result()
+    else:
+        yield job.trial()
+
+
+def _in_worker(function: Callable[[], None], config: ClusterConfig) -> None:
+    prepare_process(config)
+    function()
+
+
+def _train(job: Job) -> None:
+    from ..training import collectives
+    from ..training.trial import run_trial
+    from .zero import ZeroEngine
+
+    try:
+        with closing(run_trial(job, ZeroEngine)) as epochs:
+            for trial in epochs:
+                goes_on = collectives.rank() == 0 and trial.state == "running" and _gate_opens(job, trial)
+                if not collectives.from_first(goes_on):
+                    return
+    except TrialFailure:
+        pass  # every rank meets it at the same step, and it is on record
+
+
+def _gate_opens(job: Job, trial: Trial) -> bool:
+    while (gate := job.folder.read(_GATE)) != _STOP:
+        if gate > len(trial.epochs):
+            return True
+        time.sleep(_POLL_SECONDS)
+    return False
+
+
+def _in_background(function: Callable[[], Any]) -> Future[Any]:
+    """An executor's thread would keep the process alive while a group waits for nodes."""
+    future: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return future

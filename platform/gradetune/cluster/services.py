@@ -1,0 +1,184 @@
+"""A Ray head and an MLflow UI that outlive the command that starts them."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from ..config.section import Section
+from ..environment import NO_TELEMETRY, home
+from ..errors import GradetuneError, InputError, require_format
+from ..storage import Folder
+from .local import local_environment
+
+SERVICES_FORMAT = 1
+_FILE = "services.json"
+_MARK = "GRADETUNE_SERVICES"
+"""Set in each process that `start_services` starts, and so inherited by all that those start."""
+_START_SECONDS = 180
+
+
+class Services(Section):
+    format: int = SERVICES_FORMAT
+    mark: str
+    head: int
+    """The process id of Ray's head."""
+    ray_address: str
+    dashboard_url: str
+    mlflow_url: str
+
+
+def running_services() -> Services | None:
+    services = _recorded()
+    with suppress(psutil.Error):
+        if services and psutil.Process(services.head).environ().get(_MARK) == services.mark:
+            return services
+    return None
+
+
+def start_services(tracking_uri: str, dashboard_port: int, mlflow_port: int) -> Services:
+    """Ray's jobs run in the current folder. A tracking server of the user's own has its own UI."""
+    if services := running_services():
+        return services
+    stop_services()  # whatever is left of a head that died
+    own_ui = not tracking_uri.startswith(("http:", "https:"))
+    _require_free(dashboard_port, "--dashboard-port")
+    if own_ui:
+        _require_free(mlflow_port, "--mlflow-port")
+    mark, port = os.urandom(8).hex(), free_port()
+    logs = home() / "logs"
+    logs.mkdir(parents=True, exist_ok=True)
+    ray = [
+        "--head",
+        "--block",
+        f"--port={port}",
+        "--dashboard-host=127.0.0.1",
+        f"--dashboard-port={dashboard_port}",
+    ]
+    ray += ["--node-ip-address=127.0.0.1", "--dashboard-agent-listen-port=0", "--disable-usage-stats"]
+    head = _spawn(
+        ["ray.scripts.scripts", "start", *ray], local_environment() | {_MARK: mark}, logs / "ray.log"
+    )
+    services = Services(
+        mark=mark,
+        head=head.pid,
+        ray_address=f"127.0.0.1:{port}",
+        dashboard_url=f"http://127.0.0.1:{dashboard_port}",
+        mlflow_url=f"http://127.0.0.1:{mlflow_port}" if own_ui else tracking_uri,
+    )
+    try:
+        Folder.at(home()).write(_FILE, services.model_dump())
+        if own_ui:
+            ui = [
+                "mlflow",
+                "server",
+                "--host=127.0.0.1",
+                f"--port={mlflow_port}",
+                "--workers=1",
+                "--no-serve-artifacts",
+            ]
+            variables = {
+                _MARK: mark,
+                "MLFLOW_BACKEND_STORE_URI": tracking_uri,  # not an argument, which other users can read
+                "MLFLOW_DEFAULT_ARTIFACT_ROOT": (home() / "artifacts").as_uri(),
+                "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+            }
+            server = _spawn(ui, NO_TELEMETRY | variables, logs / "mlflow.log")
+            _wait_for(f"{services.mlflow_url}/health", server, logs / "mlflow.log")
+        _wait_for(f"{services.dashboard_url}/api/version", head, logs / "ray.log", "Ray runtime started")
+    except BaseException:
+        _end(mark)
+        (home() / _FILE).unlink(missing_ok=True)
+        raise
+    return services
+
+
+def stop_services() -> int:
+    """End what `start_services` started, and nothing else. Returns the number of processes."""
+    services = _recorded()
+    if services is None:
+        return 0
+    ended = _end(services.mark)
+    (home() / _FILE).unlink(missing_ok=True)
+    return ended
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def _recorded() -> Services | None:
+    stored = Folder.at(home()).read(_FILE)
+    if stored is None:
+        return None
+    require_format(stored.get("format"), SERVICES_FORMAT, str(home() / _FILE))
+    return Services.model_validate(stored)
+
+
+def _end(mark: str) -> int:
+    """Ray's workers leave their process group, so go by the mark and by descent."""
+    found: set[psutil.Process] = set()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.environ().get(_MARK) == mark:
+                found |= {process, *process.children(recursive=True)}
+    found.discard(psutil.Process())
+    alive = list(found)
+    for ending, seconds in ((signal.SIGTERM, 15), (signal.SIGKILL, 5)):
+        for process in alive:
+            with suppress(psutil.Error):
+                process.send_signal(ending)
+        deadline = time.monotonic() + seconds
+        while (alive := [process for process in alive if _is_alive(process)]) and time.monotonic() < deadline:
+            time.sleep(0.1)
+    return len(found)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def _require_free(port: int, option: str) -> None:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on port {port} ({error}). Choose another with {option}.") from error
+
+
+def _spawn(module: Sequence[str], variables: Mapping[str, str], log: Path) -> subprocess.Popen[bytes]:
+    inherited = {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"}
+    with log.open("wb") as output:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", *module],
+            env=inherited | dict(variables),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+
+
+def _wait_for(url: str, process: subprocess.Popen[bytes], log: Path, says: str = "") -> None:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    deadline = time.monotonic() + _START_SECONDS
+    while process.poll() is None and time.monotonic() < deadline:
+        with suppress(OSError):
+            with suppress(urllib.error.HTTPError):  # without the token, Ray's answer is 401
+                direct.open(url, timeout=2).close()
+            if says in log.read_text(errors="replace"):
+                return
+        time.sleep(0.25)
+    ending = "\n".join(log.read_text(errors="replace").splitlines()[-5:])
+    raise GradetuneError(f"Nothing came up at {url}. The end of {log} says:\n{ending}")

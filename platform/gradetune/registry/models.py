@@ -1,0 +1,105 @@
+"""Registering a grader as a model version, and finding one again."""
+
+import hashlib
+import re
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..environment import home
+from ..errors import InputError, suggestion
+from ..storage import Folder
+from .packaging import GRADER_PATH, save_pyfunc
+from .store import client, reaching_mlflow, shown, tracking_uri
+
+CHALLENGER = "challenger"
+_ORIGIN_TAG = "gradetune.origin"
+_MODEL_URI = re.compile(r"models:/([^/@]+)(?:@([^/]+)|/(\d+|latest))")
+
+
+def register(name: str, origin: str, run_id: str, grader: Folder, tags: Mapping[str, str]) -> int:
+    """The version that holds the grader from `origin`, which is made only if there is none yet.
+
+    A version appears only once all of its files are stored.
+    """
+    from mlflow.exceptions import MlflowException
+
+    mlflow = client()
+    try:
+        mlflow.create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    found = mlflow.search_model_versions(f"name = '{name}' AND tags.`{_ORIGIN_TAG}` = '{origin}'")
+    if found:
+        version = found[0]
+    else:
+        path = f"graders/{origin.rpartition('/')[2]}"
+        home().mkdir(parents=True, exist_ok=True)
+        with grader.reading() as files, tempfile.TemporaryDirectory(dir=home(), prefix=".model-") as scratch:
+            save_pyfunc(files, Path(scratch, "model"), dict(tags))
+            mlflow.log_artifacts(run_id, str(Path(scratch, "model")), path)
+        source = f"{mlflow.get_run(run_id).info.artifact_uri}/{path}"
+        version = mlflow.create_model_version(name, source, run_id, tags={**tags, _ORIGIN_TAG: origin})
+    # Resuming an old study must not take the alias from a newer one.
+    if int(version.version) > int(mlflow.get_registered_model(name).aliases.get(CHALLENGER, 0)):
+        mlflow.set_registered_model_alias(name, CHALLENGER, version.version)
+    return int(version.version)
+
+
+def is_mlflow_uri(model: str) -> bool:
+    return model.startswith(("models:", "runs:"))
+
+
+def grader_folder(uri: str) -> Path:
+    """A local folder with the grader that an MLflow URI names. A download is kept for the next time."""
+    with reaching_mlflow():
+        source = _source(client(), uri)
+        from mlflow.artifacts import download_artifacts
+        from mlflow.utils.file_utils import local_file_uri_to_path
+
+        if source.startswith(("file:", "/")):
+            return Path(local_file_uri_to_path(source), GRADER_PATH)
+        kept = home() / "downloads" / hashlib.sha256(f"{tracking_uri()} {source}".encode()).hexdigest()[:16]
+        if not kept.exists():
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
+                files = download_artifacts(
+                    f"{source}/{GRADER_PATH}", dst_path=scratch, tracking_uri=tracking_uri()
+                )
+                with suppress(FileExistsError):
+                    Path(files).rename(kept)
+        return kept
+
+
+def _source(mlflow: Any, uri: str) -> str:
+    from mlflow.exceptions import MlflowException
+
+    if run := re.fullmatch(r"runs:/(\w+)/(.+)", uri):
+        return f"{mlflow.get_run(run[1]).info.artifact_uri}/{run[2]}"
+    if not (parts := _MODEL_URI.fullmatch(uri)):
+        raise InputError(f"{uri} names no version. Write models:/NAME@{CHALLENGER} or models:/NAME/3.")
+    name, alias, number = parts.groups()
+    try:
+        model = mlflow.get_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        names = [model.name for model in mlflow.search_registered_models()]
+        raise InputError(
+            f"{uri}: MLflow at {shown(tracking_uri())} has no model {name}.{suggestion(name, names)} "
+            "Register one with `gradetune tune`, or check MLFLOW_TRACKING_URI and GRADETUNE_HOME."
+        ) from error
+    newest = max((int(version.version) for version in model.latest_versions), default=0)
+    number = model.aliases.get(alias, 0) if alias else newest if number == "latest" else number
+    try:
+        return str(mlflow.get_model_version_download_uri(name, str(number)))
+    except MlflowException as error:
+        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            raise
+        aliases = "".join(f", @{alias} is {version}" for alias, version in sorted(model.aliases.items()))
+        raise InputError(
+            f"{uri} does not exist. The newest version of {name} is {newest}{aliases}."
+        ) from error

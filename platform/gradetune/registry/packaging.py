@@ -1,0 +1,87 @@
+"""A grader as an MLflow pyfunc model that carries its own code.
+
+The copy of the package is named after a hash of that code. So two versions that are loaded in one
+process each run their own, and neither needs, nor is confused with, an installed gradetune.
+"""
+
+import hashlib
+import tempfile
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+from ..storage import link_or_copy
+
+GRADER_PATH = "data/grader"
+"""Where the grader's own folder lies within the model."""
+_PACKAGE = Path(__file__).parents[1]
+_REQUIREMENTS = (
+    "mlflow torch transformers tokenizers peft accelerate safetensors huggingface-hub numpy pandas "
+    "pydantic rapidfuzz regex snowballstemmer"
+)
+
+
+@cache
+def _code() -> dict[str, bytes]:
+    """Read once, so that the code that is packaged is the code that the study began with."""
+    return {
+        path.relative_to(_PACKAGE).as_posix(): path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))
+    }
+
+
+def code_version() -> str:
+    """The release, and a hash of the source, which also tells apart two edits of one release."""
+    return f"{__version__}+{hashlib.sha256(repr(_code()).encode()).hexdigest()[:12]}"
+
+
+def save_pyfunc(grader: Path, target: Path, metadata: dict[str, str]) -> None:
+    import mlflow.pyfunc
+
+    package = f"gradetune_{code_version().partition('+')[2]}"
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, content in _code().items():
+            Path(scratch, package, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(scratch, package, name).write_bytes(content)
+        # MLflow would copy the weights. They are linked in below instead.
+        placeholder = Path(scratch, Path(GRADER_PATH).name)
+        placeholder.mkdir()
+        mlflow.pyfunc.save_model(
+            str(target),
+            loader_module=f"{package}.registry.pyfunc",
+            data_path=str(placeholder),
+            code_paths=[str(Path(scratch, package))],
+            signature=_signature(),
+            # Without a local suffix such as `+cpu`, which no index has.
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS.split()],
+            metadata=metadata,
+        )
+    for file in grader.rglob("*"):
+        if file.is_file():
+            copy = target / GRADER_PATH / file.relative_to(grader)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            link_or_copy(file, copy)
+
+
+def _signature() -> Any:
+    from mlflow.models import ModelSignature
+    from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
+    from mlflow.types.schema import Array
+
+    inputs = [ColSpec("string", name) for name in ("question", "reference_answer", "student_answer")]
+    inputs.append(ColSpec(Array(DataType.string), "other_references", required=False))
+    outputs = {
+        "predicted_grade": "string",
+        "confidence": "double",
+        "needs_review": "boolean",
+        "similarity": "double",
+        "diff_tag": "string",
+        "coverage": "double",
+        "negation_consistency": "double",
+    }
+    return ModelSignature(
+        Schema(inputs),
+        Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
+        ParamSchema([ParamSpec("target_accuracy", "double", 0.0)]),  # 0 stands for the grader's own
+    )

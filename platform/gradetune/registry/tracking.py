@@ -1,0 +1,139 @@
+"""Writing runs to MLflow, so that writing one again changes nothing."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from ..environment import home
+from ..errors import InputError
+from .store import client, tracking_uri
+
+Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
+STUDY_TAG, _KEY_TAG, _EPOCH = "gradetune.study", "gradetune.run", "epoch"
+_LONGEST_VALUE = 5000
+
+
+class Run(NamedTuple):
+    key: str
+    """Identifies the run within its study."""
+    name: str
+    status: Status
+    params: Mapping[str, Any]
+    """MLflow cannot change a parameter, so each keeps the value that it was first sent with."""
+    tags: Mapping[str, str]
+    curves: Sequence[Mapping[str, float]] = ()
+    """The metrics of each epoch."""
+    metrics: Mapping[str, float] = {}
+
+
+@dataclass
+class _Sent:
+    id: str
+    status: str
+    params: set[str]
+    tags: dict[str, str]
+    metrics: dict[str, float]
+
+
+class Tracker:
+    """The runs of one study, in the experiment of its name."""
+
+    def __init__(self, experiment: str, study: str) -> None:
+        self._name, self._study = experiment, study
+        self._sent: dict[str, _Sent] | None = None
+
+    def forget(self) -> None:
+        """After a failed call, what the server holds is unknown."""
+        self._sent = None
+
+    def log(self, run: Run, parent: str | None = None) -> str:
+        """Send what MLflow lacks of a run, and return its id."""
+        if self._sent is None:
+            self._sent = self._connect()
+        from mlflow.entities import Metric, Param, RunTag
+
+        if run.key not in self._sent:
+            identity = {STUDY_TAG: self._study, _KEY_TAG: run.key} | (
+                {"mlflow.parentRunId": parent} if parent else {}
+            )
+            created = self._client.create_run(self._experiment, tags=identity, run_name=run.name)
+            self._sent[run.key] = _Sent(created.info.run_id, "RUNNING", set(), {}, {})
+        sent, now = self._sent[run.key], int(time.time() * 1000)
+        params = {key: _text(value) for key, value in run.params.items() if key not in sent.params}
+        tags = {
+            key: _text(value) for key, value in run.tags.items() if sent.tags.get(key, "") != _text(value)
+        }
+        metrics = {key: value for key, value in run.metrics.items() if sent.metrics.get(key) != value}
+        points = [Metric(key, value, now, 0) for key, value in metrics.items()]
+        for epoch in range(int(sent.metrics.get(_EPOCH, 0)) + 1, len(run.curves) + 1):
+            points += [
+                Metric(key, value, now, epoch)
+                for key, value in {**run.curves[epoch - 1], _EPOCH: epoch}.items()
+            ]
+            metrics[_EPOCH] = epoch
+        if points or params or tags:
+            self._client.log_batch(
+                sent.id,
+                points,
+                [Param(*p) for p in params.items()],
+                [RunTag(*t) for t in tags.items()],
+                synchronous=True,
+            )
+            sent.params.update(params)
+            sent.tags.update(tags)
+            sent.metrics.update(metrics)
+        if run.status != sent.status:
+            if run.status == "RUNNING":
+                self._client.update_run(sent.id, "RUNNING")
+            else:
+                self._client.set_terminated(sent.id, run.status)
+            sent.status = run.status
+        return sent.id
+
+    def _connect(self) -> dict[str, _Sent]:
+        self._client = client()
+        self._experiment = experiment_id(self._client, self._name)
+        runs, page = [], None
+        while True:
+            found = self._client.search_runs(
+                [self._experiment], f"tags.`{STUDY_TAG}` = '{self._study}'", page_token=page
+            )
+            runs += found
+            if not (page := found.token):
+                break
+        return {
+            run.data.tags[_KEY_TAG]: _Sent(
+                run.info.run_id,
+                run.info.status,
+                set(run.data.params),
+                dict(run.data.tags),
+                dict(run.data.metrics),
+            )
+            for run in runs
+        }
+
+
+def experiment_id(mlflow: Any, name: str) -> str:
+    """Creates the experiment if need be."""
+    from mlflow.exceptions import MlflowException
+
+    if mlflow.get_experiment_by_name(name) is None:
+        # A server has its own place for artifacts. A bare database would use ./mlruns, wherever that is.
+        served = tracking_uri().startswith(("http:", "https:", "databricks"))
+        try:
+            return str(
+                mlflow.create_experiment(name, None if served else (home() / "artifacts" / name).as_uri())
+            )
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+    experiment = mlflow.get_experiment_by_name(name)
+    if experiment.lifecycle_stage != "active":
+        raise InputError(f"MLflow's experiment {name} was deleted. Restore it, or choose another --name.")
+    return str(experiment.experiment_id)
+
+
+def _text(value: Any) -> str:
+    return (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))[:_LONGEST_VALUE]

@@ -1,0 +1,154 @@
+"""What Tune runs next: unfinished trials, new ones, the winner's refit, and its delivery.
+
+The refit and the delivery are Tune trials too, so they reuse a warm actor and restart like any other.
+"""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+from ray.tune.search import Searcher
+
+from ..cluster.layout import Capacity, lay_out
+from ..errors import GradetuneError, InputError
+from ..training.halting import is_halted, set_halt
+from ..training.records import Job, Trial
+from .runner import BEST, LAST_ERROR, STOP_IS_INPUT, STOP_STUDY, Result, Task
+from .sampler import Sampler, mode
+from .space import Space
+from .study import Study
+
+
+class Agenda(Searcher):
+    def __init__(self, study: Study, capacity: Capacity) -> None:
+        super().__init__(BEST, mode(study.config.search))
+        self.study, self.capacity = study, capacity
+        self.failure: GradetuneError | None = None
+        """Why the study stopped early, unless it was asked to."""
+        self._space = Space(study.config, study.data().train)
+        self._sampler = Sampler(self._space) if self._space.outer else None
+        self._clock_started = time.monotonic() - study.seconds()
+        self._running: dict[str, tuple[Task, int]] = {}
+        """By Tune's id: the task, and how many of its size the cluster takes at once."""
+        trials = study.trials()
+        self._started = len(trials)
+        self._waiting = [trial for trial in trials if trial.state == "running"]
+        for trial in trials:
+            self._introduce(trial)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._clock_started
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
+        """None makes Tune ask again later."""
+        if any(len(self._running) >= at_once for _, at_once in self._running.values()):
+            return None
+        if not self._waiting and self._running and not self.study.has_budget(self._started, self.seconds):
+            return None
+        if self.failure or is_halted(self.study.folder):
+            return self.FINISHED
+        while not self._waiting and self.study.has_budget(self._started, self.seconds):
+            self._add_trial()
+        prunable = False
+        if self._waiting:
+            trial = self._waiting.pop(0)
+            task = Task(self.study.job(trial, candidates=() if trial.baseline else self._space.candidates))
+            prunable = self.study.config.search.prune and not trial.baseline
+        elif self._running:
+            return None
+        elif (final := self._final_task()) is None:
+            return self.FINISHED
+        else:
+            task = final
+        job, at_once = self._laid_out(task.job)
+        self._running[trial_id] = replace(task, job=job), at_once
+        return {"task": self._running[trial_id][0], "prunable": prunable}
+
+    def on_trial_complete(self, trial_id: str, result: Result | None = None, error: bool = False) -> None:
+        task, _ = self._running.pop(trial_id)
+        job, result = task.job, result or {}
+        if STOP_STUDY in result:
+            self._stop((InputError if result[STOP_IS_INPUT] else GradetuneError)(result[STOP_STUDY]))
+            return
+        trial = job.trial()
+        if error:
+            cause = (
+                job.folder.read(LAST_ERROR)
+                or "its process was killed, perhaps for lack of memory, or its node was lost"
+            )
+            reason = f"It stopped {job.config.cluster.max_failures + 1} times, last because {cause}."
+            if task.delivery or job.refit_of:
+                self._stop(GradetuneError(f"The winner's grader could not be made. {reason}"))
+                return
+            if trial.state == "running":
+                trial = trial.write(job.folder, state="failed", reason=reason)
+        elif trial.state == "running" and BEST in result:
+            trial = trial.write(job.folder, state="pruned")
+        if trial.state != "running" and not task.delivery:
+            (job.folder / "checkpoints").remove()
+            if not job.refit_of:
+                self._tell(trial)
+                self._drop_losing_exports()
+
+    def get_state(self) -> dict[str, Any]:
+        """The study's folder holds all the state."""
+        return {}
+
+    def _add_trial(self) -> None:
+        number, search = self._started, self.study.config.search
+        if number == 0 and search.baseline and self.study.description.command == "tune":
+            params = self._space.baseline()
+            trial = Trial(number=0, params=params, draws=self._space.draws(params), baseline=True)
+            self._introduce(trial)
+        else:
+            draws = self._sampler.ask(number) if self._sampler else {}
+            trial = Trial(number=number, params=self._space.params(draws), draws=draws)
+        try:
+            self._laid_out(self.study.job(trial))
+        except InputError as error:  # values that are each valid, but not together
+            trial = trial.model_copy(update={"state": "failed", "reason": str(error)})
+            self._tell(trial)
+        else:
+            self._waiting.append(trial)
+        trial.write(self.study.trial_folder(number))
+        self._started += 1
+
+    def _final_task(self) -> Task | None:
+        winner = self.study.winner()
+        if winner is None or self.study.test_scores(winner) is not None:
+            return None
+        job = self.study.final_job(winner)
+        trial = Trial.read(job.folder) or Trial(number=winner.number, params=winner.params).write(job.folder)
+        if trial.state == "failed":
+            self.failure = GradetuneError(
+                f"The refit of trial {winner.number} failed: {trial.reason} "
+                f"`gradetune train` can train its settings: {self.study.params(winner)}."
+            )
+            return None
+        return Task(job, None if trial.state == "running" else self.study.delivery(winner))
+
+    def _laid_out(self, job: Job) -> tuple[Job, int]:
+        search = job.config.search
+        cluster, at_once = lay_out(job.config.cluster, self.capacity, search.concurrency, search.trials)
+        return replace(job, config=job.config.model_copy(update={"cluster": cluster})), at_once
+
+    def _introduce(self, trial: Trial) -> None:
+        if self._sampler and trial.draws:
+            self._sampler.ask(trial.number, trial.draws)
+            self._tell(trial)
+
+    def _tell(self, trial: Trial) -> None:
+        if self._sampler and trial.draws and trial.state != "running":
+            self._sampler.tell(trial)
+
+    def _drop_losing_exports(self) -> None:
+        winner = self.study.winner()
+        for trial in () if self.study.refits else self.study.trials():
+            if trial.state != "running" and trial != winner:
+                (self.study.trial_folder(trial.number) / "graders").remove()
+
+    def _stop(self, failure: GradetuneError) -> None:
+        self.failure = self.failure or failure
+        if self._running:
+            set_halt(self.study.folder, True)

@@ -1,0 +1,104 @@
+"""A study from its request to its registered grader."""
+
+import logging
+import shlex
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ..cluster.connection import connected
+from ..cluster.layout import lay_out, read_capacity
+from ..environment import home
+from ..errors import GradetuneError, InputError, Interrupted, first_line
+from ..registry.store import client, reaching_mlflow
+from ..training.failures import study_failure
+from .mirror import Mirror
+from .outcome import register_winner
+from .request import Request
+from .study import Study
+
+log = logging.getLogger(__name__)
+
+
+def conduct(request: Request, resume: bool) -> dict[str, Any]:
+    study, data = (request.resume(), None) if resume else (None, request.read_data())
+    with reaching_mlflow():
+        client().search_experiments(max_results=1)  # better refused now than after the search
+    with ExitStack() as held:
+        with ExitStack() as ray:
+            if study is None or not study.is_finished():
+                ray.enter_context(connected())
+                capacity = read_capacity()
+            if study is None:
+                with _storing():
+                    study = request.begin(data, capacity)
+            mirror = held.enter_context(_in_charge_of(study))
+            if not study.is_finished():
+                from .tuning import run_agenda
+
+                config = study.config
+                cluster, at_once = lay_out(
+                    config.cluster, capacity, config.search.concurrency, config.search.trials
+                )
+                log.info(
+                    "Study %s: %d training and %d validation answers. %d at a time, each trial has %d x (%d CPUs, %g GPUs)%s.",
+                    study.description.name,
+                    len(study.data().train),
+                    len(study.data().validation),
+                    at_once,
+                    cluster.workers,
+                    cluster.cpus_per_worker,
+                    cluster.gpus_per_worker,
+                    f" under ZeRO-{cluster.stage}" * cluster.uses_deepspeed,
+                )
+                run_agenda(study, capacity, mirror)
+        return register_winner(study, mirror)
+
+
+def resume_command(study: Study) -> str:
+    about, storage = study.description, study.config.cluster.storage
+    where = [f"cluster.storage={storage}"] if storage else []
+    return shlex.join(["gradetune", about.command, "--resume", "--name", about.name, *where])
+
+
+@contextmanager
+def _in_charge_of(study: Study) -> Iterator[Mirror]:
+    """Keep other drivers out. However the work ends, close its runs and say how to go on."""
+    lock = FileLock(home() / "locks" / f"{study.description.id}.lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise InputError(
+            f"Study {study.description.name} is running in another process. Stop that first."
+        ) from error
+    mirror = Mirror(study)
+    try:
+        with _storing():
+            yield mirror
+    except (Interrupted, KeyboardInterrupt) as error:
+        mirror.try_sync("KILLED")
+        raise Interrupted(f"{str(error) or 'Stopped.'} To go on:\n  {resume_command(study)}") from None
+    except GradetuneError as error:
+        mirror.try_sync("FAILED")
+        if isinstance(error, InputError) or all(trial.state == "failed" for trial in study.trials()):
+            raise
+        raise GradetuneError(
+            f"{error}\nFinished work is kept. To go on and register it:\n  {resume_command(study)}"
+        ) from error
+    except BaseException:
+        mirror.try_sync("FAILED")
+        raise
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _storing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise study_failure(error) or GradetuneError(
+            f"The study's storage failed ({first_line(error)}). Check cluster.storage and GRADETUNE_HOME."
+        ) from error

@@ -1,0 +1,85 @@
+"""Showing a study's progress on standard error: bars on a terminal, lines in a log."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
+
+from ..storage import Folder
+from ..training.records import Trial
+from .study import Study
+
+log = logging.getLogger(__name__)
+_LINE_SECONDS = 60
+
+
+@contextmanager
+def showing_progress(study: Study) -> Iterator[Callable[[], None]]:
+    """Gives a function that brings the display up to date."""
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bars:
+        yield _Display(study, bars).update
+
+
+def brief(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(brief, value))}]"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+class _Display:
+    def __init__(self, study: Study, bars: Progress) -> None:
+        self.study, self.bars = study, bars
+        self.tasks: dict[str, TaskID] = {}
+        self.told = {f"Trial {t.number}": (len(t.epochs), t.state) for t in study.trials()}
+        self.line_due = time.monotonic() + _LINE_SECONDS
+
+    def update(self) -> None:
+        trials = self.study.trials()
+        for trial in trials:
+            self._show(f"Trial {trial.number}", trial, self.study.trial_folder(trial.number))
+        if (
+            self.study.refits
+            and all(t.state != "running" for t in trials)
+            and (winner := self.study.winner())
+        ):
+            folder = self.study.final_job(winner).folder
+            if refit := Trial.read(folder):
+                self._show(f"Refit of trial {winner.number}", refit, folder)
+
+    def _show(self, label: str, trial: Trial, folder: Folder) -> None:
+        epochs, state = self.told.get(label, (0, None))
+        self.told[label] = len(trial.epochs), trial.state
+        metric = self.study.config.search.metric
+        if state is None:
+            settings = " ".join(f"{key}={brief(value)}" for key, value in trial.params.items())
+            log.info("%s starts%s. %s", label, " (the paper's setting)" * trial.baseline, settings)
+        for epoch in trial.epochs[epochs:] if self.study.config.method == "diffcl" else ():
+            score = "" if epoch.value is None else f", validation {metric} {epoch.value:.4f}"
+            log.info("%s, epoch %d: loss %.4f%s", label, epoch.number, epoch.losses["loss"], score)
+        if trial.state == "running":
+            self._show_step(label, folder.read("step.json"))
+        elif state != trial.state:
+            if label in self.tasks:
+                self.bars.remove_task(self.tasks.pop(label))
+            if trial.state == "failed":
+                log.warning("%s failed. %s", label, trial.reason)
+            elif label.startswith("Trial"):
+                log.info("%s is %s, with %s %.4f.", label, trial.state, metric, trial.value)
+
+    def _show_step(self, label: str, at: dict[str, Any] | None) -> None:
+        if at is None:
+            return
+        if label not in self.tasks:
+            self.tasks[label] = self.bars.add_task(label, total=at["steps"])
+        self.bars.update(
+            self.tasks[label], completed=at["step"], description=f"{label}, loss {at['loss']:.3f}"
+        )
+        if self.bars.disable and time.monotonic() > self.line_due:
+            self.line_due = time.monotonic() + _LINE_SECONDS
+            log.info("%s is at step %d of %d.", label, at["step"], at["steps"])

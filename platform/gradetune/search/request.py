@@ -1,0 +1,184 @@
+"""From what a user asks for to a study: a new one with the defaults filled in, or the one to resume."""
+
+import logging
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..cluster.layout import Capacity, lay_out
+from ..config.loading import Settings, build, changed, flatten, gather, settings_of
+from ..config.schema import SMALL_ENCODER, Config
+from ..data.answers import Answer
+from ..data.sources import read_corpus
+from ..data.splits import TrainingData, separate
+from ..errors import InputError
+from ..grader.pretrained import is_local
+from ..storage import Folder
+from ..training.validation import Validation
+from .space import COEFFICIENTS, DEFAULT_SPACES, check_space, corners
+from .study import Command, Study, checked_name, data_fingerprint
+
+log = logging.getLogger(__name__)
+_ON_GPUS: Settings = {"data.source": "scientsbank", "model.name": "Qwen/Qwen3-0.6B", "search.trials": 24}
+_ON_CPUS: Settings = {"data.source": "sample", "model.name": SMALL_ENCODER, "search.trials": 4}
+_FOR_SMALL_ENCODER: Settings = {"train.learning_rate": 1e-4}
+_NSSC_TRIALS = 40
+FREE_ON_RESUME = (
+    "search.trials",
+    "search.minutes",
+    "search.concurrency",
+    "cluster.cpus_per_worker",
+    "cluster.gpus_per_worker",
+    "cluster.max_failures",
+)
+
+
+@dataclass(frozen=True)
+class Data:
+    name: str
+    training: TrainingData
+    test: list[Answer]
+
+    @classmethod
+    def read(cls, config: Config) -> "Data":
+        corpus = read_corpus(config.data.source or "", config.data)
+        training, test = separate(corpus.answers, config.data)
+        Validation(training, config.search)  # refuses data that leaves nothing to choose on
+        return cls(
+            re.sub(r"[^A-Za-z0-9_.-]+", "-", corpus.name).strip("-._")[:100] or "grader", training, test
+        )
+
+
+class Request:
+    """All that can be checked without a cluster is checked on construction."""
+
+    def __init__(
+        self,
+        command: Command,
+        config: str | Path | Mapping[str, Any] | None,
+        data: str | Path | None,
+        name: str | None,
+        settings: Mapping[str, Any] | None,
+    ) -> None:
+        self.command, self.name = command, None if name is None else checked_name(name)
+        overrides = flatten(settings or {}) | ({} if data is None else {"data.source": str(data)})
+        self.given = _with_absolute_paths(gather(config, overrides))
+        self.config = build(self.given)
+        space = self._space(gather(config, None), overrides)
+        self.config = changed(self.config, {"search.space": space})
+        check_space(self.config)
+
+    def read_data(self) -> Data | None:
+        return Data.read(self.config) if self.config.data.source is not None else None
+
+    def begin(self, data: Data | None, capacity: Capacity) -> Study:
+        config = self._with_defaults(on_gpus=capacity.gpus > 0 and self.config.cluster.gpus_per_worker != 0)
+        lay_out(config.cluster, capacity, config.search.concurrency, config.search.trials)
+        data = data or Data.read(config)
+        return Study.create(self.name or data.name, self.command, config, data.training, data.test)
+
+    def resume(self) -> Study:
+        """The newest study of this name. It has its own copy of the data, so none need be given."""
+        data = self.read_data() if self.name is None else None
+        study = Study.latest(
+            self.name or (data.name if data else "sample"), self.command, self.config.cluster.storage
+        )
+        asked, stored = settings_of(self.config), settings_of(study.config)
+        sections = ("cluster.", "search.") if self.command == "tune" else "cluster."
+        free = {key: asked[key] for key in FREE_ON_RESUME if key in self.given and key.startswith(sections)}
+        ignored = {
+            *FREE_ON_RESUME,
+            "data.source",
+            "cluster.storage",
+            *(["model.name"] * bool(study.description.staged_models)),
+        }
+        differing = [
+            f"{key} was {stored[key]!r}"
+            for key in self.given
+            if key not in ignored and asked[key] != stored[key]
+        ]
+        if self.config.data.source is not None:
+            data = Data.read(changed(study.config, {"data.source": self.config.data.source}))
+            if data_fingerprint(data.training, data.test) != study.description.data_fingerprint:
+                differing.append("the data had other answers")
+        if differing:
+            raise InputError(
+                f"Study {study.description.name} began otherwise: {'; '.join(differing)}. A resume can change only "
+                f"{', '.join(FREE_ON_RESUME)}. Leave out the rest, or leave out --resume to begin a new study."
+            )
+        if any(stored[key] != value for key, value in free.items()):
+            study.reconfigure(changed(study.config, free))
+        return study
+
+    def _space(self, from_file: Settings, overrides: Settings) -> dict[str, Any]:
+        """A key that is set on the command line is not searched, nor one of the default space that a file sets."""
+        if self.command == "train":
+            return {}
+        default = {
+            key: dimension.model_dump() for key, dimension in DEFAULT_SPACES[self.config.method].items()
+        }
+        written = overrides.get("search.space", from_file.get("search.space"))
+        space = (
+            {key: value for key, value in default.items() if key not in from_file}
+            if written is None
+            else written
+        )
+        kept = {key: value for key, value in dict(space).items() if key not in overrides}
+        edits = {key: value for key, value in overrides.items() if key.startswith("search.space.")}
+        return _with_absolute_paths(gather({"search.space": kept}, edits))["search.space"]
+
+    def _with_defaults(self, on_gpus: bool) -> Config:
+        config, search = self.config, self.config.search
+        defaults = dict(_ON_GPUS if on_gpus else _ON_CPUS)
+        if config.method == "nssc":
+            defaults["search.trials"] = _NSSC_TRIALS
+        if searched_models := corners(config, "model.name")[1:]:
+            defaults["model.name"] = searched_models[0]
+        if search.minutes or self.command == "train":
+            del defaults["search.trials"]
+        chosen = {key: value for key, value in defaults.items() if settings_of(config)[key] is None}
+        if (
+            config.method == "diffcl"
+            and not searched_models
+            and chosen.get("model.name", config.model.name) == SMALL_ENCODER
+        ):
+            chosen |= {key: value for key, value in _FOR_SMALL_ENCODER.items() if key not in self.given}
+        if chosen:
+            listed = " ".join(f"{key}={value}" for key, value in chosen.items())
+            log.info("Defaults for %s: %s", "GPUs" if on_gpus else "CPUs", listed)
+        varies = set(search.space or ()) - (set(COEFFICIENTS) if config.method == "diffcl" else set())
+        if self.command == "train":
+            chosen |= {"search.trials": 1, "search.minutes": None}
+        elif not varies:
+            # All trials after the baseline would be alike.
+            most = 1 + search.baseline
+            chosen["search.trials"] = min(search.trials or most, most)
+            log.info("The space varies nothing between trials, so the study has %d.", chosen["search.trials"])
+        return changed(config, chosen)
+
+
+def _with_absolute_paths(settings: Settings) -> Settings:
+    """A job's folder may be temporary, and trials run in yet another."""
+
+    def model(name: Any) -> Any:
+        return (
+            str(Path(name).expanduser().resolve())
+            if isinstance(name, str) and name and is_local(name)
+            else name
+        )
+
+    settings = dict(settings)
+    if "model.name" in settings:
+        settings["model.name"] = model(settings["model.name"])
+    if isinstance(settings.get("cluster.storage"), str):
+        settings["cluster.storage"] = Folder.at(settings["cluster.storage"]).root
+    space = settings.get("search.space")
+    if isinstance(space, dict) and isinstance(models := space.get("model.name"), list | dict):
+        dimension = {"choices": models} if isinstance(models, list) else models
+        if isinstance(dimension.get("choices"), list):
+            settings["search.space"] = space | {
+                "model.name": dimension | {"choices": list(map(model, dimension["choices"]))}
+            }
+    return settings

@@ -1,0 +1,129 @@
+"""The Tune actor. It takes one task after another, so torch is imported once, not once per trial."""
+
+from collections.abc import Generator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+from ray import tune
+
+from ..cluster.process import prepare_process
+from ..cluster.ray_train import epochs_on_workers
+from ..errors import InputError, first_line
+from ..evaluation.metrics import sign
+from ..storage import Folder
+from ..training.failures import study_failure, trial_failure
+from ..training.records import Job, Trial
+from .study import read_test_answers
+
+EPOCH, BEST = "epoch", "best"
+"""What a result tells ASHA: the number of an epoch, and the best value up to it."""
+STOP_STUDY, STOP_IS_INPUT = "stop_study", "stop_is_input"
+LAST_ERROR = "error.json"
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Task:
+    """Train `job`, or, given a `delivery` folder, make its export into the finished grader there."""
+
+    job: Job
+    delivery: Folder | None = None
+
+    @property
+    def on_workers(self) -> bool:
+        config = self.job.config
+        return self.delivery is None and config.method == "diffcl" and config.cluster.uses_deepspeed
+
+
+def results(trial: Trial, metric: str) -> list[Result]:
+    values = [epoch.value for epoch in trial.epochs if epoch.value is not None]
+    best = max if sign(metric) > 0 else min
+    return [{EPOCH: number, BEST: best(values[:number])} for number in range(1, len(values) + 1)]
+
+
+class Runner(tune.Trainable):
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        task: Task = config["task"]
+        cluster = task.job.config.cluster
+        if task.on_workers:
+            # Ray Train reserves the workers. This actor only waits for them: with a CPU it could
+            # starve them, and on the driver's node it outlives any of theirs.
+            here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+            return tune.PlacementGroupFactory([{"memory": 1 << 20}], bundle_label_selector=[here])
+        return tune.PlacementGroupFactory([{"CPU": cluster.cpus_per_worker, "GPU": cluster.gpus_per_worker}])
+
+    def setup(self, config: dict[str, Any]) -> None:
+        self._results = _perform(config["task"])
+
+    def step(self) -> Result:
+        return next(self._results)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self.cleanup()
+        self.setup(new_config)
+        return True
+
+    def cleanup(self) -> None:
+        self._results.close()
+
+
+def _perform(task: Task) -> Generator[Result, None, None]:
+    """A result for each epoch but the last, then `done`. An exception makes Tune start the task again."""
+    job = task.job
+    try:
+        if not task.on_workers:
+            prepare_process(job.config.cluster)
+        if task.delivery:
+            _deliver(job, task.delivery)
+        else:
+            yield from _train(task)
+    except Exception as error:
+        stop, reason = study_failure(error), None if task.delivery else trial_failure(error)
+        # A value that the search drew is that trial's own fault. Messages open with their key.
+        if isinstance(stop, InputError) and not task.delivery and _blames_a_param(job, stop):
+            reason = str(stop)
+        if reason:
+            job.trial().write(job.folder, state="failed", reason=reason)
+        elif stop:
+            yield {"done": True, STOP_STUDY: str(stop), STOP_IS_INPUT: isinstance(stop, InputError)}
+        else:
+            with suppress(OSError):
+                job.folder.write(LAST_ERROR, first_line(error))
+            raise
+    yield {"done": True}
+
+
+def _train(task: Task) -> Generator[Result, None, None]:
+    job = task.job
+    # A resumed trial first tells its old epochs again, so that ASHA judges it as it would have.
+    past = job.trial()
+    if past.state != "running":
+        return
+    yield from results(past, job.config.search.metric)
+    if task.on_workers:
+        epochs = epochs_on_workers(job)
+    else:
+        from ..training.engine import TorchEngine
+        from ..training.trial import run_trial
+
+        epochs = run_trial(job, TorchEngine)
+    with closing(epochs):
+        for trial in epochs:
+            if trial.state == "running":
+                yield from results(trial, job.config.search.metric)[-1:]
+
+
+def _deliver(job: Job, delivery: Folder) -> None:
+    from ..training.delivery import deliver
+
+    best = job.trial().best
+    assert best is not None
+    delivery.write("scores.json", deliver(job, best.epoch, delivery / "grader", read_test_answers(job.study)))
+
+
+def _blames_a_param(job: Job, error: InputError) -> bool:
+    trial = Trial.read(job.folder)
+    return trial is not None and str(error).partition(":")[0] in trial.params

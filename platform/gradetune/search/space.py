@@ -1,0 +1,236 @@
+"""From the space that a user writes to the settings of each trial."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, get_args
+
+import numpy as np
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+from ..config.loading import Settings, changed, fields, settings_of, unknown_key
+from ..config.schema import PAPER_LAMBDA, PAPER_NSSC, PAPER_THRESHOLDS, Config
+from ..config.space import Dimension
+from ..data.answers import Answer
+from ..errors import InputError
+from ..training.records import Coefficients
+from .thresholds import Similarities
+
+THRESHOLDS = "tagger.thresholds"
+COEFFICIENTS = ("nssc.alpha", "nssc.beta", "nssc.gamma")
+DEFAULT_SPACES = {
+    "diffcl": {
+        "loss.lambda": Dimension(low=0.0, high=1.5),
+        "loss.tau": Dimension(low=0.03, high=1.0, log=True),
+        THRESHOLDS: Dimension(quantiles=4),
+        "nssc.alpha": Dimension(low=0.6, high=1.1),
+        "nssc.beta": Dimension(low=0.0, high=0.5),
+        "nssc.gamma": Dimension(low=0.0, high=0.6),
+    },
+    "nssc": {
+        **dict.fromkeys(COEFFICIENTS, Dimension(low=0.0, high=1.0)),
+        "nssc.consistency": Dimension(choices=("soft", "binary")),
+        "nssc.similarity": Dimension(choices=("plain", "weighted")),
+    },
+}
+_SAME_FOR_ALL_TRIALS = ("data.", "search.", "method", "format", "cluster.storage", "cluster.max_failures")
+
+
+def check_space(config: Config) -> None:
+    """Refuse, all at once, every key and value of the space that no trial could take."""
+    space, problems = config.search.space or {}, []
+    for key, dimension in space.items():
+        problems += [unknown_key(other) for other in (key, *dimension.when) if other not in fields()]
+        if key in fields() and (problem := _problem(config, key, dimension)):
+            problems.append(problem)
+    if problems:
+        raise InputError("\n".join(f"search.space: {problem}" for problem in problems))
+    _in_order(space)
+
+
+def corners(config: Config, key: str) -> Sequence[Any]:
+    """The values that bound what a key takes in a study."""
+    dimension = (config.search.space or {}).get(key)
+    own = [settings_of(config)[key]]
+    return own if dimension is None else [*own, *(dimension.choices or dimension.bounds)]
+
+
+class Space:
+    """Optuna sees `draws`: numbers, and choices as JSON. A trial gets `params`: settings by dotted key."""
+
+    def __init__(self, config: Config, train: Sequence[Answer]) -> None:
+        self.config, self._settings = config, settings_of(config)
+        space = config.search.space or {}
+        self.inner = {key: space[key] for key in COEFFICIENTS if key in space and config.method == "diffcl"}
+        self.outer = {key: space[key] for key in _in_order(space) if key not in self.inner}
+        self._similarities = Similarities(train)
+
+    def draw(self, trial: Any) -> None:
+        """Optuna's define-by-run function."""
+        params: Settings = {}
+        for key, dimension in self._active(params):
+            drawn = {
+                name: _suggest(trial, name, kind) for name, kind in _distributions(key, dimension).items()
+            }
+            params[key] = self._value(key, dimension, drawn, params)
+
+    def params(self, draws: Mapping[str, Any]) -> Settings:
+        params: Settings = {}
+        for key, dimension in self._active(params):
+            params[key] = self._value(key, dimension, draws, params)
+        return params
+
+    def draws(self, params: Settings) -> dict[str, Any]:
+        """The point that gives these settings, or nothing if they lie outside the space."""
+        draws: dict[str, Any] = {}
+        for key, dimension in self._active(params):
+            value, kinds = params[key], _distributions(key, dimension)
+            if dimension.quantiles:
+                if len(value) != dimension.quantiles:
+                    return {}
+                draws |= zip(kinds, self._similarities.draws(value, self._tagger(params)), strict=True)
+            elif dimension.choices and value in dimension.choices:
+                draws[key] = json.dumps(dimension.choices[dimension.choices.index(value)])
+            elif (
+                not dimension.choices
+                and value is not None
+                and math.isclose(_nearest(key, dimension, value), value)
+            ):
+                draws[key] = value
+            else:
+                return {}
+        return draws
+
+    def baseline(self) -> Settings:
+        """The paper's setting. A λ, threshold or coefficient that the user fixed stays as fixed."""
+        diffcl = self.config.method == "diffcl"
+        paper: Settings = {f"nssc.{name}": value for name, value in PAPER_NSSC.items()}
+        if diffcl:
+            paper = {"loss.lambda": PAPER_LAMBDA, THRESHOLDS: list(PAPER_THRESHOLDS)}
+        params = {key: value if key in self.outer else self._settings[key] for key, value in paper.items()}
+        if diffcl:
+            params["train.group_size"] = 1
+            params |= {
+                k: value for k, value in zip(COEFFICIENTS, (1.0, 0.0, 0.0), strict=True) if k in self.inner
+            }
+        for key, dimension in self._active(params):
+            own = self._settings[key]
+            # A model, above all, must be one of those that the user listed.
+            params.setdefault(
+                key, dimension.choices[0] if dimension.choices and own not in dimension.choices else own
+            )
+        return params
+
+    @cached_property
+    def candidates(self) -> tuple[Coefficients, ...]:
+        """What the inner search tries. The first is the nearest that the space allows to the config's own."""
+        if not self.inner:
+            return ()
+        random, count = np.random.default_rng(self.config.search.seed), self.config.search.nssc_candidates - 1
+        columns = []
+        for key in COEFFICIENTS:
+            own, dimension = self._settings[key], self.inner.get(key)
+            if dimension is None:
+                columns.append([own] * (count + 1))
+                continue
+            if dimension.choices:
+                spread = random.choice(np.array(dimension.choices, dtype=float), count)
+            elif dimension.log:
+                spread = np.exp(random.uniform(*np.log(dimension.bounds), count))
+            else:
+                spread = random.uniform(*dimension.bounds, count)
+            columns.append([_nearest(key, dimension, value) for value in (own, *spread.round(4).tolist())])
+        return tuple(dict.fromkeys(zip(*columns, strict=True)))
+
+    def _active(self, params: Settings) -> Iterator[tuple[str, Dimension]]:
+        """The dimensions whose conditions hold. The caller may fill `params` as it goes."""
+        for key, dimension in self.outer.items():
+            given = self._settings | params
+            if all(
+                given[other] == wanted or (isinstance(wanted, list) and given[other] in wanted)
+                for other, wanted in dimension.when.items()
+            ):
+                yield key, dimension
+
+    def _value(self, key: str, dimension: Dimension, draws: Mapping[str, Any], params: Settings) -> Any:
+        if dimension.quantiles:
+            shares = [draws[name] for name in _distributions(key, dimension)]
+            return self._similarities.thresholds(shares, self._tagger(params))
+        return json.loads(draws[key]) if dimension.choices else draws[key]
+
+    def _tagger(self, params: Settings) -> Any:
+        return changed(self.config, {k: v for k, v in params.items() if k.startswith("tagger.")}).tagger
+
+
+def _problem(config: Config, key: str, dimension: Dimension) -> str | None:
+    if key.startswith(_SAME_FOR_ALL_TRIALS):
+        return f"{key} must be the same for all trials, or their scores could not be compared. Run a study for each."
+    if dimension.quantiles:
+        return (
+            None
+            if key == THRESHOLDS
+            else f"{key}: quantiles suit {THRESHOLDS} alone. Give a range or choices."
+        )
+    if dimension.when and key in COEFFICIENTS and config.method == "diffcl":
+        return f"{key} is searched inside every trial, so it takes no `when`."
+    if not dimension.choices and not {int, float} & _types(key):
+        return f"{key} is not a number, so it takes no range. Give choices."
+    if dimension.step and float not in _types(key) and dimension.step % 1:
+        return f"{key} is a whole number, so its step must be one too."
+    for value in dimension.choices or dimension.bounds:
+        try:
+            changed(Config(), {key: value})
+        except InputError as error:
+            return str(error)
+    return None
+
+
+def _in_order(space: Mapping[str, Dimension]) -> list[str]:
+    """Each key after those that it depends on."""
+    needs = {key: [other for other in dimension.when if other in space] for key, dimension in space.items()}
+    if THRESHOLDS in space:
+        needs[THRESHOLDS] += [key for key in ("tagger.similarity", "tagger.reference") if key in space]
+    try:
+        return list(TopologicalSorter(needs).static_order())
+    except CycleError as error:
+        circle = " and ".join(dict.fromkeys(error.args[1]))
+        raise InputError(
+            f"search.space: the conditions of {circle} go in a circle. Remove one `when`."
+        ) from error
+
+
+def _types(key: str) -> set[Any]:
+    annotation = fields()[key].annotation
+    return (
+        {annotation}
+        if "tuple" in str(annotation) or "dict" in str(annotation)
+        else {annotation, *get_args(annotation)}
+    )
+
+
+def _distributions(key: str, dimension: Dimension) -> dict[str, BaseDistribution]:
+    if dimension.quantiles:
+        return {f"{key}[{place}]": FloatDistribution(0, 1) for place in range(dimension.quantiles)}
+    if dimension.choices:
+        return {key: CategoricalDistribution([json.dumps(choice) for choice in dimension.choices])}
+    low, high = dimension.bounds
+    if float in _types(key):
+        return {key: FloatDistribution(low, high, dimension.log, dimension.step)}
+    return {key: IntDistribution(int(low), int(high), dimension.log, int(dimension.step or 1))}
+
+
+def _suggest(trial: Any, name: str, kind: Any) -> Any:
+    if isinstance(kind, CategoricalDistribution):
+        return trial.suggest_categorical(name, kind.choices)
+    suggest = trial.suggest_int if isinstance(kind, IntDistribution) else trial.suggest_float
+    return suggest(name, kind.low, kind.high, step=kind.step, log=kind.log)
+
+
+def _nearest(key: str, dimension: Dimension, value: float) -> float:
+    if dimension.choices:
+        return min(map(float, dimension.choices), key=lambda choice: abs(choice - value))
+    kind: Any = _distributions(key, dimension)[key]
+    inside = min(max(value, kind.low), kind.high)
+    return round(kind.low + round((inside - kind.low) / kind.step) * kind.step, 12) if kind.step else inside
