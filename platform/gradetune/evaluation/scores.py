@@ -23,7 +23,11 @@ def evaluate_grader(grader: Grader, answers: Sequence[Answer]) -> dict[str, dict
     """Scores for each split among the answers."""
     Truth.of(answers, grader.scale)  # a bad grade is refused before any time is spent
     return {
-        split: score(members, [grader.scale.names.index(g.predicted_grade) for g in grader.grade(members)], grader.scale)
+        split: score(
+            members,
+            [grader.scale.names.index(g.predicted_grade) for g in grader.grade(members)],
+            grader.scale,
+        )
         for split, members in by_split(answers).items()
     }
 
@@ -49,7 +53,9 @@ def _score(truth: Truth, predicted: NDArray[np.intp], questions: NDArray[np.str_
     intervals: dict[str, list[float] | None] = dict.fromkeys(METRICS)
     if len(distinct) >= FEWEST_QUESTIONS:
         random = np.random.default_rng(0)
-        resampled = np.array([tallies[random.integers(len(distinct), size=len(distinct))].sum(0) for _ in range(RESAMPLES)])
+        resampled = np.array(
+            [tallies[random.integers(len(distinct), size=len(distinct))].sum(0) for _ in range(RESAMPLES)]
+        )
         intervals |= {
             metric: np.nanpercentile(compute(metric, resampled), [2.5, 97.5]).tolist()
             for metric in METRICS

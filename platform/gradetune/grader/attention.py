@@ -14,6 +14,8 @@ from transformers import AttentionInterface
 
 # Carried copies of the package can meet in one process, so each registers a name of its own.
 IMPLEMENTATION = __name__.replace(".", "_")
+_SEGMENTS_PER_BLOCK = 64
+"""Each segment of a block has its own copy of its prefix's keys, which no token budget counts."""
 
 
 class Segment(NamedTuple):
@@ -30,7 +32,7 @@ class Block:
     keys: Tensor
     """[segments, longest with prefix] places in the row."""
     allowed: Tensor
-    """[segments, 1, queries, keys]."""
+    """[segments, 1, queries, keys], with 1 for the queries where they all see the same keys."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ def lay_out(segments: Sequence[Segment], causal: bool, device: torch.device) -> 
         real_query, real_key = query_slots < length, key_slots < prefix_length + length
         queries = start + query_slots * real_query
         keys = torch.where(
-            key_slots < prefix_length, prefix_start + key_slots, start + (key_slots - prefix_length) * real_key
+            key_slots < prefix_length,
+            prefix_start + key_slots,
+            start + (key_slots - prefix_length) * real_key,
         )
         allowed = real_key[:, None, :]
         if causal:
@@ -65,7 +69,8 @@ def lay_out(segments: Sequence[Segment], causal: bool, device: torch.device) -> 
 def _by_length(segments: Sequence[Segment]) -> list[list[Segment]]:
     buckets: list[list[Segment]] = []
     for segment in sorted(segments, key=lambda segment: segment.length):
-        if not buckets or segment.length > 1.5 * buckets[-1][0].length + 8:
+        last = buckets[-1] if buckets else []
+        if not 0 < len(last) < _SEGMENTS_PER_BLOCK or segment.length > 1.5 * last[0].length + 8:
             buckets.append([])
         buckets[-1].append(segment)
     return buckets
@@ -88,22 +93,30 @@ def _attend(
         raise NotImplementedError(f"its attention uses {unknown[0]}")
 
     def gather(states: Tensor, places: Tensor) -> Tensor:
-        return states[0].transpose(0, 1).index_select(0, places.flatten()).unflatten(0, places.shape).transpose(1, 2)
+        return (
+            states[0]
+            .transpose(0, 1)
+            .index_select(0, places.flatten())
+            .unflatten(0, places.shape)
+            .transpose(1, 2)
+        )
 
-    outputs = [
-        torch.nn.functional.scaled_dot_product_attention(
-            gather(query, block.queries),
+    # Given a mask and fewer key heads than query heads, CUDA falls back to its slowest kernel.
+    # So the query heads that share a key head are laid end to end, as one longer head.
+    sharing = query.shape[1] // key.shape[1]
+    outputs = []
+    for block in packed_layout.blocks:
+        attended = torch.nn.functional.scaled_dot_product_attention(
+            gather(query, block.queries).unflatten(1, (-1, sharing)).flatten(2, 3),
             gather(key, block.keys),
             gather(value, block.keys),
-            attn_mask=block.allowed,
+            attn_mask=block.allowed
+            if block.allowed.shape[2] == 1
+            else block.allowed.repeat(1, 1, sharing, 1),
             dropout_p=dropout,
             scale=scaling,
-            enable_gqa=key.shape[1] != query.shape[1],
         )
-        .transpose(1, 2)
-        .flatten(0, 1)
-        for block in packed_layout.blocks
-    ]
+        outputs.append(attended.unflatten(2, (sharing, -1)).flatten(1, 2).transpose(1, 2).flatten(0, 1))
     return torch.cat(outputs).index_select(0, packed_layout.restore)[None], None
 
 

@@ -1,16 +1,20 @@
-"""Loading a Hugging Face model without its task head, and its tokenizer."""
+"""Loading and saving a Hugging Face model without its task head, and loading its tokenizer."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import save_file
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 from transformers.models.auto import modeling_auto
 from transformers.utils import logging as transformers_logging
 
 from ..errors import InputError, first_line
+from .pretrained import has_vocabulary
 
 
 @contextmanager
@@ -33,7 +37,9 @@ def load_architecture(folder: Path) -> Any:
     except (OSError, ValueError) as error:
         raise InputError(f"transformers cannot read the model in {folder} ({first_line(error)}).") from error
     if getattr(architecture, "is_encoder_decoder", False):
-        raise InputError(f"model.name: {architecture.model_type} is an encoder-decoder. Use a causal model or an encoder.")
+        raise InputError(
+            f"model.name: {architecture.model_type} is an encoder-decoder. Use a causal model or an encoder."
+        )
     return architecture
 
 
@@ -52,35 +58,72 @@ def longest_input(architecture: Any, tokenizer: Any) -> int:
 
 
 def load_tokenizer(folder: Path) -> Any:
+    if not has_vocabulary(folder):
+        raise InputError(f"{folder} lacks its tokenizer.json. Copy it again.")
     try:
         with quietly():
             return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     except Exception as error:
-        raise InputError(f"Cannot load the tokenizer in {folder} ({first_line(error)}). Copy it again.") from error
+        raise InputError(
+            f"Cannot load the tokenizer in {folder} ({first_line(error)}). Copy it again."
+        ) from error
 
 
 def load_backbone(folder: Path, dtype: torch.dtype = torch.float32, dropout: float | None = None) -> Any:
     """The model with every weight read from `folder`: none is left at a random value."""
-    from safetensors import SafetensorError
-
     architecture = load_architecture(folder)
     if dropout is not None:
         for name, value in architecture.to_dict().items():
-            if ("dropout" in name or name.endswith("pdrop")) and isinstance(value, int | float):
+            if ("dropout" in name or name.endswith("pdrop")) and type(value) in (int, float):
                 setattr(architecture, name, dropout)
     try:
         with quietly():
             backbone, report = AutoModel.from_pretrained(
-                folder, config=architecture, dtype=dtype, use_safetensors=True, output_loading_info=True
+                folder,
+                config=architecture,
+                dtype=dtype,
+                use_safetensors=True,
+                output_loading_info=True,
+                ignore_mismatched_sizes=True,  # refused below, by name
             )
     except (SafetensorError, OSError) as error:
-        raise InputError(f"Cannot load the weights in {folder} ({first_line(error)}). Copy them again.") from error
+        raise InputError(
+            f"Cannot load the weights in {folder} ({first_line(error)}). Copy them again."
+        ) from error
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
-        raise InputError(f"The model in {folder} lacks {len(missing)} weights, such as {missing[0]}. Copy it again.")
+        raise InputError(
+            f"The model in {folder} lacks {len(missing)} weights, such as {missing[0]}. Copy it again."
+        )
+    if misfits := sorted(name for name, *_ in report["mismatched_keys"]):
+        raise InputError(
+            f"The weights in {folder}, such as {misfits[0]}, do not fit its config.json. Copy both again."
+        )
     if getattr(backbone, "pooler", None) is not None:
         backbone.pooler = None  # unused, and ZeRO expects a gradient for every trained weight
     return backbone
 
 
+def save_model(model: Any, weights: dict[str, torch.Tensor], folder: Path) -> None:
+    """Write `model`, with `weights` as its parameters, for `from_pretrained` to read.
+
+    `save_pretrained` imports DeepSpeed wherever it is installed, which takes seconds and prints to
+    standard output.
+    """
+    stored = model.state_dict().keys()
+    buffers = {name: buffer for name, buffer in model.named_buffers() if name in stored}
+    architecture = copy.deepcopy(model.config)
+    architecture.architectures, architecture.dtype = (
+        [type(model).__name__],
+        next(iter(weights.values())).dtype,
+    )
+    architecture.save_pretrained(folder)
+    tensors = {name: tensor.contiguous() for name, tensor in (weights | buffers).items()}
+    save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
+
+
 def best_device() -> torch.device:
-    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+    return (
+        torch.device("cuda", torch.cuda.current_device())
+        if torch.cuda.is_available()
+        else torch.device("cpu")
+    )

@@ -20,7 +20,9 @@ class Calibration:
 
     def least_confidence(self, target_accuracy: float) -> float:
         """Answers below this need review. Infinite if validation never reached the target."""
-        return min((c for c, accuracy in self.accuracy_above if accuracy >= target_accuracy), default=float("inf"))
+        return min(
+            (c for c, accuracy in self.accuracy_above if accuracy >= target_accuracy), default=float("inf")
+        )
 
 
 def probabilities(logits: NDArray[np.floating], temperature: float) -> NDArray[np.float64]:
@@ -40,7 +42,9 @@ def fit_temperature(logits: NDArray[np.floating], levels: NDArray[np.intp]) -> f
     return float(np.exp(minimize_scalar(surprise, bounds=(np.log(0.25), np.log(20)), method="bounded").x))
 
 
-def accuracy_above(confidence: NDArray[np.float64], right: NDArray[np.bool_]) -> tuple[tuple[float, float], ...]:
+def accuracy_above(
+    confidence: NDArray[np.float64], right: NDArray[np.bool_]
+) -> tuple[tuple[float, float], ...]:
     bounds = np.unique(np.quantile(confidence, np.linspace(0, 1, 101), method="lower"))
     kept = [(float(bound), right[confidence >= bound]) for bound in bounds]
     return tuple((bound, float(hits.mean())) for bound, hits in kept if len(hits) >= FEWEST_ANSWERS)

@@ -20,7 +20,9 @@ class Embedder:
         self.tokenizer = load_tokenizer(folder)
         self.backbone = load_backbone(folder).to(best_device()).eval()
         if is_causal(self.backbone.config):
-            raise InputError("model.name: NSSC on its own needs a sentence encoder, such as all-MiniLM-L6-v2.")
+            raise InputError(
+                "model.name: NSSC on its own needs a sentence encoder, such as all-MiniLM-L6-v2."
+            )
         self.opening, self.closing = special_tokens(self.tokenizer, "a")
         limit = min(max_tokens, longest_input(self.backbone.config, self.tokenizer))
         self.room = limit - len(self.opening + self.closing)
@@ -57,4 +59,6 @@ class Embedder:
         weights = padded([[frequencies.idf(token) for token in row] for row in rows], 0)
         tokens = padded([list(row) for row in rows], self.tokenizer.pad_token_id or 0)
         states = self.backbone(input_ids=tokens, attention_mask=(weights > 0).long()).last_hidden_state
-        return torch.nn.functional.normalize((states * weights[..., None]).sum(1).double(), dim=1).cpu().numpy()
+        return (
+            torch.nn.functional.normalize((states * weights[..., None]).sum(1).double(), dim=1).cpu().numpy()
+        )

@@ -47,7 +47,9 @@ class Grader:
         self.spec, self._folder, self._backbone = spec, folder, backbone
         self._tagger = Tagger(spec.tagger)
         self._matcher = ConceptMatcher(spec.nssc, spec.concept_frequencies)
-        self.scorer = NetworkScorer(spec, folder) if folder and spec.method == "diffcl" else NsscScorer(spec, backbone)
+        self.scorer = (
+            NetworkScorer(spec, folder) if folder and spec.method == "diffcl" else NsscScorer(spec, backbone)
+        )
 
     @classmethod
     def load(cls, model: str | Path) -> Self:
@@ -57,10 +59,18 @@ class Grader:
 
     @classmethod
     def untrained(cls, config: Config, scale: Scale) -> Self:
-        """NSSC with no training: S is mapped linearly onto the scale, and all concepts weigh the same."""
+        """NSSC with no training, from a config of `method: nssc`. All concepts weigh the same.
+
+        S is mapped linearly onto the scale, from 0 to the α + β that the reference itself scores.
+        """
         if config.nssc.similarity == "weighted":
-            raise InputError("nssc.similarity=weighted needs training data: use `gradetune train method=nssc`.")
-        spec = describe(config, scale).model_copy(update={"cut_points": tuple(even_cut_points(scale).tolist())})
+            raise InputError(
+                "nssc.similarity=weighted needs training data: use `gradetune train method=nssc`."
+            )
+        cut_points = even_cut_points(scale) * (config.nssc.alpha + config.nssc.beta or 1)
+        spec = describe(config, scale).model_copy(
+            update={"method": "nssc", "cut_points": tuple(cut_points.tolist())}
+        )
         return cls(spec, None, fetch(spec.base_model, config.model.revision))
 
     @property
@@ -71,12 +81,17 @@ class Grader:
     def tagger_version(self) -> str:
         return self.spec.tagger_version
 
-    def grade(self, answers: Iterable[Answer | Mapping[str, Any]], target_accuracy: float | None = None) -> list[Graded]:
+    def grade(
+        self, answers: Iterable[Answer | Mapping[str, Any]], target_accuracy: float | None = None
+    ) -> list[Graded]:
         """Grade `Answer`s, or mappings or a DataFrame with the standard columns, in their order."""
         records = answers.to_dict("records") if hasattr(answers, "to_dict") else answers
         if isinstance(records, str | Mapping | Answer):
             raise InputError("Grader.grade takes a list of answers. For a file, use gradetune.grade.")
-        given = [a if isinstance(a, Answer) else to_answer(a, f"Answer {n}") for n, a in enumerate(records, start=1)]
+        given = [
+            a if isinstance(a, Answer) else to_answer(a, f"Answer {n}")
+            for n, a in enumerate(records, start=1)
+        ]
         target = self.spec.grade.target_accuracy if target_accuracy is None else target_accuracy
         if not 0 < target <= 1:
             raise InputError(f"target_accuracy is a share above 0 and up to 1, such as 0.9 (got {target}).")
@@ -127,5 +142,6 @@ def describe(config: Config, scale: Scale) -> GraderSpec:
         tagger_version=Tagger(config.tagger).version,
         nssc=config.nssc,
         prompt=config.prompt,
+        lora=config.method == "diffcl" and config.model.lora,
         grade=config.grade,
     )

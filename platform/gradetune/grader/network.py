@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from ..config.schema import ModelConfig
 from ..errors import InputError, first_line
 from .attention import IMPLEMENTATION
-from .backbone import is_causal, load_backbone, quietly
+from .backbone import is_causal, load_backbone, save_model
 from .packing import Pack, Packer
 from .prompt import Encoded, tag_token
 from .spec import ADAPTER, BACKBONE, HEAD
@@ -36,7 +37,14 @@ class Network(nn.Module):
 
     @classmethod
     def start(
-        cls, folder: Path, config: ModelConfig, tags: int, grades: int, layer: int, seed: int, dtype: torch.dtype
+        cls,
+        folder: Path,
+        config: ModelConfig,
+        tags: int,
+        grades: int,
+        layer: int,
+        seed: int,
+        dtype: torch.dtype,
     ) -> "Network":
         """A network ready to train, whose new weights depend on the seed alone."""
         backbone = load_backbone(folder, dtype, config.dropout)
@@ -57,9 +65,7 @@ class Network(nn.Module):
         """The network in a grader's folder."""
         backbone = load_backbone(folder / BACKBONE, dtype)
         if (folder / ADAPTER).exists():
-            from peft import PeftModel
-
-            backbone = PeftModel.from_pretrained(backbone, folder / ADAPTER)
+            backbone = _load_adapter(backbone, folder / ADAPTER)
         own = load_file(folder / HEAD)
         network = cls(backbone, len(own["tags.weight"]), len(own["head.bias"]))
         network.tags.load_state_dict({"weight": own["tags.weight"]})
@@ -76,16 +82,27 @@ class Network(nn.Module):
 
     def save(self, folder: Path, whole: dict[str, Tensor]) -> None:
         """Write `whole`, the unpartitioned `exported_parameters`, in transformers' and PEFT's formats."""
-        inner = {name.removeprefix("backbone."): w for name, w in whole.items() if name.startswith("backbone.")}
-        save_file({name: w.float() for name, w in whole.items() if not name.startswith("backbone.")}, folder / HEAD)
-        with quietly():
-            if self.has_adapter:
-                self.backbone.save_pretrained(folder / ADAPTER, state_dict=inner, save_embedding_layers=False)
-                (folder / ADAPTER / "README.md").unlink(missing_ok=True)  # PEFT's blank model card
-            else:
-                buffers = self.backbone.state_dict().keys() & dict(self.backbone.named_buffers()).keys()
-                inner |= {name: self.backbone.get_buffer(name) for name in buffers}
-                self.backbone.save_pretrained(folder / BACKBONE, state_dict=inner)
+        inner = {
+            name.removeprefix("backbone."): w for name, w in whole.items() if name.startswith("backbone.")
+        }
+        save_file(
+            {name: w.float() for name, w in whole.items() if not name.startswith("backbone.")}, folder / HEAD
+        )
+        if self.has_adapter:
+            self.backbone.save_pretrained(folder / ADAPTER, state_dict=inner, save_embedding_layers=False)
+            (folder / ADAPTER / "README.md").unlink(missing_ok=True)  # PEFT's blank model card
+        else:
+            save_model(self.backbone, inner, folder / BACKBONE)
+
+    def recompute_activations(self) -> None:
+        """Keep only each layer's input for the backward pass."""
+        if not self.backbone.supports_gradient_checkpointing:
+            raise InputError(
+                f"train.activation_checkpointing: {self.backbone.config.model_type} does not support it. "
+                "Turn it off, and lower train.tokens_per_micro_batch instead."
+            )
+        self.backbone.config.use_cache = False  # or transformers warns of a cache that is never used
+        self.backbone.activation_checkpointing_enable({"use_reentrant": False})
 
     def forward(self, pack: Pack) -> tuple[Tensor, Tensor]:
         """Each answer's logits and its contrastive h, in fp32."""
@@ -109,15 +126,42 @@ class Network(nn.Module):
 def _with_lora(backbone: Any, config: ModelConfig) -> Any:
     from peft import LoraConfig, get_peft_model
 
-    targets = list(config.lora_targets) if config.lora_targets else "all-linear"
+    # PEFT passes over a misspelt name as long as another one matches.
+    modules = dict(backbone.named_modules())
+    unknown = [
+        t for t in config.lora_targets or () if not any(f".{name}".endswith(f".{t}") for name in modules)
+    ]
+    linear = sorted(
+        {name.rpartition(".")[2] for name, module in modules.items() if isinstance(module, nn.Linear)}
+    )
+    remedy = f"Its linear layers are {', '.join(linear)}."
+    if unknown:
+        raise InputError(f"model.lora_targets: this model has no {', '.join(unknown)}. {remedy}")
     lora = LoraConfig(
-        r=config.lora_rank, lora_alpha=config.lora_alpha, lora_dropout=config.dropout or 0.0, target_modules=targets
+        r=config.lora_rank,
+        lora_alpha=config.lora_alpha,
+        lora_dropout=config.dropout or 0.0,
+        target_modules=list(config.lora_targets) if config.lora_targets else "all-linear",
     )
     try:
         return get_peft_model(backbone, lora)
     except ValueError as error:
-        linear = sorted({name.rpartition(".")[2] for name, m in backbone.named_modules() if isinstance(m, nn.Linear)})
-        raise InputError(f"model.lora_targets: this model has no {targets}. It has {', '.join(linear)}.") from error
+        raise InputError(
+            f"model.lora_targets: PEFT cannot adapt these ({first_line(error)}). {remedy}"
+        ) from error
+
+
+def _load_adapter(backbone: Any, folder: Path) -> Any:
+    from peft import PeftModel, get_peft_model_state_dict
+
+    # Opened first: PEFT asks the hub for a file that is missing, and only warns of a missing weight.
+    (folder / "adapter_config.json").stat()
+    with safe_open(folder / "adapter_model.safetensors", "pt") as file:
+        stored = file.keys()
+    adapted = PeftModel.from_pretrained(backbone, folder)
+    if missing := get_peft_model_state_dict(adapted, save_embedding_layers=False).keys() - stored:
+        raise ValueError(f"its adapter lacks {min(missing)}")
+    return adapted
 
 
 def choose_packer(
@@ -137,7 +181,8 @@ def choose_packer(
         "padded",
         network.causal,
         first_position=0 if offset is None else offset + 1,  # RoBERTa's rule
-        segment_ids=getattr(backbone.config, "type_vocab_size", 0) > 1 and "token_type_ids" in tokenizer("a", "b"),
+        segment_ids=getattr(backbone.config, "type_vocab_size", 0) > 1
+        and "token_type_ids" in tokenizer("a", "b"),
     )
     own_attention = backbone.config._attn_implementation
     network.eval()
@@ -147,7 +192,8 @@ def choose_packer(
         return replace(padded, mode="shared" if shared else "packed")
     backbone.config._attn_implementation = own_attention
     log.warning(
-        "%s cannot take a packed or shared-prefix mask (%s). Falling back to padded batches with full attention.",
+        "%s cannot take a packed or shared-prefix mask (%s). "
+        "Falling back to padded batches with full attention.",
         backbone.config.model_type,
         obstacle,
     )
@@ -165,7 +211,11 @@ def _obstacle_to_packing(
         return "it has a sliding window"
     if set(getattr(architecture, "layer_types", None) or ()) - {"full_attention", "sliding_attention"}:
         return "not all of its layers are attention"
-    probe = [Encoded((5, 6, 7, 8), (9, -1, 10)), Encoded((5, 6, 7, 8), (11, 12)), Encoded((13, 14), (15, -1, 16, 17))]
+    probe = [
+        Encoded((5, 6, 7, 8), (9, -1, 10)),
+        Encoded((5, 6, 7, 8), (11, 12)),
+        Encoded((13, 14), (15, -1, 16, 17)),
+    ]
     device = network.head.weight.device
     with torch.no_grad():
         expected = torch.cat(forward(padded.pack(probe, device)), dim=1)

@@ -28,7 +28,9 @@ class Packer:
         if self.mode == "padded":
             return len(inputs) * max(map(len, inputs), default=0)
         prefixes = [one.prefix for one in inputs]
-        return sum(map(len, set(prefixes) if self.mode == "shared" else prefixes)) + sum(len(i.suffix) for i in inputs)
+        return sum(map(len, set(prefixes) if self.mode == "shared" else prefixes)) + sum(
+            len(i.suffix) for i in inputs
+        )
 
     def split(self, inputs: Sequence[Encoded], rows: Iterable[int], budget: int) -> list[list[int]]:
         """`rows` as passes of at most `budget` tokens. An input longer than that has a pass to itself."""
@@ -66,7 +68,9 @@ class Packer:
         for one in inputs:
             if self.mode != "shared" or one.prefix not in placed:
                 placed[one.prefix] = place(one.prefix, 0, 0)
-                segments.append(Segment(placed[one.prefix], len(one.prefix) if self.mode == "shared" else len(one)))
+                segments.append(
+                    Segment(placed[one.prefix], len(one.prefix) if self.mode == "shared" else len(one))
+                )
             start = place(one.suffix, len(one.prefix), 1)
             suffixes.append((start, len(tokens)))
             if self.mode == "shared":

@@ -29,7 +29,11 @@ def fetch(name: str, revision: str | None = None, weights: bool = True) -> Path:
         patterns = _DESCRIPTION + (_WEIGHTS if weights else [])
         return Path(
             snapshot_download(
-                name, revision=revision, allow_patterns=patterns, ignore_patterns=["*/*"], local_files_only=offline
+                name,
+                revision=revision,
+                allow_patterns=patterns,
+                ignore_patterns=["*/*"],
+                local_files_only=offline,
             )
         )
 
@@ -50,14 +54,22 @@ def model_files(folder: Path) -> list[Path]:
     return sorted({file for pattern in _DESCRIPTION + _WEIGHTS for file in folder.glob(pattern)})
 
 
+def has_vocabulary(folder: Path) -> bool:
+    """Without one, transformers makes an empty tokenizer that reads every word as unknown."""
+    return any(any(folder.glob(pattern)) for pattern in ("tokenizer.json", "vocab.*", "*.model"))
+
+
 def _require_files(folder: Path, name: str, weights: bool) -> Path:
     needed = ["config.json"]
     index = folder / "model.safetensors.index.json"
     if weights:
-        needed += set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else ["model.safetensors"]
+        needed += (
+            set(json.loads(index.read_bytes())["weight_map"].values())
+            if index.exists()
+            else ["model.safetensors"]
+        )
     missing = [file for file in needed if not (folder / file).exists()]
-    # Without its files, transformers makes an empty tokenizer that reads every word as unknown.
-    if not any(any(folder.glob(pattern)) for pattern in ("tokenizer.json", "vocab.*", "*.model")):
+    if not has_vocabulary(folder):
         missing.append("tokenizer.json")
     if missing:
         raise InputError(

@@ -32,12 +32,31 @@ class Encoded:
 
 
 def tokenize(tokenizer: Any, texts: Iterable[str]) -> dict[str, Tokens]:
-    """Each distinct text's tokens. Text that looks like a special token stays text."""
+    """Each distinct text's tokens. Text that looks like a control token stays text."""
+
+    def plainly(parts: list[str]) -> list[list[int]]:
+        # Half of a surrogate pair, which JSON can carry, is an error to the tokenizer.
+        whole = [part.encode(errors="replace").decode() for part in parts]
+        return tokenizer(whole, add_special_tokens=False, split_special_tokens=True, verbose=False)[
+            "input_ids"
+        ]
+
     distinct = list(dict.fromkeys(texts))
     if not distinct:
         return {}
-    encoded = tokenizer(distinct, add_special_tokens=False, split_special_tokens=True, verbose=False)
-    return {text: tuple(ids) for text, ids in zip(distinct, encoded["input_ids"], strict=True)}
+    encoded = plainly(distinct)
+    # `split_special_tokens` misses markers that are not flagged as special, such as Qwen3's `<think>`,
+    # and those that a SentencePiece vocabulary lists among its words.
+    used = {token for tokens in encoded for token in tokens} - {tokenizer.unk_token_id}
+    spelt = {
+        token: [piece for half in plainly([marker.content[0], marker.content[1:]]) for piece in half]
+        for token, marker in tokenizer.added_tokens_decoder.items()
+        if token in used and marker.content.startswith(("<", "["))
+    }
+    return {
+        text: tuple(piece for token in tokens for piece in spelt.get(token, (token,)))
+        for text, tokens in zip(distinct, encoded, strict=True)
+    }
 
 
 def special_tokens(tokenizer: Any, *texts: str) -> list[Tokens]:
@@ -66,7 +85,9 @@ class Prompt:
         self.between: Tokens = ()
         if self.causal:
             opening = config.instruction + config.question_label
-            fixed = tokenize(tokenizer, [opening, config.reference_label, config.answer_label, config.closing])
+            fixed = tokenize(
+                tokenizer, [opening, config.reference_label, config.answer_label, config.closing]
+            )
             self.opening = special_tokens(tokenizer, "a")[0] + fixed[opening]
             self.between = fixed[config.reference_label]
             self.boundary, self.closing = fixed[config.answer_label], fixed[config.closing]
@@ -82,7 +103,10 @@ class Prompt:
     def encode(self, answers: Sequence[Answer], taggings: Sequence[Tagging]) -> list[Encoded]:
         """Each answer's tokens, which depend on no other answer."""
         triples = [
-            [f" {text}" if (text := given.strip()) else "" for given in (a.question, t.reference, a.student_answer)]
+            [
+                f" {text}" if (text := given.strip()) else ""
+                for given in (a.question, t.reference, a.student_answer)
+            ]
             for a, t in zip(answers, taggings, strict=True)
         ]
         tokens = tokenize(self.tokenizer, (text for triple in triples for text in triple))

@@ -18,7 +18,7 @@ from .calibration import probabilities
 from .embedding import Embedder
 from .network import Network, choose_packer
 from .prompt import Prompt
-from .spec import BACKBONE, GraderSpec
+from .spec import ADAPTER, BACKBONE, GraderSpec
 
 _TOKENS_PER_PASS = 2048
 
@@ -33,32 +33,44 @@ class NetworkScorer:
     def __init__(self, spec: GraderSpec, folder: Path) -> None:
         self.spec, self.device = spec, best_device()
         tokenizer = load_tokenizer(folder / BACKBONE)
-        dtype = torch.bfloat16 if self.device.type == "cuda" and torch.cuda.is_bf16_supported() else torch.float32
+        dtype = (
+            torch.bfloat16 if self.device.type == "cuda" and torch.cuda.is_bf16_supported() else torch.float32
+        )
+        if spec.lora and not (folder / ADAPTER).exists():
+            raise InputError(f"The grader in {folder} is incomplete (it lacks {ADAPTER}/). Copy it again.")
         try:
             self.network = Network.load(folder, dtype).to(self.device)
-        except (SafetensorError, OSError, ValueError) as error:
-            raise InputError(f"The grader in {folder} is incomplete ({first_line(error)}). Copy it again.") from error
+        except (SafetensorError, OSError, ValueError, KeyError) as error:
+            raise InputError(
+                f"The grader in {folder} is incomplete ({first_line(error)}). Copy it again."
+            ) from error
         architecture = self.network.backbone.config
         self.prompt = Prompt(spec.prompt, tokenizer, architecture)
         shared = self.network.causal or spec.shared_prefix
         self.packer = choose_packer(self.network, self.network, tokenizer, shared, self.prompt.limit)
         if spec.shared_prefix and not self.network.causal and self.packer.mode != "shared":
             raise GradetuneError(
-                f"The grader in {folder} needs the shared-prefix mask, which this version of transformers does "
-                "not pass on. Install the versions in the registered model's requirements.txt."
+                f"The grader in {folder} needs the shared-prefix mask, which this version of transformers "
+                "does not pass on. Install the versions in the registered model's requirements.txt."
             )
 
     @torch.no_grad()
-    def logits(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> tuple[NDArray[np.float32], list[bool]]:
+    def logits(
+        self, answers: Sequence[Answer], signals: Sequence[Signals]
+    ) -> tuple[NDArray[np.float32], list[bool]]:
         """The network's logits, and which inputs were cut. Equal inputs are run once."""
         inputs = self.prompt.encode(answers, [s.tagging for s in signals])
         rows = {one: row for row, one in enumerate(dict.fromkeys(inputs))}
         distinct = list(rows)
         logits = np.empty((len(distinct), len(self.spec.scale)), dtype=np.float32)
         for part in self.packer.split(distinct, range(len(distinct)), _TOKENS_PER_PASS):
-            logits[part] = self.network(self.packer.pack([distinct[i] for i in part], self.device))[0].cpu().numpy()
+            logits[part] = (
+                self.network(self.packer.pack([distinct[i] for i in part], self.device))[0].cpu().numpy()
+            )
         if not np.isfinite(logits).all():
-            raise GradetuneError("The network's output is not finite, so nothing was graded. Train the grader again.")
+            raise GradetuneError(
+                "The network's output is not finite, so nothing was graded. Train the grader again."
+            )
         return logits[[rows[one] for one in inputs]], [one.cut for one in inputs]
 
     def __call__(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> list[Scored]:
@@ -74,8 +86,12 @@ class NsscScorer:
 
     def __call__(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> list[Scored]:
         similarity, cut = self.embedder.compare(
-            [s.tagging.reference for s in signals], [a.student_answer for a in answers], self.spec.token_frequencies
+            [s.tagging.reference for s in signals],
+            [a.student_answer for a in answers],
+            self.spec.token_frequencies,
         )
-        levels = nssc.cut(nssc.score(similarity, signals, self.spec.coefficients), self.spec.cut_points).tolist()
+        levels = nssc.cut(
+            nssc.score(similarity, signals, self.spec.coefficients), self.spec.cut_points
+        ).tolist()
         precisions = self.spec.calibration.precisions
         return list(map(Scored, levels, [precisions[level] if precisions else None for level in levels], cut))

@@ -32,6 +32,8 @@ class GraderSpec(Section):
     prompt: PromptConfig
     shared_prefix: bool = False
     """For an encoder this is another function than full attention, so grading must use the same."""
+    lora: bool = False
+    """The backbone is the pretrained one, and what it learnt is in the adapter."""
     token_frequencies: concepts.Frequencies = concepts.Frequencies()
     cut_points: tuple[float, ...] = ()
     calibration: Calibration = Calibration()
@@ -51,19 +53,23 @@ class GraderSpec(Section):
         try:
             stored = dict(json.loads(path.read_bytes()))
         except (OSError, ValueError, TypeError) as error:
-            raise InputError(f"{folder} is not a grader: cannot read {SPEC} ({first_line(error)}).") from error
+            raise InputError(
+                f"{folder} is not a grader: cannot read {SPEC} ({first_line(error)})."
+            ) from error
         require_format(stored.get("format"), GRADER_FORMAT, str(path))
         for part, known in (("tagger", tagger.ALGORITHM), ("nssc", concepts.ALGORITHM)):
             if stored.get(f"{part}_algorithm") != known:
                 raise InputError(
-                    f"{path} needs {part} algorithm {stored.get(f'{part}_algorithm')}, and this gradetune knows "
-                    f"{known}. It would give other grades than it was tested for. Upgrade gradetune."
+                    f"{path} needs {part} algorithm {stored.get(f'{part}_algorithm')}, and this gradetune "
+                    f"knows {known}. It would give other grades than it was tested for. Upgrade gradetune."
                 )
         try:
             spec = cls.model_validate(stored)
         except ValidationError as error:
             where = ".".join(map(str, error.errors()[0]["loc"]))
-            raise InputError(f"{path} is damaged, or from a newer gradetune, at {where}. Restore or upgrade.") from error
+            raise InputError(
+                f"{path} is damaged, or from a newer gradetune, at {where}. Restore or upgrade."
+            ) from error
         if tagger.Tagger(spec.tagger).version != spec.tagger_version:
             raise InputError(
                 f"{path}: the tagger's settings are not those of its version {spec.tagger_version}, "
