@@ -12,7 +12,9 @@ Passes = list[list[int]]
 """One worker's forward passes, each a list of rows. An empty pass keeps the ranks in step."""
 
 
-def epoch_batches(questions: Sequence[str], batch_size: int, group_size: int, seed: int, epoch: int) -> list[list[int]]:
+def epoch_batches(
+    questions: Sequence[str], batch_size: int, group_size: int, seed: int, epoch: int
+) -> list[list[int]]:
     """Every row once, in groups of answers to one question. The number of workers has no say."""
     random = np.random.default_rng([seed, epoch])
     rows_of: dict[str, list[int]] = defaultdict(list)

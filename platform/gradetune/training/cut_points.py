@@ -10,6 +10,8 @@ _PLACES = 64
 def fit_cut_points(scores: Floats, truth: Truth, metric: str) -> tuple[float, ...]:
     """Start from the cuts that reproduce the grades' shares, then move each while the metric improves."""
     k = len(truth.scale)
+    if np.ptp(truth.values) == 0:
+        metric = "accuracy"  # on a single grade, QWK is undefined just where every answer is right
     inner = np.unique(np.quantile(scores, np.linspace(0, 1, _PLACES + 1)[1:-1]))
     # The outer places lie beyond any score that is likely, so that a level can go unused.
     places = np.concatenate([[scores.min() - 1], inner, [scores.max() + 1]])
@@ -28,7 +30,11 @@ def fit_cut_points(scores: Floats, truth: Truth, metric: str) -> tuple[float, ..
         improved = False
         for moved in range(k - 1):
             for place in range(len(places)):
-                trial = sorted([*cuts[:moved], place, *cuts[moved + 1 :]])
-                if (found := merit_of(trial)) > best + 1e-12:
-                    cuts, best, improved = trial, found, True
+                below, above = cuts[:moved], cuts[moved + 1 :]
+                passing = sorted([*below, place, *above])
+                # The cuts around an unused level coincide, and gain only by moving together.
+                pushing = [*(min(cut, place) for cut in below), place, *(max(cut, place) for cut in above)]
+                for trial in (passing, pushing):
+                    if (found := merit_of(trial)) > best + 1e-12:
+                        cuts, best, improved = trial, found, True
     return tuple(places[cuts].tolist())

@@ -50,7 +50,10 @@ def make_optimizer(network: Network, config: TrainConfig) -> torch.optim.Optimiz
     """torch's own AdamW, under DeepSpeed too, whose Adam takes minutes to compile."""
     groups = (
         ([p for p in network.backbone.parameters() if p.requires_grad], config.learning_rate),
-        ([*network.tags.parameters(), *network.head.parameters()], config.head_learning_rate or config.learning_rate),
+        (
+            [*network.tags.parameters(), *network.head.parameters()],
+            config.head_learning_rate or config.learning_rate,
+        ),
     )
     return torch.optim.AdamW(
         [{"params": parameters, "lr": rate, "peak_lr": rate} for parameters, rate in groups],
@@ -70,7 +73,9 @@ class TorchEngine:
     def __init__(self, build: BuildNetwork, config: Config) -> None:
         self.device = best_device()
         self.autocasts = wants_bf16(config.train, self.device)
-        self.network = build(torch.bfloat16 if self.autocasts and config.model.lora else torch.float32).to(self.device)
+        self.network = build(torch.bfloat16 if self.autocasts and config.model.lora else torch.float32).to(
+            self.device
+        )
         self.optimizer = make_optimizer(self.network, config.train)
         self._trained = {name: p for name, p in self.network.named_parameters() if p.requires_grad}
         self._max_norm = config.train.max_gradient_norm
@@ -103,4 +108,6 @@ class TorchEngine:
         self.optimizer.load_state_dict(state["optimizer"])
 
     def whole_weights(self) -> dict[str, Tensor]:
-        return {name: p.detach().to("cpu", copy=True) for name, p in self.network.exported_parameters().items()}
+        return {
+            name: p.detach().to("cpu", copy=True) for name, p in self.network.exported_parameters().items()
+        }

@@ -28,7 +28,9 @@ class Examples:
         data = job.data()
         frequencies = stem_frequencies(data.train)
         tagger, matcher = Tagger(job.config.tagger), ConceptMatcher(job.config.nssc, frequencies)
-        train, validation = ([read_signals(a, tagger, matcher) for a in part] for part in (data.train, data.validation))
+        train, validation = (
+            [read_signals(a, tagger, matcher) for a in part] for part in (data.train, data.validation)
+        )
         return cls(data, frequencies, train, validation)
 
     def spec(self, job: Job, fit: Fit, **more: Any) -> GraderSpec:

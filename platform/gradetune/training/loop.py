@@ -42,6 +42,7 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
     """
     config, examples = job.config, Examples.of(job)
     data, settings, first = examples.data, job.config.train, collectives.rank() == 0
+    validation = None if job.refit_of else Validation(data, config.search)  # refuses before time is spent
     with pretrained_files(job) as files:
         tokenizer = load_tokenizer(files)
         prompt = Prompt(config.prompt, tokenizer, load_architecture(files))
@@ -50,7 +51,7 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
     network = engine.network
     packer = choose_packer(network, engine, tokenizer, config.model.shared_prefix, prompt.limit)
     if settings.activation_checkpointing:
-        network.backbone.gradient_checkpointing_enable({"use_reentrant": False})
+        network.recompute_activations()
 
     inputs = prompt.encode(data.train, [signals.tagging for signals in examples.train])
     validation_inputs = prompt.encode(data.validation, [signals.tagging for signals in examples.validation])
@@ -75,9 +76,13 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
         for rows in batches[progress.step - (epoch - 1) * steps_per_epoch :]:
             began, step = time.monotonic(), progress.step
             batch = [inputs[row] for row in rows]
-            losses = accumulate_gradient(engine, packer, batch, levels[rows].tolist(), data.scale, config, step)
+            losses = accumulate_gradient(
+                engine, packer, batch, levels[rows].tolist(), data.scale, config, step
+            )
             if not math.isfinite(losses.loss):
-                raise TrialFailure(f"The loss is {losses.loss} at step {step + 1}. Lower train.learning_rate.")
+                raise TrialFailure(
+                    f"The loss is {losses.loss} at step {step + 1}. Lower train.learning_rate."
+                )
             engine.step(rate_factor(step, steps_per_epoch * settings.epochs, settings))
             progress = _after_step(progress, losses, time.monotonic() - began)
             halted = first and heartbeat.halted(progress.step, steps_per_epoch * last_epoch, losses.loss)
@@ -88,29 +93,35 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
                 checkpoint(progress)
 
         network.eval()
-        fit, metrics = job.refit_of, dict[str, float]()
         # A refit has nothing to validate on, but its last update must not have broken the network either.
         logits = predict(engine, packer, validation_inputs or inputs[:1], config).cpu()
         if not logits.isfinite().all():
-            raise TrialFailure(f"The network's output is not finite after epoch {epoch}. Lower train.learning_rate.")
-        if fit is None:
-            fit, metrics = collectives.from_first(
-                Validation(data, config.search).fit(epoch, logits.numpy(), examples.validation, candidates)
+            raise TrialFailure(
+                f"The network's output is not finite after epoch {epoch}. Lower train.learning_rate."
             )
-        if job.refit_of:
-            is_best = epoch == last_epoch
-        else:
+        if validation:
+            fit, metrics = collectives.from_first(
+                validation.fit(epoch, logits.numpy(), examples.validation, candidates)
+            )
             is_best = progress.best is None or direction * fit.value > direction * progress.best.value
+        else:
+            assert job.refit_of
+            fit, metrics, is_best = job.refit_of, {}, epoch == last_epoch
         if is_best and job.exports:
             _export(job.export(epoch), engine, examples.spec(job, fit, shared_prefix=packer.mode == "shared"))
         summary = Epoch(
             number=epoch,
-            losses={name: total / steps_per_epoch for name, total in zip(Losses._fields, progress.loss_sums, strict=True)},
+            losses={
+                name: total / steps_per_epoch
+                for name, total in zip(Losses._fields, progress.loss_sums, strict=True)
+            },
             value=None if job.refit_of else fit.value,
             metrics=metrics,
             seconds=progress.seconds,
         )
-        progress = Progress(step=progress.step, epochs=(*progress.epochs, summary), best=fit if is_best else progress.best)
+        progress = Progress(
+            step=progress.step, epochs=(*progress.epochs, summary), best=fit if is_best else progress.best
+        )
         if epoch < last_epoch:
             checkpoint(progress)
         yield progress, epoch == last_epoch
@@ -118,7 +129,9 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
 
 def _after_step(progress: Progress, losses: Losses, seconds: float) -> Progress:
     sums = tuple(total + loss for total, loss in zip(progress.loss_sums, losses, strict=True))
-    return progress.model_copy(update={"step": progress.step + 1, "loss_sums": sums, "seconds": progress.seconds + seconds})
+    return progress.model_copy(
+        update={"step": progress.step + 1, "loss_sums": sums, "seconds": progress.seconds + seconds}
+    )
 
 
 def _export(folder: Folder, engine: Engine, spec: GraderSpec) -> None:

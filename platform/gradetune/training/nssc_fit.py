@@ -5,6 +5,7 @@ from collections.abc import Generator
 
 import numpy as np
 
+from ..data.answers import fingerprint
 from ..evaluation.metrics import Floats, Truth
 from ..grader.calibration import Calibration, accuracy_above
 from ..grader.embedding import Embedder
@@ -26,19 +27,25 @@ def fit_nssc(job: Job) -> Generator[tuple[Progress, bool], None, None]:
     coefficients = (config.nssc.alpha, config.nssc.beta, config.nssc.gamma)
     similarity, token_frequencies = _similarities(job, examples)
     scores = nssc.score(similarity, examples.train + examples.validation, coefficients)
-    cut_points = fit_cut_points(scores[: len(data.train)], Truth.of(data.train, data.scale), config.search.metric)
+    cut_points = fit_cut_points(
+        scores[: len(data.train)], Truth.of(data.train, data.scale), config.search.metric
+    )
     fit, metrics = job.refit_of, dict[str, float]()
     if fit is None:
         validation = Validation(data, config.search)
         levels = nssc.cut(scores[len(data.train) :], cut_points)
         right = levels == validation.truth.levels
         # Laplace's rule, so that a level seldom given on validation is not trusted fully.
-        precisions = (np.bincount(levels, right, len(data.scale)) + 1) / (np.bincount(levels, None, len(data.scale)) + 2)
+        precisions = (np.bincount(levels, right, len(data.scale)) + 1) / (
+            np.bincount(levels, None, len(data.scale)) + 2
+        )
         fit = Fit(
             epoch=1,
             value=validation.value(levels),
             coefficients=coefficients,
-            calibration=Calibration(1.0, tuple(precisions.tolist()), accuracy_above(precisions[levels], right)),
+            calibration=Calibration(
+                1.0, tuple(precisions.tolist()), accuracy_above(precisions[levels], right)
+            ),
             predictions=tuple(levels.tolist()),
         )
         metrics = validation.metrics(levels)
@@ -54,12 +61,14 @@ def fit_nssc(job: Job) -> Generator[tuple[Progress, bool], None, None]:
 def _similarities(job: Job, examples: Examples) -> tuple[Floats, Frequencies]:
     config, data = job.config, examples.data
     references = tuple(signals.tagging.reference for signals in examples.train + examples.validation)
-    key = (job.study, len(data.train), config.model, config.prompt.max_tokens, config.nssc.similarity, references)
+    answers = (*data.train, *data.validation)
+    settings = (config.model, config.prompt.max_tokens, config.nssc.similarity)
+    key = (job.study, fingerprint(answers), len(data.train), settings, references)
     if key not in _embedded:
         with pretrained_files(job) as files:
             embedder = Embedder(files, config.prompt.max_tokens)
         weighted = config.nssc.similarity == "weighted"
         frequencies = embedder.frequencies(training_texts(data.train)) if weighted else Frequencies()
-        texts = [answer.student_answer for answer in (*data.train, *data.validation)]
+        texts = [answer.student_answer for answer in answers]
         _embedded[key] = embedder.compare(references, texts, frequencies)[0], frequencies
     return _embedded[key]

@@ -8,13 +8,15 @@ from ..data.scale import Scale
 
 
 def nce(cosines: Tensor, levels: Tensor, tau: float, self_in_denominator: bool = False) -> Tensor:
-    """The mean over anchors of -log(positives' share of the softmax). Anchors with no positive are left out."""
+    """The mean over anchors of -log(positives' share of the softmax). One with no positive is left out."""
     others = ~torch.eye(len(levels), dtype=torch.bool, device=levels.device)
     positives = (levels[:, None] == levels) & others
     anchors = positives.any(dim=1)
     scaled = cosines[anchors] / tau
     numerator = scaled.masked_fill(~positives[anchors], -torch.inf).logsumexp(dim=1)
-    denominator = (scaled if self_in_denominator else scaled.masked_fill(~others[anchors], -torch.inf)).logsumexp(dim=1)
+    denominator = (
+        scaled if self_in_denominator else scaled.masked_fill(~others[anchors], -torch.inf)
+    ).logsumexp(dim=1)
     return (denominator - numerator).sum() / anchors.sum().clamp(min=1)
 
 
@@ -22,7 +24,9 @@ def distance(cosines: Tensor, values: Tensor, gap: float, margin: float) -> Tens
     """The mean over pairs of 1 - s for grades within `gap`, else of max(0, s - margin)."""
     others = ~torch.eye(len(values), dtype=torch.bool, device=values.device)
     close = (values[:, None] - values).abs() <= gap + 1e-9
-    return torch.where(close, 1 - cosines, (cosines - margin).relu())[others].sum() / others.sum().clamp(min=1)
+    return torch.where(close, 1 - cosines, (cosines - margin).relu())[others].sum() / others.sum().clamp(
+        min=1
+    )
 
 
 def is_contrastive(config: LossConfig) -> bool:

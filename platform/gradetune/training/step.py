@@ -80,7 +80,9 @@ def predict(engine: Engine, packer: Packer, inputs: Sequence[Encoded], config: C
 
 
 def _own_passes(inputs: Sequence[Encoded], packer: Packer, config: Config) -> list[list[int]]:
-    return share_out(inputs, packer, collectives.world_size(), config.train.tokens_per_micro_batch)[collectives.rank()]
+    return share_out(inputs, packer, collectives.world_size(), config.train.tokens_per_micro_batch)[
+        collectives.rank()
+    ]
 
 
 def _pack(inputs: Sequence[Encoded], rows: Sequence[int], packer: Packer, device: torch.device) -> Pack:

@@ -22,7 +22,11 @@ def run_trial(job: Job, start_engine: StartEngine) -> Generator[Trial, None, Non
     try:
         with closing(fit_nssc(job) if job.config.method == "nssc" else train(job, start_engine)) as epochs:
             for progress, is_last in epochs:
-                changes = {"epochs": progress.epochs, "best": progress.best, "state": "complete" if is_last else "running"}
+                changes = {
+                    "epochs": progress.epochs,
+                    "best": progress.best,
+                    "state": "complete" if is_last else "running",
+                }
                 trial = trial.model_copy(update=changes)
                 if collectives.rank() == 0:
                     trial.write(job.folder)

@@ -24,19 +24,33 @@ class Validation:
 
     def __init__(self, data: TrainingData, config: SearchConfig) -> None:
         unseen = np.array(data.unseen_question(), dtype=bool)
-        self.parts = {"validation": np.ones_like(unseen), "validation_answers": ~unseen, "validation_questions": unseen}
-        self.counted = self.parts["validation" if config.validation == "both" else f"validation_{config.validation}"]
+        self.parts = {
+            "validation": np.ones_like(unseen),
+            "validation_answers": ~unseen,
+            "validation_questions": unseen,
+        }
+        self.counted = self.parts[
+            "validation" if config.validation == "both" else f"validation_{config.validation}"
+        ]
         self.truth, self.metric = Truth.of(data.validation, data.scale), config.metric
         if not self.counted.any():
             raise InputError(
                 f"There are no validation answers for search.validation={config.validation}, with "
-                f"{len(data.train)} training answers. Add answers or questions, raise data.validation_answer_share "
-                "or data.validation_question_share, or give a validation split."
+                f"{len(data.train)} training answers. Add answers or questions, raise "
+                "data.validation_answer_share or data.validation_question_share, or give a validation split."
             )
         if config.metric == "qwk" and len(set(self.truth.values[self.counted])) < 2:
-            raise InputError("All validation answers have one grade, so QWK is undefined. Use search.metric=accuracy.")
-        keys = [answer.question_key for answer, counts in zip(data.validation, self.counted, strict=True) if counts]
-        order = {key: place for place, key in enumerate(sorted(set(keys), key=lambda key: unit_hash("fold", key)))}
+            raise InputError(
+                "All validation answers have one grade, so QWK is undefined. Use search.metric=accuracy."
+            )
+        keys = [
+            answer.question_key
+            for answer, counts in zip(data.validation, self.counted, strict=True)
+            if counts
+        ]
+        order = {
+            key: place for place, key in enumerate(sorted(set(keys), key=lambda key: unit_hash("fold", key)))
+        }
         self.blocks = np.array([order[key] % _BLOCKS for key in keys], dtype=np.intp)
 
     def value(self, levels: NDArray[np.intp]) -> float:
@@ -51,7 +65,11 @@ class Validation:
         }
 
     def fit(
-        self, epoch: int, logits: NDArray[np.float32], signals: Sequence[Signals], candidates: Sequence[Coefficients]
+        self,
+        epoch: int,
+        logits: NDArray[np.float32],
+        signals: Sequence[Signals],
+        candidates: Sequence[Coefficients],
     ) -> tuple[Fit, dict[str, float]]:
         """Choose the coefficients on all questions, but score each question with a choice made without it."""
         adjusted = nssc.adjust(logits.argmax(1), signals, np.array(candidates), self.truth.scale)
@@ -69,7 +87,9 @@ class Validation:
             epoch=epoch,
             value=self.value(cross_fitted),
             coefficients=candidates[chosen],
-            calibration=Calibration(temperature, (), accuracy_above(confidence, cross_fitted == self.truth.levels)),
+            calibration=Calibration(
+                temperature, (), accuracy_above(confidence, cross_fitted == self.truth.levels)
+            ),
             predictions=tuple(cross_fitted.tolist()),
         )
         return fit, self.metrics(cross_fitted)
