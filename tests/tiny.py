@@ -1,19 +1,36 @@
-"""Small, randomly initialised models of real architectures, made with no network."""
+"""Small, randomly initialised models of real architectures, made offline, and small jobs for them."""
 
 import json
 import re
 import string
+import tempfile
 from collections import Counter
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
+from gradetune.config.loading import build
+from gradetune.config.schema import Config
 from gradetune.data.sample import read_sample
-from gradetune.grader.backbone import quietly
+from gradetune.data.scale import SEMEVAL, Scale
+from gradetune.data.splits import TrainingData
+from gradetune.grader.backbone import load_tokenizer, quietly, save_model
+from gradetune.grader.grader import Grader
+from gradetune.grader.network import Network, choose_packer
+from gradetune.grader.packing import Packer
+from gradetune.grader.prompt import Prompt
+from gradetune.signals.tagger import Tagger
+from gradetune.storage import Folder
+from gradetune.training.delivery import deliver
+from gradetune.training.engine import Engine, TorchEngine
+from gradetune.training.records import Job, Trial, write_training_data
+from gradetune.training.trial import run_trial
 
+SCALE = Scale.named(SEMEVAL[5])
 WORDS = 800
 # Weights larger than usual make attention sharp, so that a wrong mask or position shows in the output.
 SIZE = {
@@ -27,8 +44,13 @@ CAUSAL = {"num_key_value_heads": 2, "head_dim": 8, "max_position_embeddings": 51
 
 
 @cache
+def _sample():
+    return read_sample().answers
+
+
+@cache
 def _texts():
-    answers = read_sample().answers
+    answers = _sample()
     return sorted({text for a in answers for text in (a.question, a.reference_answer, a.student_answer)})
 
 
@@ -49,7 +71,9 @@ def _byte_pairs(*special):
 
 def _qwen_tokenizer():
     pairs = _byte_pairs("<|endoftext|>", "<|im_start|>", "<|im_end|>")
-    return transformers.Qwen2Tokenizer(**pairs, extra_special_tokens=["<|im_start|>", "<|im_end|>"])
+    tokenizer = transformers.Qwen2Tokenizer(**pairs, extra_special_tokens=["<|im_start|>", "<|im_end|>"])
+    tokenizer.add_tokens(["<think>"])  # as in Qwen3: a control token that is not flagged as special
+    return tokenizer
 
 
 def _roberta_tokenizer():
@@ -87,6 +111,80 @@ def tiny_model(kind, folder, seed=0, **architecture):
     config = model_class.config_class(vocab_size=len(tokenizer), **(SIZE | own | architecture))
     with torch.random.fork_rng(devices=[]), quietly():
         torch.manual_seed(seed)
-        model_class(config).save_pretrained(folder)
+        model = model_class(config)
+        save_model(model, dict(model.named_parameters()), Path(folder))
         tokenizer.save_pretrained(folder)
     return Path(folder)
+
+
+@cache
+def _scratch():
+    return tempfile.TemporaryDirectory(prefix="tiny-")
+
+
+@cache
+def shared_model(kind):
+    """`tiny_model`, made once per process. Do not change its files."""
+    return tiny_model(kind, Path(_scratch().name, kind))
+
+
+def tiny_config(kind, settings=None):
+    """A `Config` for `shared_model(kind)` in fp32, with dotted `settings` over it."""
+    defaults = {"train.epochs": 1, "train.learning_rate": 3e-3, "train.precision": "fp32"}
+    return build({"model.name": str(shared_model(kind))} | defaults | (settings or {}))
+
+
+def some_answers(count, questions=3, split="train"):
+    """Answers of the sample, of mixed grades, that take turns among its first questions."""
+    answers = [answer for answer in _sample() if answer.split == split]
+    keys = list(dict.fromkeys(answer.question_key for answer in answers))[:questions]
+    groups = [[answer for answer in answers if answer.question_key == key] for key in keys]
+    groups = [sorted(group, key=lambda answer: answer.student_answer[::-1]) for group in groups]
+    return [groups[n % questions][n // questions] for n in range(count)]
+
+
+@dataclass(frozen=True)
+class Rig:
+    """An engine set up as the training loop does it, and left in eval mode."""
+
+    config: Config
+    engine: Engine
+    packer: Packer
+    prompt: Prompt
+
+    @classmethod
+    def of(cls, config, start_engine=TorchEngine):
+        files = Path(config.model.name)
+        shape = Tagger(config.tagger).levels, len(SCALE), config.loss.layer
+        engine = start_engine(partial(Network.start, files, config.model, *shape, config.train.seed), config)
+        tokenizer = load_tokenizer(files)
+        prompt = Prompt(config.prompt, tokenizer, engine.network.backbone.config)
+        packer = choose_packer(engine.network, engine, tokenizer, config.model.shared_prefix, prompt.limit)
+        return cls(config, engine, packer, prompt)
+
+    @property
+    def network(self):
+        return self.engine.network
+
+    def encode(self, answers):
+        tagger = Tagger(self.config.tagger)
+        return self.prompt.encode(answers, [tagger.tag(a.references, a.student_answer) for a in answers])
+
+    def forward(self, inputs):
+        return self.engine(self.packer.pack(inputs, self.engine.device))
+
+
+def tiny_job(config, folder, data=None, **more):
+    """A `Job` that is ready to run in `folder`, by default on 23 answers, with 9 more for validation."""
+    answers = some_answers(32)
+    study = Folder.at(folder)
+    write_training_data(study, data or TrainingData(SCALE, answers[:23], answers[23:]))
+    Trial(number=0).write(study / "trial")
+    return Job(config, study, study / "trial", **more)
+
+
+def trained_grader(job):
+    """Run the job, deliver its best epoch to the study's folder `grader`, and load that."""
+    *_, trial = run_trial(job, TorchEngine)
+    deliver(job, trial.best.epoch, job.study / "grader", [])
+    return Grader.load(str(job.study / "grader"))

@@ -1,0 +1,57 @@
+import random
+
+import pytest
+
+from gradetune.grader.packing import Packer
+from gradetune.grader.prompt import Encoded
+from gradetune.training.batches import epoch_batches, share_out
+
+QUESTIONS = [f"q{row % 7}" for row in range(101)]
+
+
+def inputs_of(count, questions):
+    draw = random.Random(count)
+    prefixes = [(question,) * (20 + 5 * question) for question in range(questions)]
+    return [Encoded(draw.choice(prefixes), (row,) * draw.randint(2, 30)) for row in range(count)]
+
+
+@pytest.mark.parametrize("group_size", [1, 4, 200])
+def test_an_epoch_holds_each_row_once_in_full_batches(group_size):
+    batches = epoch_batches(QUESTIONS, 16, group_size, 0, 1)
+    assert sorted(row for batch in batches for row in batch) == list(range(101))
+    assert [len(batch) for batch in batches] == [16] * 6 + [5]
+
+
+def test_batches_follow_from_the_seed_and_the_epoch_alone():
+    batches = epoch_batches(QUESTIONS, 16, 4, 3, 1)
+    assert batches == epoch_batches([f"renamed {question[::-1]}" for question in QUESTIONS], 16, 4, 3, 1)
+    assert batches != epoch_batches(QUESTIONS, 16, 4, 4, 1)
+    assert batches != epoch_batches(QUESTIONS, 16, 4, 3, 2)
+
+
+def test_a_group_is_answers_to_one_question():
+    questions = [f"q{row % 8}" for row in range(64)]
+    for group_size, grouped in ((4, True), (1, False)):
+        batches = epoch_batches(questions, 4, group_size, 0, 1)
+        assert all(len({questions[row] for row in batch}) == 1 for batch in batches) == grouped
+
+
+@pytest.mark.parametrize("mode", ["shared", "packed", "padded"])
+@pytest.mark.parametrize("workers", [1, 2, 3, 8])
+def test_each_row_runs_once_and_workers_run_equally_many_passes(mode, workers):
+    packer = Packer(mode, causal=True)
+    for count in (1, 2, 7, 31, 97):
+        for budget in (1, 120, 10_000):
+            inputs = inputs_of(count, questions=3)
+            shares = share_out(inputs, packer, workers, budget)
+            passes = [rows for own in shares for rows in own]
+            assert sorted(row for rows in passes for row in rows) == list(range(count))
+            assert len(shares) == workers and len({len(own) for own in shares}) == 1
+            assert all(
+                len(rows) == 1 or packer.tokens([inputs[r] for r in rows]) <= budget for rows in passes
+            )
+
+
+def test_one_question_still_occupies_every_worker():
+    shares = share_out(inputs_of(16, questions=1), Packer("shared", causal=True), 4, 10_000)
+    assert [[len(rows) for rows in own] for own in shares] == [[4]] * 4

@@ -1,0 +1,43 @@
+import pytest
+import torch
+
+from gradetune.errors import InputError
+from gradetune.storage import Folder
+from gradetune.training.checkpoints import load_checkpoint, save_checkpoint
+from gradetune.training.records import Progress
+from tiny import Rig, tiny_config
+
+
+@pytest.fixture
+def engine():
+    return Rig.of(tiny_config("bert")).engine
+
+
+def save(folder, engine, step, keep):
+    torch.nn.init.constant_(engine.network.head.bias, step)
+    save_checkpoint(folder, engine, Progress(step=step), keep)
+
+
+def test_an_unsealed_checkpoint_is_ignored_and_later_removed(engine, tmp_path):
+    folder = Folder.at(tmp_path)
+    assert load_checkpoint(folder, engine) == Progress()
+    for step in (9, 10):
+        save(folder, engine, step, keep=2)
+    (tmp_path / "step-000000010" / "COMPLETE").unlink()
+    assert load_checkpoint(folder, engine).step == engine.network.head.bias[0] == 9
+    save(folder, engine, 11, keep=2)
+    assert folder.names() == ["step-000000009", "step-000000011"]
+
+
+def test_only_the_newest_are_kept(engine, tmp_path):
+    folder = Folder.at(tmp_path)
+    for step in (8, 9, 10):
+        save(folder, engine, step, keep=2)
+    assert folder.names() == ["step-000000009", "step-000000010"]
+    assert load_checkpoint(folder, engine).step == 10
+
+
+def test_a_newer_format_is_refused(engine, tmp_path):
+    save_checkpoint(Folder.at(tmp_path), engine, Progress(format=99), keep=1)
+    with pytest.raises(InputError, match="format version 99"):
+        load_checkpoint(Folder.at(tmp_path), engine)
