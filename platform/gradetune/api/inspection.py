@@ -23,7 +23,7 @@ def check(
     """What was read, split by split, and how a study would divide it."""
     resolved = build(gather(config, settings))
     corpus, tagger = read_corpus(data, resolved.data), Tagger(resolved.tagger)
-    graded = [answer for answer in corpus.answers if answer.grade is not None]
+    graded = [answer for answer in corpus.answers if answer.grade is not None or answer.grade_columns]
     scale = infer_scale(graded, resolved.data) if graded else None
     splits = {}
     for split, answers in by_split(corpus.answers).items():

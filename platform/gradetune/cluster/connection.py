@@ -20,6 +20,8 @@ _DRIVER = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would build workers a new environment
     "RAY_TRAIN_V2_ENABLED": "1",
 }
+# What a user needs from the workers comes through the trials' records. The rest stays in Ray's logs.
+_QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
 
 
 @contextmanager
@@ -56,7 +58,7 @@ def _start() -> None:
         with temporarily(local_environment() | ({} if installed else {"PYTHONPATH": path})):
             # Nothing large passes through the object store, so a container's small /dev/shm will do.
             ray.init(
-                "local", include_dashboard=False, object_store_memory=80 << 20, logging_level=logging.ERROR
+                "local", include_dashboard=False, object_store_memory=80 << 20, **_QUIET
             )
     except OSError as error:
         raise GradetuneError(
@@ -76,7 +78,7 @@ def _join(address: str) -> None:
         host, _, port = address.rpartition(":")
         if host and port.isdigit():  # Ray itself would try a dead address for minutes
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
-        ray.init(address, runtime_env=runtime_environment(), logging_level=logging.ERROR)
+        ray.init(address, runtime_env=runtime_environment(), **_QUIET)
     except (OSError, ValueError, ray.exceptions.RayError) as error:
         raise InputError(
             f"Cannot join the Ray cluster at {address} ({first_line(error)}). Check RAY_ADDRESS and the "

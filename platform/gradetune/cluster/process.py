@@ -1,6 +1,5 @@
 """Preparing a Ray worker process to train."""
 
-import logging
 import os
 
 from ..config.schema import ClusterConfig
@@ -14,4 +13,3 @@ def prepare_process(config: ClusterConfig) -> None:
     import torch
 
     torch.set_num_threads(config.cpus_per_worker or 1)
-    logging.getLogger("gradetune").setLevel(logging.WARNING)

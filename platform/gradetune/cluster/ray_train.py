@@ -5,25 +5,31 @@ import time
 import uuid
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, wait
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from threading import Thread
 from typing import Any
+
+import ray
+from ray.util.placement_group import PlacementGroup
 
 from ..config.schema import ClusterConfig
 from ..environment import set_defaults
 from ..storage import Folder
 from ..training.failures import TrialFailure
+from ..training.notes import taking_notes
 from ..training.records import Job, Trial
 from .process import prepare_process
 
 _GATE = "gate.json"
 """How many epochs the workers may have finished. They wait there, so a pruned trial does no more."""
 _STOP = -1
+_RESERVATION = "reservation.json"
 _POLL_SECONDS = 0.1
 _TRAIN = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
     "RAY_TRAIN_METRICS_ENABLED": "0",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
 }
 
 
@@ -60,6 +66,7 @@ def run_on_workers(function: Callable[[], None], config: ClusterConfig, scratch:
 def epochs_on_workers(job: Job) -> Generator[Trial, None, None]:
     """Like `run_trial`, from outside the workers. Closing it ends them, and frees their resources."""
     seen = len(job.trial().epochs)
+    release_workers(job.folder)
     job.folder.write(_GATE, seen + 1)
     group = _in_background(
         partial(run_on_workers, partial(_train, job), job.config.cluster, job.study / "ray")
@@ -81,20 +88,31 @@ def epochs_on_workers(job: Job) -> Generator[Trial, None, None]:
         yield job.trial()
 
 
+def release_workers(trial: Folder) -> None:
+    """Free what an earlier attempt reserved. If its controller is killed, Ray does so only with a dashboard."""
+    reservation = trial.read(_RESERVATION)
+    if reservation and reservation["job"] == ray.get_runtime_context().get_job_id():
+        group = PlacementGroup(ray.PlacementGroupID.from_hex(reservation["group"]))
+        ray.util.remove_placement_group(group)
+
+
 def _in_worker(function: Callable[[], None], config: ClusterConfig) -> None:
     prepare_process(config)
     function()
 
 
 def _train(job: Job) -> None:
+    first, context = ray.train.get_context().get_world_rank() == 0, ray.get_runtime_context()
+    if first:
+        job.folder.write(_RESERVATION, {"job": context.get_job_id(), "group": context.get_placement_group_id()})
     from ..training import collectives
     from ..training.trial import run_trial
     from .zero import ZeroEngine
 
     try:
-        with closing(run_trial(job, ZeroEngine)) as epochs:
+        with taking_notes(job.folder) if first else nullcontext(), closing(run_trial(job, ZeroEngine)) as epochs:
             for trial in epochs:
-                goes_on = collectives.rank() == 0 and trial.state == "running" and _gate_opens(job, trial)
+                goes_on = first and trial.state == "running" and _gate_opens(job, trial)
                 if not collectives.from_first(goes_on):
                     return
     except TrialFailure:

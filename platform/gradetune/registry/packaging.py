@@ -6,6 +6,7 @@ process each run their own, and neither needs, nor is confused with, an installe
 
 import hashlib
 import tempfile
+import warnings
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -40,7 +41,9 @@ def save_pyfunc(grader: Path, target: Path, metadata: dict[str, str]) -> None:
     import mlflow.pyfunc
 
     package = f"gradetune_{code_version().partition('+')[2]}"
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        # MLflow would test an example by loading the model here, on the driver. Delivery has done that.
+        warnings.filterwarnings("ignore", ".*input example")
         for name, content in _code().items():
             Path(scratch, package, name).parent.mkdir(parents=True, exist_ok=True)
             Path(scratch, package, name).write_bytes(content)

@@ -10,6 +10,7 @@ from typing import Any
 from ray.tune.search import Searcher
 
 from ..cluster.layout import Capacity, lay_out
+from ..cluster.ray_train import release_workers
 from ..errors import GradetuneError, InputError
 from ..training.halting import is_halted, set_halt
 from ..training.records import Job, Trial
@@ -73,11 +74,14 @@ class Agenda(Searcher):
             return
         trial = job.trial()
         if error:
+            release_workers(job.folder)
+            last = job.folder.read(LAST_ERROR)
             cause = (
-                job.folder.read(LAST_ERROR)
-                or "its process was killed, perhaps for lack of memory, or its node was lost"
+                f"{last['cause']} (see {job.folder}/{LAST_ERROR})"
+                if last
+                else "its process was killed, perhaps for lack of memory, or its node was lost"
             )
-            reason = f"It stopped {job.config.cluster.max_failures + 1} times, last because {cause}."
+            reason = f"It stopped {job.config.cluster.max_failures + 1} times: {cause}."
             if task.delivery or job.refit_of:
                 self._stop(GradetuneError(f"The winner's grader could not be made. {reason}"))
                 return

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
 from ..storage import Folder
+from ..training.notes import read_notes
 from ..training.records import Trial
 from .study import Study
 
@@ -37,6 +38,7 @@ class _Display:
         self.study, self.bars = study, bars
         self.tasks: dict[str, TaskID] = {}
         self.told = {f"Trial {t.number}": (len(t.epochs), t.state) for t in study.trials()}
+        self.notes: set[str] = set()
         self.line_due = time.monotonic() + _LINE_SECONDS
 
     def update(self) -> None:
@@ -59,6 +61,10 @@ class _Display:
         if state is None:
             settings = " ".join(f"{key}={brief(value)}" for key, value in trial.params.items())
             log.info("%s starts%s. %s", label, " (the paper's setting)" * trial.baseline, settings)
+        for note in read_notes(folder) if trial.state == "running" or state != trial.state else ():
+            if note not in self.notes:
+                self.notes.add(note)
+                log.warning("%s", note)
         for epoch in trial.epochs[epochs:] if self.study.config.method == "diffcl" else ():
             score = "" if epoch.value is None else f", validation {metric} {epoch.value:.4f}"
             log.info("%s, epoch %d: loss %.4f%s", label, epoch.number, epoch.losses["loss"], score)

@@ -1,5 +1,6 @@
 """The Tune actor. It takes one task after another, so torch is imported once, not once per trial."""
 
+import traceback
 from collections.abc import Generator
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from ..errors import InputError, first_line
 from ..evaluation.metrics import sign
 from ..storage import Folder
 from ..training.failures import study_failure, trial_failure
+from ..training.notes import taking_notes
 from ..training.records import Job, Trial
 from .study import read_test_answers
 
@@ -91,7 +93,7 @@ def _perform(task: Task) -> Generator[Result, None, None]:
             yield {"done": True, STOP_STUDY: str(stop), STOP_IS_INPUT: isinstance(stop, InputError)}
         else:
             with suppress(OSError):
-                job.folder.write(LAST_ERROR, first_line(error))
+                job.folder.write(LAST_ERROR, {"cause": first_line(error), "traceback": traceback.format_exc()})
             raise
     yield {"done": True}
 
@@ -110,7 +112,7 @@ def _train(task: Task) -> Generator[Result, None, None]:
         from ..training.trial import run_trial
 
         epochs = run_trial(job, TorchEngine)
-    with closing(epochs):
+    with taking_notes(job.folder), closing(epochs):
         for trial in epochs:
             if trial.state == "running":
                 yield from results(trial, job.config.search.metric)[-1:]

@@ -22,8 +22,10 @@ from .study import Study
 
 log = logging.getLogger(__name__)
 _TUNE = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints its table even when not verbose
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # a task's last result says only that it is done
     "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # a study is resumed from its own record, never from Tune's
 }
 
