@@ -4,6 +4,7 @@ data:
   source: sample
 model:
   name: sentence-transformers/all-MiniLM-L6-v2
+  shared_prefix: true
 train:
   epochs: 4
   learning_rate: 2.0e-4

@@ -57,9 +57,7 @@ def _start() -> None:
     try:
         with temporarily(local_environment() | ({} if installed else {"PYTHONPATH": path})):
             # Nothing large passes through the object store, so a container's small /dev/shm will do.
-            ray.init(
-                "local", include_dashboard=False, object_store_memory=80 << 20, **_QUIET
-            )
+            ray.init("local", include_dashboard=False, object_store_memory=80 << 20, **_QUIET)
     except OSError as error:
         raise GradetuneError(
             f"Ray did not start ({first_line(error)}). Set RAY_TMPDIR to a short path with free space."

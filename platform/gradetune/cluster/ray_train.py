@@ -104,13 +104,18 @@ def _in_worker(function: Callable[[], None], config: ClusterConfig) -> None:
 def _train(job: Job) -> None:
     first, context = ray.train.get_context().get_world_rank() == 0, ray.get_runtime_context()
     if first:
-        job.folder.write(_RESERVATION, {"job": context.get_job_id(), "group": context.get_placement_group_id()})
+        job.folder.write(
+            _RESERVATION, {"job": context.get_job_id(), "group": context.get_placement_group_id()}
+        )
     from ..training import collectives
     from ..training.trial import run_trial
     from .zero import ZeroEngine
 
     try:
-        with taking_notes(job.folder) if first else nullcontext(), closing(run_trial(job, ZeroEngine)) as epochs:
+        with (
+            taking_notes(job.folder) if first else nullcontext(),
+            closing(run_trial(job, ZeroEngine)) as epochs,
+        ):
             for trial in epochs:
                 goes_on = first and trial.state == "running" and _gate_opens(job, trial)
                 if not collectives.from_first(goes_on):

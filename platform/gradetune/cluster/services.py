@@ -8,7 +8,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,6 +33,8 @@ class Services(Section):
     head: int
     """The process id of Ray's head."""
     ray_address: str
+    address_file: str
+    """Where Ray's own commands look for the current cluster."""
     dashboard_url: str
     mlflow_url: str
 
@@ -47,6 +49,8 @@ def running_services() -> Services | None:
 
 def start_services(tracking_uri: str, dashboard_port: int, mlflow_port: int) -> Services:
     """Ray's jobs run in the current folder. A tracking server of the user's own has its own UI."""
+    from ray._common.utils import get_ray_address_file
+
     if services := running_services():
         return services
     stop_services()  # whatever is left of a head that died
@@ -72,6 +76,7 @@ def start_services(tracking_uri: str, dashboard_port: int, mlflow_port: int) -> 
         mark=mark,
         head=head.pid,
         ray_address=f"127.0.0.1:{port}",
+        address_file=get_ray_address_file(None),
         dashboard_url=f"http://127.0.0.1:{dashboard_port}",
         mlflow_url=f"http://127.0.0.1:{mlflow_port}" if own_ui else tracking_uri,
     )
@@ -93,11 +98,12 @@ def start_services(tracking_uri: str, dashboard_port: int, mlflow_port: int) -> 
                 "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
             }
             server = _spawn(ui, NO_TELEMETRY | variables, logs / "mlflow.log")
-            _wait_for(f"{services.mlflow_url}/health", server, logs / "mlflow.log")
-        _wait_for(f"{services.dashboard_url}/api/version", head, logs / "ray.log", "Ray runtime started")
+            _wait(lambda: _answers(f"{services.mlflow_url}/health"), server, logs / "mlflow.log")
+        _wait(lambda: _is_current(services) and _answers(services.dashboard_url), head, logs / "ray.log")
+        # `ray job submit` reads this file, and would turn a plain 127.0.0.1 into the LAN address.
+        Path(services.address_file).write_text(f"[::ffff:127.0.0.1]:{port}")
     except BaseException:
-        _end(mark)
-        (home() / _FILE).unlink(missing_ok=True)
+        _end(services)
         raise
     return services
 
@@ -105,11 +111,7 @@ def start_services(tracking_uri: str, dashboard_port: int, mlflow_port: int) -> 
 def stop_services() -> int:
     """End what `start_services` started, and nothing else. Returns the number of processes."""
     services = _recorded()
-    if services is None:
-        return 0
-    ended = _end(services.mark)
-    (home() / _FILE).unlink(missing_ok=True)
-    return ended
+    return _end(services) if services else 0
 
 
 def free_port() -> int:
@@ -125,12 +127,12 @@ def _recorded() -> Services | None:
     return Services.model_validate(stored)
 
 
-def _end(mark: str) -> int:
+def _end(services: Services) -> int:
     """Ray's workers leave their process group, so go by the mark and by descent."""
     found: set[psutil.Process] = set()
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.environ().get(_MARK) == mark:
+            if process.environ().get(_MARK) == services.mark:
                 found |= {process, *process.children(recursive=True)}
     found.discard(psutil.Process())
     alive = list(found)
@@ -141,7 +143,18 @@ def _end(mark: str) -> int:
         deadline = time.monotonic() + seconds
         while (alive := [process for process in alive if _is_alive(process)]) and time.monotonic() < deadline:
             time.sleep(0.1)
+    if _is_current(services):
+        Path(services.address_file).unlink()
+    (home() / _FILE).unlink(missing_ok=True)
     return len(found)
+
+
+def _is_current(services: Services) -> bool:
+    file = Path(services.address_file)
+    return (
+        file.exists()
+        and file.read_text().replace("::ffff:", "").replace("]", "").lstrip("[") == services.ray_address
+    )
 
 
 def _is_alive(process: psutil.Process) -> bool:
@@ -170,15 +183,20 @@ def _spawn(module: Sequence[str], variables: Mapping[str, str], log: Path) -> su
         )
 
 
-def _wait_for(url: str, process: subprocess.Popen[bytes], log: Path, says: str = "") -> None:
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+def _answers(url: str) -> bool:
+    try:
+        with suppress(urllib.error.HTTPError):  # without the token, Ray's answer is 401
+            urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=2).close()
+    except OSError:
+        return False
+    return True
+
+
+def _wait(is_ready: Callable[[], bool], process: subprocess.Popen[bytes], log: Path) -> None:
     deadline = time.monotonic() + _START_SECONDS
     while process.poll() is None and time.monotonic() < deadline:
-        with suppress(OSError):
-            with suppress(urllib.error.HTTPError):  # without the token, Ray's answer is 401
-                direct.open(url, timeout=2).close()
-            if says in log.read_text(errors="replace"):
-                return
+        if is_ready():
+            return
         time.sleep(0.25)
     ending = "\n".join(log.read_text(errors="replace").splitlines()[-5:])
-    raise GradetuneError(f"Nothing came up at {url}. The end of {log} says:\n{ending}")
+    raise GradetuneError(f"A service did not start. The end of {log} says:\n{ending}")

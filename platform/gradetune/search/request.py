@@ -23,7 +23,7 @@ from .study import Command, Study, checked_name, data_fingerprint
 log = logging.getLogger(__name__)
 _ON_GPUS: Settings = {"data.source": "scientsbank", "model.name": "Qwen/Qwen3-0.6B", "search.trials": 24}
 _ON_CPUS: Settings = {"data.source": "sample", "model.name": SMALL_ENCODER, "search.trials": 4}
-_FOR_SMALL_ENCODER: Settings = {"train.learning_rate": 1e-4}
+_FOR_SMALL_ENCODER: Settings = {"train.learning_rate": 1.5e-4, "train.head_learning_rate": 2e-3}
 _NSSC_TRIALS = 40
 FREE_ON_RESUME = (
     "search.trials",

@@ -93,7 +93,9 @@ def _perform(task: Task) -> Generator[Result, None, None]:
             yield {"done": True, STOP_STUDY: str(stop), STOP_IS_INPUT: isinstance(stop, InputError)}
         else:
             with suppress(OSError):
-                job.folder.write(LAST_ERROR, {"cause": first_line(error), "traceback": traceback.format_exc()})
+                job.folder.write(
+                    LAST_ERROR, {"cause": first_line(error), "traceback": traceback.format_exc()}
+                )
             raise
     yield {"done": True}
 

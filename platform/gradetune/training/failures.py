@@ -6,7 +6,13 @@ from collections.abc import Iterator
 from ..errors import GradetuneError, first_line
 
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
-_DISK_FULL = ("no space left on device", "disk quota exceeded", "file too large", "file write failed", "unexpected pos")
+_DISK_FULL = (
+    "no space left on device",
+    "disk quota exceeded",
+    "file too large",
+    "file write failed",
+    "unexpected pos",
+)
 
 
 class TrialFailure(Exception):
