@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api.grading import Grader, evaluate, grade
+    from .api.grading import Grader, evaluate, grade, grade_file
     from .api.inspection import check, tag
     from .api.services import down, up
     from .api.studies import train, tune
@@ -26,6 +26,7 @@ __all__ = [
     "down",
     "evaluate",
     "grade",
+    "grade_file",
     "tag",
     "train",
     "tune",
@@ -34,7 +35,7 @@ __all__ = [
 
 # Imported on first use, so that `gradetune --help` loads neither torch nor Ray.
 _EXPORTS = {
-    ".api.grading": ("Grader", "evaluate", "grade"),
+    ".api.grading": ("Grader", "evaluate", "grade", "grade_file"),
     ".api.inspection": ("check", "tag"),
     ".api.services": ("down", "up"),
     ".api.studies": ("train", "tune"),

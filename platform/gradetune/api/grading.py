@@ -1,23 +1,32 @@
 """Grading and evaluating with any MODEL."""
 
-from collections.abc import Mapping, Sequence
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-from ..config.loading import Settings, build, gather
-from ..config.schema import Config
+from ..config.loading import build, changed, gather
+from ..config.schema import Config, DataConfig
 from ..data.answers import Answer, Table
 from ..data.scale import SEMEVAL, Scale, infer_scale, named_by
-from ..data.sources import read_corpus
+from ..data.sheet import Row, typed
+from ..data.sources import Source, open_source, read_corpus
 from ..errors import InputError
 from ..evaluation.scores import evaluate_grader
 from ..grader import grader
-from ..grader.spec import SPEC
+from ..grader.grader import ANSWERS_AT_ONCE, GRADED_COLUMNS, Graded, untrained_spec
+from ..grader.pretrained import fetch
+from ..grader.spec import BACKBONE, SPEC, GraderSpec
 from ..registry.models import grader_folder, is_mlflow_uri
 from ..registry.packaging import GRADER_PATH
 from .inspection import ConfigSource
-from .output import check_output, write_table
+from .output import Results, check_output, collected, write_results
 
+log = logging.getLogger(__name__)
 UNTRAINED = "nssc"
 
 
@@ -29,13 +38,143 @@ class Grader(grader.Grader):
         """An MLflow URI, a grader's or an MLflow model's folder, or `nssc`, which needs no training."""
         if model == UNTRAINED:
             return cls.untrained(build({"method": "nssc"}), Scale.named(SEMEVAL[5]))
-        folder = grader_folder(str(model)) if is_mlflow_uri(str(model)) else Path(model).expanduser()
-        if not folder.is_dir():
+        return super().load(_folder(model))
+
+
+def _folder(model: str | Path) -> Path:
+    folder = grader_folder(str(model)) if is_mlflow_uri(str(model)) else Path(model).expanduser()
+    if not folder.is_dir():
+        raise InputError(
+            f"{model}: there is no folder {folder}. MODEL is models:/NAME@ALIAS, models:/NAME/VERSION, "
+            "a grader's folder, or nssc."
+        )
+    return (folder / GRADER_PATH if (folder / GRADER_PATH / SPEC).exists() else folder).resolve()
+
+
+@dataclass(frozen=True)
+class _Request:
+    """MODEL and the settings, resolved once and before any weights are loaded."""
+
+    config: Config
+    given: Mapping[str, Any]
+    folder: Path | None = None
+    stored: GraderSpec | None = None
+
+    @classmethod
+    def of(
+        cls, model: str | Path, config: ConfigSource, settings: Mapping[str, Any] | None, free: Sequence[str]
+    ) -> Self:
+        given = gather(config, settings)
+        if model == UNTRAINED:
+            return cls(build(given | {"method": "nssc"}), given)
+        resolved = build(given)
+        if fixed := [key for key in gather(None, settings) if key.partition(".")[0] not in free]:
             raise InputError(
-                f"{model}: there is no folder {folder}. MODEL is models:/NAME@ALIAS, models:/NAME/VERSION, "
-                "a grader's folder, or nssc."
+                f"{', '.join(fixed)}: a trained grader keeps the settings that it was tested with. Only "
+                f"{' and '.join(f'{section}.*' for section in free)} apply here; to change the rest, train a new one."
             )
-        return super().load(folder / GRADER_PATH if (folder / GRADER_PATH / SPEC).exists() else folder)
+        stored = GraderSpec.load(folder := _folder(model))
+        return cls(
+            changed(resolved, {"data.html": given.get("data.html", stored.html)}), given, folder, stored
+        )
+
+    def parts(self, answers: Iterable[Answer]) -> tuple[GraderSpec, Path | None, Path]:
+        """What makes the grader. Reads all the answers, so that a bad one is refused before any is graded."""
+        kinds: dict[Any, Answer] = {}
+        for a in answers:
+            kinds.setdefault((a.max_grade, None if self.stored else (a.grade, a.ratings)), a)
+        spec = self.stored or untrained_spec(
+            self.config, _untrained_scale([*kinds.values()], self.config.data)
+        )
+        for answer in kinds.values():
+            spec.scale.unit(answer)
+        backbone = (
+            self.folder / BACKBONE if self.folder else fetch(spec.base_model, self.config.model.revision)
+        )
+        return spec, self.folder, backbone
+
+
+def _untrained_scale(answers: Sequence[Answer], config: DataConfig) -> Scale:
+    """The scale that the user names, else that of the file's grades, else SemEval's five."""
+    if scale := named_by(config):
+        are_shares = scale.numeric and scale.values[-1] == 1 and any(a.max_grade for a in answers)
+        return Scale.shares(scale.values, 0.0) if are_shares else scale
+    if graded := [answer for answer in answers if answer.grade is not None]:
+        return infer_scale(graded, config)
+    if rivals := max((answer.grade_columns for answer in answers), key=len):
+        scales = set()
+        with suppress(InputError):
+            scales = {
+                infer_scale([replace(a, grade=r) for a in answers for r in a.ratings[n : n + 1] if r], config)
+                for n in range(len(rivals))
+            }
+        if len(scales) == 1:
+            return scales.pop()
+        log.warning(
+            "The columns %s show no common scale, so grades are SemEval's five. Choose with "
+            "data.columns.grade=HEADER or data.levels.",
+            " and ".join(rivals),
+        )
+    return Scale.named(SEMEVAL[5])
+
+
+@contextmanager
+def grading(
+    model: str | Path,
+    data: str | Path,
+    output: str | Path | None = None,
+    *,
+    config: ConfigSource = None,
+    settings: Mapping[str, Any] | None = None,
+    cluster: bool = False,
+) -> Iterator[tuple[Results, Counter[str]]]:
+    """Rows that are graded as they are read, and counts that are complete once they all have been."""
+    request = _Request.of(model, config, settings, ["data", "grade", *["cluster"] * cluster])
+    resolved = request.config
+    check_output(output, data, resolved.data.questions)
+    target = resolved.grade.target_accuracy if "grade.target_accuracy" in request.given else None
+    counts = Counter(answers=0, needs_review=0, truncated=0)
+    with ExitStack() as stack:
+        source = stack.enter_context(open_source(data, resolved.data))
+        spec, folder, backbone = request.parts(source.answers())
+        if spec.calibration.accuracy_above and spec.least_confidence(target) > 1:
+            log.warning(
+                "Validation never reached the target accuracy, so every answer needs review. Lower grade.target_accuracy."
+            )
+        if cluster:
+            from ..cluster.bulk import grading_on_cluster
+
+            workers = resolved.cluster.workers if "cluster.workers" in request.given else None
+            batches = (answers for _, answers in _batches(source))
+            graded = stack.enter_context(
+                grading_on_cluster(spec, folder, backbone, batches, target, resolved.cluster, workers, counts)
+            )
+            pairs = zip((rows for rows, _ in _batches(source)), graded, strict=True)
+            yield Results.of(source, GRADED_COLUMNS, _rows(pairs, spec.scale, counts), resolved), counts
+        else:
+            loaded = Grader(spec, folder, backbone)
+            done = ((rows, loaded.grade(answers, target)) for rows, answers in _batches(source))
+            yield Results.of(source, GRADED_COLUMNS, _rows(done, spec.scale, counts), resolved), counts
+
+
+def _batches(source: Source) -> Iterator[tuple[list[Row], list[Answer]]]:
+    """The same batches here and on a cluster, since rounding depends on what is computed together."""
+    rows = source.rows()
+    while batch := list(islice(rows, ANSWERS_AT_ONCE)):
+        yield [row for row, _ in batch], [answer for _, answer in batch]
+
+
+def _rows(
+    batches: Iterable[tuple[list[Row], list[Graded]]], scale: Scale, counts: Counter[str]
+) -> Iterator[Row]:
+    for rows, graded in batches:
+        for row, one in zip(rows, graded, strict=True):
+            counts.update(answers=1, needs_review=int(one.needs_review), truncated=int(one.truncated))
+            name, *rest = one.columns().values()
+            # Points are text like any grade, except in a workbook, where they can be summed.
+            yield (*row, typed(name, float(name), "General") if scale.numeric else name, *rest)
+        if len(rows) == ANSWERS_AT_ONCE:
+            log.info("Graded %d answers.", counts["answers"])
 
 
 def grade(
@@ -47,14 +186,23 @@ def grade(
     settings: Mapping[str, Any] | None = None,
 ) -> Table:
     """The input, row for row, with each answer's grade, confidence, need of review and signals."""
-    given, resolved = _settings(model, config, settings)
-    check_output(output, data)
-    corpus = read_corpus(data, resolved.data)
-    target = resolved.grade.target_accuracy if "grade.target_accuracy" in given else None
-    graded = _load(model, resolved, corpus.answers).grade(corpus.answers, target)
-    table = corpus.table.extended([one.columns() for one in graded])
-    write_table(table, output, resolved.grade.escape_formulas)
-    return table
+    with grading(model, data, output, config=config, settings=settings) as (results, _):
+        return collected(results, output)
+
+
+def grade_file(
+    model: str | Path,
+    data: str | Path,
+    output: str | Path,
+    *,
+    config: ConfigSource = None,
+    settings: Mapping[str, Any] | None = None,
+    cluster: bool = False,
+) -> dict[str, Any]:
+    """Like `grade`, in memory that does not grow with the file, and with `cluster` on Ray. Returns counts."""
+    with grading(model, data, output, config=config, settings=settings, cluster=cluster) as (results, counts):
+        write_results(results, output)
+    return {**counts, "columns": list(results.columns), "output": str(output)}
 
 
 def evaluate(
@@ -65,35 +213,14 @@ def evaluate(
     settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Metrics for each split of the data, with 95% intervals and the negation slices."""
-    _, resolved = _settings(model, config, settings)
-    answers = read_corpus(data, resolved.data).answers
-    loaded = _load(model, resolved, answers)
+    request = _Request.of(model, config, settings, ["data", "grade"])
+    answers = read_corpus(data, request.config.data).answers
+    spec, folder, backbone = request.parts(answers)
+    for answer in answers:
+        spec.scale.value(answer)
     return {
         "model": str(model),
-        "tagger_version": loaded.tagger_version,
-        "scale": list(loaded.scale.names),
-        "splits": evaluate_grader(loaded, answers),
+        "tagger_version": spec.tagger_version,
+        "scale": list(spec.scale.names),
+        "splits": evaluate_grader(Grader(spec, folder, backbone), answers),
     }
-
-
-def _settings(
-    model: str | Path, config: ConfigSource, settings: Mapping[str, Any] | None
-) -> tuple[Settings, Config]:
-    given = gather(config, settings)
-    if model == UNTRAINED:
-        return given, build(given | {"method": "nssc"})
-    resolved = build(given)
-    if fixed := [key for key in gather(None, settings) if not key.startswith(("data.", "grade."))]:
-        raise InputError(
-            f"{', '.join(fixed)}: a trained grader keeps the settings that it was tested with. "
-            "Only data.* and grade.* apply here; to change the rest, train a new one."
-        )
-    return given, resolved
-
-
-def _load(model: str | Path, config: Config, answers: Sequence[Answer]) -> Grader:
-    if model != UNTRAINED:
-        return Grader.load(model)
-    graded = [answer for answer in answers if answer.grade is not None]
-    scale = named_by(config.data) or (infer_scale(graded, config.data) if graded else Scale.named(SEMEVAL[5]))
-    return Grader.untrained(config, scale)

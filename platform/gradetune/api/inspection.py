@@ -1,18 +1,22 @@
 """Looking at data, with no model."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ..config.loading import build, gather
 from ..data.answers import Table, by_split, fingerprint
 from ..data.scale import infer_scale
-from ..data.sources import read_corpus
+from ..data.sheet import Row
+from ..data.sources import open_source
 from ..data.splits import assign_splits
 from ..signals.concepts import ConceptMatcher, stem_frequencies
-from ..signals.reading import read_signals
+from ..signals.reading import SIGNAL_COLUMNS, read_signals
 from ..signals.tagger import Tagger
+from .findings import findings
+from .output import Results, check_output, collected
 
 ConfigSource = str | Path | Mapping[str, Any] | None
 
@@ -20,13 +24,14 @@ ConfigSource = str | Path | Mapping[str, Any] | None
 def check(
     data: str | Path, *, config: ConfigSource = None, settings: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
-    """What was read, split by split, and how a study would divide it."""
+    """What was read, split by split, how a study would divide it, and what will hurt."""
     resolved = build(gather(config, settings))
-    corpus, tagger = read_corpus(data, resolved.data), Tagger(resolved.tagger)
-    graded = [answer for answer in corpus.answers if answer.grade is not None or answer.grade_columns]
+    with open_source(data, resolved.data) as source:
+        everything, tagger = list(source.answers()), Tagger(resolved.tagger)
+    graded = [answer for answer in everything if answer.grade is not None or answer.grade_columns]
     scale = infer_scale(graded, resolved.data) if graded else None
     splits = {}
-    for split, answers in by_split(corpus.answers).items():
+    for split, answers in by_split(everything).items():
         grades = Counter(scale.names[scale.level(a)] for a in answers if scale and a.grade is not None)
         tags = Counter(tagger.tag(a.references, a.student_answer).level for a in answers)
         splits[split] = {
@@ -36,14 +41,16 @@ def check(
             "ungraded": len(answers) - grades.total(),
             "tags": {f"[DIFF{level}]": tags[level] for level in range(tagger.levels)},
         }
-    divided = by_split(assign_splits(corpus.answers, resolved.data))
+    divided = assign_splits(everything, resolved.data)
     return {
-        "name": corpus.name,
-        "fingerprint": fingerprint(corpus.answers),
+        "name": source.name,
+        "files": list(source.files),
+        "fingerprint": fingerprint(everything),
         "scale": list(scale.names) if scale else None,
         "tagger_version": tagger.version,
         "splits": splits,
-        "study_splits": {split: len(answers) for split, answers in divided.items()},
+        "study_splits": {split: len(answers) for split, answers in by_split(divided).items()},
+        "warnings": findings(everything, divided, scale, resolved),
     }
 
 
@@ -58,16 +65,30 @@ def tag(
 
     Concepts are weighted by IDF over the data's training answers.
     """
-    from .output import check_output, write_table
+    with tagging(data, output, config=config, settings=settings) as (results, _):
+        return collected(results, output)
 
+
+@contextmanager
+def tagging(
+    data: str | Path,
+    output: str | Path | None = None,
+    *,
+    config: ConfigSource = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Iterator[tuple[Results, Counter[str]]]:
+    """`tag`'s rows, made as they are read, and a count that is complete once they all have been."""
     resolved = build(gather(config, settings))
-    check_output(output, data)
-    corpus, tagger = read_corpus(data, resolved.data), Tagger(resolved.tagger)
-    matcher = ConceptMatcher(
-        resolved.nssc, stem_frequencies([a for a in corpus.answers if a.split == "train"])
-    )
-    table = corpus.table.extended(
-        [read_signals(answer, tagger, matcher).columns() for answer in corpus.answers]
-    )
-    write_table(table, output, resolved.grade.escape_formulas)
-    return table
+    check_output(output, data, resolved.data.questions)
+    tagger, counts = Tagger(resolved.tagger), Counter(answers=0)
+    with open_source(data, resolved.data) as source:
+        matcher = ConceptMatcher(
+            resolved.nssc, stem_frequencies(a for a in source.answers() if a.split == "train")
+        )
+
+        def rows() -> Iterator[Row]:
+            for row, answer in source.rows():
+                counts["answers"] += 1
+                yield (*row, *read_signals(answer, tagger, matcher).columns().values())
+
+        yield Results.of(source, SIGNAL_COLUMNS, rows(), resolved), counts

@@ -1,29 +1,127 @@
-"""Writing a table of results."""
+"""Writing a table of results: whole or not at all, and never over an input."""
 
+import os
+import tempfile
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Self
 
-from ..data.answers import Table
-from ..data.delimited import format_csv
+from ..config.schema import Config
+from ..data import remote
+from ..data.answers import Table, distinct_names, with_added
+from ..data.delimited import write_csv
+from ..data.json_lines import write_json_lines
+from ..data.parquet import write_parquet
+from ..data.sheet import Row
+from ..data.sources import Source, local_path
+from ..data.workbook import write_workbook
 from ..errors import InputError
-from ..storage import write_atomically
+
+SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
 
 
-def check_output(output: str | Path | None, data: str | Path) -> None:
+@dataclass(frozen=True)
+class Results:
+    """The input's rows with more columns, made as they are read. They can be read once."""
+
+    columns: tuple[str, ...]
+    rows: Iterable[Row]
+    types: Mapping[str, Any]
+    escape_formulas: bool
+
+    @classmethod
+    def of(cls, source: Source, added: Mapping[str, str], rows: Iterable[Row], config: Config) -> Self:
+        """`added` is the Arrow type of each new column."""
+        columns = with_added(source.columns, [*added])
+        renamed = zip(source.columns, columns, strict=False)
+        types = {new: source.types[old] for old, new in renamed if old in source.types}
+        return cls(columns, rows, types | dict(added), config.grade.escape_formulas)
+
+    def table(self) -> Table:
+        return Table(self.columns, [tuple(row) for row in self.rows])
+
+
+def check_output(output: str | Path | None, *inputs: str | Path | None) -> None:
     """Refuse, before any work, a file that cannot or must not be written."""
     if output is None:
         return
-    path, source = Path(output).expanduser(), Path(data).expanduser()
-    if path.suffix.lower() != ".csv" or path.is_dir():
-        raise InputError(f"-o {output}: give the name of a .csv file.")
-    inputs = list(source.iterdir()) if source.is_dir() else [source]
-    if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+    if _suffix(output) not in SUFFIXES or local_path(output).is_dir():
+        raise InputError(f"-o {output}: give the name of a file that ends in one of {', '.join(SUFFIXES)}.")
+    if "://" in str(output).removeprefix("file://") and not remote.is_remote(output):
+        raise InputError(f"-o {output}: give a path or an s3:// URI.")
+    if any(_is_within(output, source) for source in inputs if source):
         raise InputError(f"-o {output} is the input, which would be lost. Give another file.")
-
-
-def write_table(table: Table, output: str | Path | None, escape_formulas: bool) -> None:
-    if output is None:
+    if remote.is_remote(output):
+        remote.require_reachable(str(output))
         return
+    folder = next(parent for parent in local_path(output).absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(
+            f"Cannot write {output}: {folder} is not a folder that you can write in. Give -o another place."
+        )
+
+
+def _suffix(output: str | Path) -> str:
+    return Path(remote.address(str(output)) if remote.is_remote(output) else output).suffix.lower()
+
+
+def _is_within(output: str | Path, source: str | Path) -> bool:
+    if remote.is_remote(output) or remote.is_remote(source):
+        both = remote.is_remote(output) and remote.is_remote(source)
+        return both and f"{remote.address(str(output))}/".startswith(f"{remote.address(str(source))}/")
+    path, read = local_path(output), local_path(source)
+    inputs = read.rglob("*") if read.is_dir() else [read]
+    return path.exists() and any(other.exists() and path.samefile(other) for other in inputs)
+
+
+def write_results(results: Results, output: str | Path) -> None:
+    """In the format that the name ends in."""
+    if remote.is_remote(output):
+        with tempfile.TemporaryDirectory(prefix="gradetune-") as scratch:
+            _write(results, Path(scratch, "results"), output)
+            remote.upload(Path(scratch, "results"), str(output))
+        return
+    path = local_path(output).resolve()
+    partial = path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        write_atomically(Path(output).expanduser(), format_csv(table, escape_formulas).encode())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            # A file that was private stays so.
+            partial.touch(path.stat().st_mode & 0o777 | 0o600 if path.exists() else 0o666)
+            _write(results, partial, output)
+            with partial.open("rb") as written:
+                os.fsync(written.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"Cannot write {output}: {error.strerror}. Give -o another place.") from error
+        raise InputError(
+            f"Cannot write {output}: {error.strerror or error}. Give -o another place."
+        ) from error
+
+
+def _write(results: Results, path: Path, output: str | Path) -> None:
+    suffix, names = _suffix(output), distinct_names(results.columns)
+    if suffix == ".xlsx":
+        write_workbook(path, results.columns, results.rows, str(output))
+    elif suffix == ".parquet":
+        write_parquet(path, names, results.rows, results.types)
+    else:
+        with path.open("w", encoding="utf-8", newline="") as text:
+            if suffix == ".jsonl":
+                write_json_lines(text, names, results.rows)
+            else:
+                separator = "\t" if suffix == ".tsv" else ","
+                header: Sequence[Row] = [results.columns]
+                write_csv(text, header, results.escape_formulas, separator)
+                write_csv(text, results.rows, results.escape_formulas, separator)
+
+
+def collected(results: Results, output: str | Path | None) -> Table:
+    """All the rows in memory, and in `output` if there is one."""
+    table = results.table()
+    if output is not None:
+        write_results(Results(table.columns, table.rows, results.types, results.escape_formulas), output)
+    return table

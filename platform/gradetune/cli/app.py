@@ -2,17 +2,15 @@
 
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from .. import __version__
-from ..api import inspection, services, studies
-from ..config.loading import Settings, build, gather, parse_pairs
+from ..api import services, studies
 from ..errors import GradetuneError
 from . import summaries
-from .streams import emit_json, emit_table, logging_to_stderr, only_results_on_stdout
+from .streams import emit_json, emit_rows, logging_to_stderr, only_results_on_stdout
 
 app = typer.Typer(
     help="Find the best grader of students' short answers, and register it for production.",
@@ -23,7 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_DATA = "sample, scientsbank, beetle, a hub id, a file, a folder or a zip."
+_DATA = "sample, scientsbank, beetle, a hub id, a file, a folder, a zip or an s3:// URI."
 Data = Annotated[str, typer.Argument(metavar="DATA", help=_DATA)]
 Model = Annotated[
     str,
@@ -43,7 +41,13 @@ Name = Annotated[
 ]
 Resume = Annotated[bool, typer.Option("--resume", help="Continue the newest study of this name.")]
 Output = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: CSV on standard output.")
+    str | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help=".csv, .tsv, .xlsx, .jsonl or .parquet. Default: CSV on standard output.",
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
@@ -65,7 +69,9 @@ def _options(
 
 @app.command()
 def check(data: Data, words: Words = None, as_json: Json = False) -> None:
-    """Show what is read from DATA: splits, questions, grades and tags."""
+    """Show what is read from DATA: columns, splits, grades, tags, and what will hurt."""
+    from ..api import inspection
+
     with only_results_on_stdout():
         result = inspection.check(data, **_configuration(words))
     emit_json(result) if as_json else summaries.of_check(result)
@@ -74,10 +80,9 @@ def check(data: Data, words: Words = None, as_json: Json = False) -> None:
 @app.command()
 def tag(data: Data, words: Words = None, output: Output = None, as_json: Json = False) -> None:
     """Add each answer's similarity, [DIFFn] tag, coverage and negation consistency."""
-    configuration = _configuration(words)
-    with only_results_on_stdout():
-        table = inspection.tag(data, output, **configuration)
-    emit_table(table, output, as_json, build(gather(**configuration)).grade.escape_formulas)
+    from ..api.inspection import tagging
+
+    emit_rows(tagging(data, output, **_configuration(words)), output, as_json)
 
 
 @app.command()
@@ -110,18 +115,26 @@ def tune(
 
 @app.command()
 def grade(
-    model: Model, data: Data, words: Words = None, output: Output = None, as_json: Json = False
+    model: Model,
+    data: Data,
+    words: Words = None,
+    output: Output = None,
+    cluster: Annotated[
+        bool, typer.Option("--cluster", help="Grade on Ray's workers, with Ray Data.")
+    ] = False,
+    as_json: Json = False,
 ) -> None:
     """Add each answer's predicted grade, confidence and need of review."""
-    configuration = _configuration(words)
-    with only_results_on_stdout():
-        table = grading.grade(model, data, output, **configuration)
-    emit_table(table, output, as_json, build(gather(**configuration)).grade.escape_formulas)
+    from ..api.grading import grading
+
+    emit_rows(grading(model, data, output, cluster=cluster, **_configuration(words)), output, as_json)
 
 
 @app.command()
 def evaluate(model: Model, data: Data, words: Words = None, as_json: Json = False) -> None:
     """Score a grader on each split of DATA, with 95% intervals."""
+    from ..api import grading
+
     with only_results_on_stdout():
         result = grading.evaluate(model, data, **_configuration(words))
     emit_json(result) if as_json else summaries.of_evaluation(result)
@@ -148,10 +161,11 @@ def down(as_json: Json = False) -> None:
 
 def _configuration(words: Sequence[str] | None) -> dict[str, Any]:
     """The `config` and `settings` arguments of the function behind a command."""
+    from ..config.loading import parse_pairs
+
     given = list(words or ())
     config = given.pop(0) if given and ("=" not in given[0] or given[0].endswith((".yaml", ".yml"))) else None
-    settings: Settings = parse_pairs(given)
-    return {"config": config, "settings": settings}
+    return {"config": config, "settings": parse_pairs(given)}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -1,16 +1,19 @@
 """Results go to standard output. All else goes to standard error."""
 
+import io
 import json
 import logging
 import os
+import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-from ..data.answers import Table
-from ..data.delimited import format_csv
+if TYPE_CHECKING:
+    from ..api.output import Results
 
 
 class _Stderr(logging.Handler):
@@ -56,13 +59,34 @@ def emit_json(result: dict[str, Any]) -> None:
     print(json.dumps(result, default=str, allow_nan=False))
 
 
-def emit_table(table: Table, written_to: Path | None, as_json: bool, escape_formulas: bool) -> None:
-    if as_json:
-        rest = {"output": str(written_to)} if written_to else {"rows": table.records()}
-        emit_json({"answers": len(table.rows), "columns": table.columns} | rest)
-    elif written_to:
-        print(f"Wrote {len(table.rows)} answers to {written_to}.", file=sys.stderr)
-    else:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(format_csv(table, escape_formulas).encode())  # UTF-8, whatever the locale
-        sys.stdout.buffer.flush()
+def emit_rows(
+    work: "AbstractContextManager[tuple[Results, Mapping[str, int]]]", output: str | None, as_json: bool
+) -> None:
+    """Nothing reaches standard output until every row is made, so a failure leaves no half of a table."""
+    from ..api.output import write_results
+    from ..data.json_lines import as_json as literal
+
+    with tempfile.TemporaryDirectory(prefix="gradetune-") as scratch:
+        held = Path(scratch, "results.csv")
+        rest: dict[str, Any] = {"output": output}
+        with only_results_on_stdout(), work as (results, counts):
+            if as_json and output is None:
+                rest = {"rows": results.table().records()}
+            else:
+                write_results(results, output or held)
+        if as_json:
+            _print_bytes(io.BytesIO(f"{literal({**counts, 'columns': results.columns} | rest)}\n".encode()))
+        elif output is None:
+            with held.open("rb") as content:
+                _print_bytes(content)
+        else:
+            print(f"Wrote {counts['answers']} answers to {output}.", file=sys.stderr)
+        if "needs_review" in counts and not as_json:
+            print(f"{counts['needs_review']} need review; {counts['truncated']} were cut.", file=sys.stderr)
+
+
+def _print_bytes(content: BinaryIO) -> None:
+    """UTF-8, whatever the locale."""
+    sys.stdout.flush()
+    shutil.copyfileobj(content, sys.stdout.buffer)
+    sys.stdout.buffer.flush()

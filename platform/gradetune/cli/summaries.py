@@ -8,12 +8,14 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from ..evaluation.metrics import METRICS
-
 _DEFAULT_DASHBOARD = "http://127.0.0.1:8265"
 
 
 def of_check(result: Mapping[str, Any]) -> None:
+    for file in result["files"]:
+        print(f"{file['name']}, read as {file['read_as']}:")
+        for column, header in file["columns"].items():
+            print(f"  {column} <- {header!r}")
     splits, scale = result["splits"], result["scale"] or []
     rows = [[count, *(split[count] for split in splits.values())] for count in ("answers", "questions")]
     rows += [[grade, *(split["grades"].get(grade, 0) for split in splits.values())] for grade in scale]
@@ -28,6 +30,10 @@ def of_check(result: Mapping[str, Any]) -> None:
     print(
         "A study would use: " + ", ".join(f"{n} {split}" for split, n in result["study_splits"].items()) + "."
     )
+    for warning in result["warnings"]:
+        print(f"\n{warning['kind']} ({warning['count']}): {warning['message']}")
+        for example in warning["examples"]:
+            print(f"  {example}")
 
 
 def of_study(result: Mapping[str, Any]) -> None:
@@ -63,6 +69,8 @@ def of_services(result: Mapping[str, Any]) -> None:
 
 
 def _scores(splits: Mapping[str, Mapping[str, Any]]) -> None:
+    from ..evaluation.metrics import METRICS
+
     rows = []
     for split, scores in splits.items():
         slices = {f"  {name}": part for name, part in scores.get("slices", {}).items() if part["answers"]}

@@ -3,6 +3,7 @@
 Graders and studies store these sections, so a new field's default must keep the old behaviour.
 """
 
+import codecs
 from itertools import pairwise
 from typing import Any, Literal, Self
 
@@ -22,7 +23,7 @@ Metric = Literal["accuracy", "macro_f1", "weighted_f1", "qwk", "mae", "rmse"]
 
 class ColumnsConfig(Section):
     question: str | None = None
-    """Header of the question's text, if it is not `question`."""
+    """Header of the question's text, if it is not `question`. For any column, empty means that there is none."""
     reference_answer: str | None = None
     """Header of the reference answer."""
     student_answer: str | None = None
@@ -35,24 +36,84 @@ class ColumnsConfig(Section):
     """Header of the question's id. Without one, question and reference together identify it."""
     split: str | None = None
     """Header of the split's name."""
+    max_grade: str | None = None
+    """Header of the most points that the question gives."""
 
 
 class DataConfig(Section):
     source: str | None = None
     """The data, as `--data` gives it. Unset: `scientsbank` on GPUs, `sample` on CPUs."""
     corpus: str | None = None
-    """Which corpus of a SemEval archive: `beetle` or `scientsbank`."""
+    """Which corpus of a SemEval archive: `beetle` or `scientsbank`. Or which subset of a hub data set."""
     ways: Literal[2, 3, 5] | None = None
     """Which of SemEval's scales. Finer labels are collapsed. Unset: the finest in the data."""
     levels: tuple[str, ...] | None = Field(None, min_length=2)
     """Your own grades, worst first, such as `[poor, fair, good]` or `[0, 1, 2]`."""
     columns: ColumnsConfig = ColumnsConfig()
+    questions: str | None = None
+    """A second file with each question's id, text, references and maximum."""
+    raters: tuple[str, ...] | None = Field(None, min_length=2)
+    """Headers of several raters' scores, whose mean is the grade."""
+    reference_separator: str | None = Field(None, min_length=1)
+    """What parts several references within one cell."""
+    split_names: dict[str, Literal["train", "validation", "test", "test_ua", "test_uq", "test_ud"]] = {}
+    """The standard split for each of your own names, such as `{holdout: test}`."""
+    html: Literal["auto", "strip", "keep"] = "auto"
+    """Turn HTML into text: where an editor's tags wrap a whole cell, everywhere, or nowhere."""
+    encoding: str | None = None
+    """Of a text file with no byte-order mark, such as `cp1251`. Unset: UTF-8, else Windows-1252."""
+    separator: str | None = None
+    """The character between a text file's cells, or `tab`. Unset: found from the header."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of scores, for those such as `1,500` that can be read in two ways."""
+    header_row: int | None = Field(None, ge=1)
+    """The number of the row with the headers. Unset: found below any titles."""
+    sheet: str | None = None
+    """Which sheet of a workbook holds the answers."""
     test_share: float = Field(0.15, ge=0, lt=1)
     """Share of answers set aside as `test` when the data has no test split."""
     validation_answer_share: float = Field(0.1, ge=0, lt=1)
     """Share of the answers to seen questions held out when the data has no validation split."""
     validation_question_share: float = Field(0.1, ge=0, lt=1)
     """Share of questions held out whole when the data has no validation split."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str | None) -> str | None:
+        try:
+            "a".encode(encoding or "utf-8")
+        except LookupError as error:
+            raise ValueError("name an encoding that Python knows, such as cp1251 or shift_jis") from error
+        return encoding and codecs.lookup(encoding).name
+
+    @field_validator("separator")
+    @classmethod
+    def _is_one_character(cls, separator: str | None) -> str | None:
+        if separator in ("tab", r"\t"):
+            return "\t"
+        if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+            raise ValueError("give one character, such as ; or the word tab")
+        return separator
+
+    @model_validator(mode="after")
+    def _has_one_grade(self) -> Self:
+        if self.raters and self.columns.grade:
+            raise ValueError("give raters or columns.grade, not both")
+        return self
+
+
+def _single_words(cues: tuple[str, ...]) -> tuple[str, ...]:
+    """Cues are compared with one word at a time. In scripts without spaces, a word is one character."""
+    import regex
+
+    unspaced = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+    word = rf"[{unspaced}]\p{{M}}*|(?:(?![{unspaced}])[\p{{L}}\p{{N}}\p{{M}}'’‘])*"
+    for cue in cues:
+        if not regex.fullmatch(word, cue.strip()):
+            raise ValueError(
+                f"{cue!r} is several words, and would never match. Give the one word that negates"
+            )
+    return cues
 
 
 class TaggerConfig(Section):
@@ -68,6 +129,8 @@ class TaggerConfig(Section):
     """Word endings that are cues for that rule."""
     reference: Literal["first", "closest"] = "first"
     """Which of several references is used: the first best one, or the most similar."""
+
+    _cues = field_validator("negation_cues", "negation_suffixes")(_single_words)
 
     @field_validator("thresholds")
     @classmethod
@@ -149,6 +212,8 @@ class NsscConfig(Section):
     """Weights of words as concepts, replacing their IDF. 0 drops a word."""
     extra_cues: tuple[str, ...] = ()
     """More words that negate what follows them."""
+
+    _cues = field_validator("extra_cues")(_single_words)
 
     @field_validator("weights")
     @classmethod

@@ -29,6 +29,10 @@ class Answer:
     """Where a user finds it, such as `answers.csv, row 7`."""
     grade_columns: tuple[str, ...] = field(default=(), compare=False)
     """The headers that could each be its grade, when it has none for that reason."""
+    ratings: tuple[str, ...] = field(default=(), compare=False)
+    """What each rater gave, where there are several."""
+    max_grade: float | None = None
+    """The most points that its question gives."""
 
     @property
     def references(self) -> tuple[str, ...]:
@@ -49,19 +53,35 @@ class Table:
     rows: Sequence[Sequence[Any]]
 
     def records(self) -> list[dict[str, Any]]:
-        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
+        names = distinct_names(self.columns)
+        return [dict(zip(names, row, strict=True)) for row in self.rows]
 
     def extended(self, added: Sequence[dict[str, Any]]) -> "Table":
         """More columns on the right. An input column with one of their names becomes `NAME_input`."""
-        names = tuple(added[0]) if added else ()
-        kept: list[str] = []
-        for column in self.columns:
-            name = column
-            while name in names or (name != column and name in (*self.columns, *kept)):
-                name += "_input"
-            kept.append(name)
         rows = [(*row, *more.values()) for row, more in zip(self.rows, added, strict=True)]
-        return Table((*kept, *names), rows)
+        return Table(with_added(self.columns, tuple(added[0]) if added else ()), rows)
+
+
+def with_added(columns: Sequence[str], added: Sequence[str]) -> tuple[str, ...]:
+    kept: list[str] = []
+    for column in columns:
+        name = column
+        while name in added or (name != column and name in (*columns, *kept)):
+            name += "_input"
+        kept.append(name)
+    return (*kept, *added)
+
+
+def distinct_names(columns: Sequence[str]) -> tuple[str, ...]:
+    """For formats whose names cannot repeat: the second `note` becomes `note_2`."""
+    names: list[str] = []
+    for column in columns:
+        name, copy = column, 1
+        while name in names or (copy > 1 and name in columns):
+            copy += 1
+            name = f"{column}_{copy}"
+        names.append(name)
+    return tuple(names)
 
 
 @dataclass(frozen=True)
@@ -90,5 +110,5 @@ def fingerprint(answers: Iterable[Answer]) -> str:
     digest = hashlib.sha256()
     for a in answers:
         row = [a.split, a.question_key, a.question, a.references, a.student_answer, a.grade]
-        digest.update(json.dumps(row).encode())
+        digest.update(json.dumps(row if a.max_grade is None else [*row, a.max_grade]).encode())
     return digest.hexdigest()[:16]

@@ -1,140 +1,182 @@
-"""From a table's columns to answers."""
+"""From a row's cells to an answer."""
 
+import datetime
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
-from ..config.schema import ColumnsConfig
+from ..config.schema import DataConfig
 from ..errors import InputError, suggestion
-from .answers import SPLITS, Answer, Table
+from .answers import SPLITS, Answer
+from .headers import candidates, find_columns, further_references, named, require_split
+from .limits import CELL_CHARACTERS, long_cell
+from .markup import plain_text
+from .scale import DECIMAL_HINT, collapse, number
+from .sheet import Row, Sheet, is_blank
 
 REQUIRED = ("question", "reference_answer", "student_answer")
-_OTHER_HEADERS = {
-    "question": "prompt|question_text",
-    "reference_answer": "reference|(model|right|correct|expected|desired)_answer",
-    "student_answer": "answer|(student_)?response",
-    "grade": r"(grade|label|score|points|marks?)_?\d*",
-}
-_SPLIT_NAMES = {name: name for name in SPLITS} | {
-    "training": "train",
-    "testing": "test",
-    "dev": "validation",
-    "val": "validation",
-    "valid": "validation",
-    "test_unseen_answers": "test_ua",
-    "test_unseen_questions": "test_uq",
-    "test_unseen_domains": "test_ud",
+_DEFAULTS = DataConfig()
+_GROUPED = {
+    ",": re.compile(r"[+-]?([0-9]+|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]+)?"),
+    ".": re.compile(r"[+-]?([0-9]+|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]+)?"),
 }
 
 
-def _plain(header: str) -> str:
-    return re.sub(r"[\s_-]+", "_", header.strip().casefold())
+@dataclass(frozen=True)
+class Layout:
+    """Where a sheet keeps each standard column."""
+
+    headers: tuple[str, ...]
+    positions: dict[str, int]
+    references: tuple[int, ...]
+    """Further references."""
+    raters: tuple[int, ...]
+    """The columns of `data.raters`, or else those that could each be the grade."""
+
+    @classmethod
+    def of(
+        cls, sheet: Sheet, config: DataConfig, required: Sequence[str], optional: Sequence[str] = ()
+    ) -> "Layout":
+        headers = sheet.columns
+        positions = find_columns(headers, config.columns, sheet.name, required, optional)
+        raters = [] if "grade" in positions else candidates("grade", headers, config.columns)
+        if config.raters and "student_answer" in required:
+            positions.pop("grade", None)
+            raters = [_rater(header, sheet) for header in config.raters]
+        return cls(headers, positions, tuple(further_references(headers, [*positions.values()])), (*raters,))
+
+    def record(self, row: Row) -> dict[str, Any]:
+        record = {column: row[i] for column, i in self.positions.items()}
+        if self.references:
+            record["other_references"] = [cell for i in self.references for cell in several(row[i])]
+        if self.raters:
+            record["ratings"] = [(self.headers[i], row[i]) for i in self.raters]
+        return record
+
+    def mapped(self) -> dict[str, Any]:
+        """The header of each standard column."""
+        lists = {"other_references": self.references, "raters": self.raters}
+        return {column: self.headers[i] for column, i in self.positions.items()} | {
+            name: [self.headers[i] for i in places] for name, places in lists.items() if places
+        }
 
 
-def split_named(name: str) -> str | None:
-    """The standard split that a cell, file or folder names, if any."""
-    return _SPLIT_NAMES.get(_plain(name))
+def _rater(header: str, sheet: Sheet) -> int:
+    if len(found := named(header, sheet.columns)) != 1:
+        raise InputError(
+            f"{sheet.name}: data.raters names {header!r}, and {len(found)} columns have that header."
+            f"{suggestion(header, set(sheet.columns) - {header})} Name each rater's own column."
+        )
+    return found[0]
 
 
-def require_split(name: str, origin: str) -> str:
-    split = split_named(name)
-    if split is None:
-        raise InputError(f"{origin}: {name!r} is not a split. Use one of {', '.join(SPLITS)}.")
-    return split
-
-
-def _candidates(column: str, headers: Sequence[str], chosen: ColumnsConfig) -> list[int]:
-    """The header that the user chose, else the standard one, else those that commonly stand for it."""
-    plain = [_plain(header) for header in headers]
-    if header := getattr(chosen, column):
-        exact = [i for i, given in enumerate(headers) if given == header]
-        return exact or [i for i, name in enumerate(plain) if name == _plain(header)]
-    taken = {_plain(header) for header in chosen.model_dump().values() if header}
-    for pattern in ("grade|label" if column == "grade" else column, _OTHER_HEADERS.get(column, column)):
-        if matches := [
-            i for i, name in enumerate(plain) if re.fullmatch(pattern, name) and name not in taken
-        ]:
-            return matches
-    return []
-
-
-def is_header(cells: Sequence[str], chosen: ColumnsConfig) -> bool:
-    """Whether a row names most of the required columns."""
-    return sum(bool(_candidates(column, cells, chosen)) for column in REQUIRED) >= 2
-
-
-def find_columns(headers: Sequence[str], chosen: ColumnsConfig, source: str) -> dict[str, int]:
-    """The position of each standard column that the table has. Of two grade columns, neither is taken."""
-    found: dict[str, int] = {}
-    for column, header in chosen.model_dump().items():
-        matches = _candidates(column, headers, chosen)
-        if len(matches) == 1:
-            found[column] = matches[0]
-        elif matches and (header or column != "grade"):
-            raise InputError(
-                f"{source}: the columns {' and '.join(repr(headers[i]) for i in matches)} could each be "
-                f"{column}. Rename one, or choose with data.columns.{column}=HEADER."
-            )
-        elif header or column in REQUIRED:
-            raise InputError(
-                f"{source}: no column {header or column!r} among {', '.join(map(repr, headers[:20]))}."
-                f"{suggestion(header or column, headers, cutoff=0.8)} "
-                f"Name it with data.columns.{column}=HEADER."
-            )
-    return found
-
-
-def to_answers(
-    table: Table, origins: Sequence[str], chosen: ColumnsConfig, source: str, split: str = "train"
-) -> list[Answer]:
-    """One answer per row. `split` stands unless the table has a split column."""
-    columns = find_columns(table.columns, chosen, source)
-    answers = [
-        to_answer({"split": split} | {column: row[i] for column, i in columns.items()}, origin)
-        for row, origin in zip(table.rows, origins, strict=True)
-    ]
-    for answer in answers:
-        if split.startswith("test") and not answer.split.startswith("test"):
-            raise InputError(
-                f"{answer.origin}: its split column says {answer.split}, but it is stored as {split}. "
-                "Move the row, or correct the column."
-            )
-    # Tagging and grading need no grade, so the choice between two columns waits until one is needed.
-    rivals = tuple(table.columns[i] for i in _candidates("grade", table.columns, chosen))
-    return [replace(answer, grade_columns=rivals) for answer in answers] if len(rivals) > 1 else answers
-
-
-def to_answer(record: Mapping[str, Any], origin: str) -> Answer:
+def to_answer(record: Mapping[str, Any], origin: str, config: DataConfig = _DEFAULTS) -> Answer:
     """An answer from a mapping of the standard columns. A missing cell is empty text."""
-    missing = [column for column in REQUIRED if column not in record]
-    if missing:
+    if missing := [column for column in REQUIRED if column not in record]:
         raise InputError(f"{origin}: no {' or '.join(missing)}. Each answer needs {', '.join(REQUIRED)}.")
-    for column in (*REQUIRED, "grade"):
-        if isinstance(record.get(column), list | tuple | dict):
-            raise InputError(f"{origin}: {column} holds several values. Give it one text.")
-    if not _text(record["reference_answer"]).strip():
-        raise InputError(f"{origin}: the reference answer is empty. Give every row its question's reference.")
-    others = record.get("other_references")
-    if isinstance(others, str):
-        others = [others]
+
+    def text(column: str) -> str:
+        return cell_text(record.get(column), origin, column)
+
+    references = references_of(record, origin, config)
+    ratings = [(header, _grade(cell, origin, header, config)) for header, cell in record.get("ratings", ())]
+    grade = _mean(ratings, origin) if config.raters else _grade(record.get("grade"), origin, "grade", config)
+    split = record.get("split", "train")
     return Answer(
-        question=_text(record["question"]),
-        reference_answer=_text(record["reference_answer"]),
-        student_answer=_text(record["student_answer"]),
-        grade=_text(record.get("grade")).strip() or None,
-        other_references=() if _is_missing(others) else tuple(map(_text, others)),  # type: ignore[arg-type]
-        id=_text(record.get("id")),
-        question_id=_text(record.get("question_id")).strip(),
-        split=require_split(_text(record.get("split", "train")), origin),
+        question=plain_text(text("question"), config.html),
+        reference_answer=references[0],
+        student_answer=plain_text(text("student_answer"), config.html),
+        grade=collapse(grade or None, config.ways or 5),
+        other_references=tuple(references[1:]),
+        id=identifier(record.get("id")),
+        question_id=identifier(record.get("question_id")),
+        split=split if split in SPLITS else require_split(text("split"), origin, config.split_names),
         origin=origin,
+        grade_columns=() if config.raters else tuple(header for header, _ in ratings),
+        ratings=tuple(rating for _, rating in ratings),
+        max_grade=_maximum(_grade(record.get("max_grade"), origin, "max_grade", config), origin),
     )
 
 
-def _is_missing(cell: Any) -> bool:
-    # pandas marks an empty cell with NaN or with its own NA.
-    return cell is None or (isinstance(cell, float) and cell != cell) or type(cell).__name__ == "NAType"
+def references_of(record: Mapping[str, Any], origin: str, config: DataConfig) -> list[str]:
+    cells = [*several(record.get("reference_answer")), *several(record.get("other_references"))]
+    found = [plain_text(cell_text(cell, origin, "reference_answer"), config.html) for cell in cells]
+    if config.reference_separator:
+        found = [part.strip() for text in found for part in text.split(config.reference_separator)]
+    if not (found := [text for text in found if text.strip()]):
+        raise InputError(
+            f"{origin}: the reference answer is empty. Give every row its question's reference, "
+            "or list them once in a second file, data.questions=FILE."
+        )
+    return found
 
 
-def _text(cell: Any) -> str:
-    return "" if _is_missing(cell) else str(cell)
+def several(cell: Any) -> list[Any]:
+    if cell is None:
+        return []
+    return list(cell) if isinstance(cell, list | tuple) or getattr(cell, "ndim", 0) else [cell]
+
+
+def cell_text(cell: Any, origin: str, column: str) -> str:
+    if not isinstance(cell, str):
+        if isinstance(cell, list | tuple | dict) or getattr(cell, "ndim", 0):
+            raise InputError(f"{origin}: {column} holds several values. Give it one text.")
+        if isinstance(cell, datetime.date | datetime.time | datetime.timedelta):
+            raise InputError(
+                f"{origin}: {column} is stored as the date or time {cell}, as happens to 1/2 in a "
+                "spreadsheet, so what was typed is not known. Format the column as text, and type it again."
+            )
+        if isinstance(cell, bytes):
+            try:
+                cell = cell.decode()
+            except UnicodeDecodeError as error:
+                raise InputError(
+                    f"{origin}: {column} holds bytes that are not UTF-8. Store it as text."
+                ) from error
+        elif isinstance(cell, bool):
+            cell = str(cell).lower()
+        elif is_blank(cell):
+            return ""
+    if len(text := str(cell)) > CELL_CHARACTERS:
+        raise long_cell(origin, column)
+    return text
+
+
+def identifier(cell: Any) -> str:
+    if is_blank(cell):
+        return ""
+    # One empty cell makes pandas store a column of whole numbers as floats.
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+
+
+def _grade(cell: Any, origin: str, column: str, config: DataConfig) -> str:
+    text = cell_text(cell, origin, column).strip()
+    # A number that a format stores as one has no decimal mark of its own.
+    if config.decimal and type(cell) is str and _GROUPED[config.decimal].fullmatch(text):
+        return text.replace("." if config.decimal == "," else ",", "").replace(",", ".")
+    return text
+
+
+def _mean(ratings: Sequence[tuple[str, str]], origin: str) -> str:
+    given = [rating for _, rating in ratings if rating]
+    scores = [score for rating in given if (score := number(rating)) is not None]
+    if given and len(scores) == len(given):
+        return f"{sum(scores) / len(scores):.10g}"
+    if len({rating.casefold() for rating in given}) > 1:
+        raise InputError(
+            f"{origin}: the raters give {' and '.join(map(repr, given))}, which have no mean. "
+            f"Choose one rater with data.columns.grade=HEADER.{DECIMAL_HINT * any(',' in g for g in given)}"
+        )
+    return given[0] if given else ""
+
+
+def _maximum(text: str, origin: str) -> float | None:
+    if not text:
+        return None
+    if (value := number(text)) is None or value <= 0:
+        raise InputError(
+            f"{origin}: the maximum {text!r} is not a number above 0. Correct it, or write "
+            f"data.columns.max_grade= to ignore the column.{DECIMAL_HINT * (',' in text)}"
+        )
+    return value

@@ -1,38 +1,41 @@
 """Data sets on the Hugging Face hub, and folders in its layout."""
 
 import tempfile
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..config.schema import DataConfig
 from ..environment import NO_TELEMETRY, set_defaults
 from ..errors import InputError, first_line
-from .answers import SPLITS, Answer, Corpus, Table
-from .columns import require_split, to_answers
+from .answers import SPLITS
+from .headers import require_split, split_named
+from .parquet import arrow_sheet
+from .sheet import Sheet
 
 HUB_IDS = {"scientsbank": "nkazi/SciEntsBank", "beetle": "nkazi/Beetle"}
 _PATIENCE_SECONDS = 5
 
 
-def read_hub(source: str, config: DataConfig) -> Corpus:
+def read_hub(source: str, config: DataConfig) -> list[Sheet]:
     """`scientsbank`, `beetle` or a hub id. Without the hub, an earlier download serves."""
     set_defaults(NO_TELEMETRY)
     import datasets
     from huggingface_hub import HfApi
 
     hub_id = HUB_IDS.get(source, source)
-    name = source.rpartition("/")[2]
     try:
         # `datasets` retries for a minute before it gives up, so ask once first.
         HfApi().dataset_info(hub_id, timeout=_PATIENCE_SECONDS)
-        return _corpus(name, hub_id, datasets.load_dataset(hub_id), config)
+        return _sheets(hub_id, _load(hub_id, config), config)
     except InputError:
         raise
     except Exception as error:
         unreachable = error
     was_offline, datasets.config.HF_HUB_OFFLINE = datasets.config.HF_HUB_OFFLINE, True
     try:
-        cached = datasets.load_dataset(hub_id)
+        cached = datasets.load_dataset(hub_id, None if source in HUB_IDS else config.corpus)
     except Exception:
         corpus = source if source in HUB_IDS else "NAME"
         raise InputError(
@@ -43,10 +46,10 @@ def read_hub(source: str, config: DataConfig) -> Corpus:
         ) from unreachable
     finally:
         datasets.config.HF_HUB_OFFLINE = was_offline
-    return _corpus(name, hub_id, cached, config)
+    return _sheets(hub_id, cached, config)
 
 
-def read_hub_layout(folder: Path, config: DataConfig) -> Corpus:
+def read_hub_layout(folder: Path, config: DataConfig) -> list[Sheet]:
     """A download of a hub repository, or what `DatasetDict.save_to_disk` wrote."""
     set_defaults(NO_TELEMETRY)
     import datasets
@@ -59,34 +62,51 @@ def read_hub_layout(folder: Path, config: DataConfig) -> Corpus:
         else:
             # The shared cache goes by the folder's name and card, so it can hold outdated rows.
             with tempfile.TemporaryDirectory(prefix="gradetune-") as cache:
-                splits = datasets.load_dataset(str(folder.resolve()), cache_dir=cache, keep_in_memory=True)
+                splits = _load(str(folder.resolve()), config, cache_dir=cache, keep_in_memory=True)
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(
             f"Cannot read {folder} as a data set ({first_line(error)}). Download it again."
         ) from error
     finally:
         datasets.config.HF_HUB_OFFLINE = was_offline
-    return _corpus(folder.resolve().name, str(folder), splits, config)
+    return _sheets(str(folder), splits, config)
 
 
-def _corpus(name: str, source: str, splits: Any, config: DataConfig) -> Corpus:
+def _load(path: str, config: DataConfig, **options: Any) -> Any:
     import datasets
 
-    answers: list[Answer] = []
-    rows: list[list[Any]] = []
-    columns = tuple(dict.fromkeys(column for part in splits.values() for column in part.column_names))
-    added = () if "split" in columns else ("split",)
-    for given in sorted(splits, key=lambda given: SPLITS.index(require_split(given, source))):
-        split, part = require_split(given, source), splits[given]
-        cells = part.to_dict()
-        for column, feature in part.features.items():
-            # The hub's class order is not the order of the grades, so go by name.
-            if isinstance(feature, datasets.ClassLabel):
-                cells[column] = [None if i is None or i < 0 else feature.names[i] for i in cells[column]]
-        table = Table(tuple(cells), list(zip(*cells.values(), strict=True)))
-        origins = [f"{source}, {given}, row {number}" for number in range(1, len(part) + 1)]
-        answers += to_answers(table, origins, config.columns, source, split)
-        rows += [
-            [({"split": split} | record).get(c) for c in (*columns, *added)] for record in table.records()
-        ]
-    return Corpus(name, answers, Table((*columns, *added), rows))
+    subset = None if path in HUB_IDS.values() else config.corpus
+    load = partial(datasets.load_dataset, path, subset, **options)
+    try:
+        builder = datasets.load_dataset_builder(path, subset, cache_dir=options.get("cache_dir"))
+    except ValueError as error:
+        if "config" not in str(error).lower():
+            raise
+        raise InputError(
+            f"{path}: {' '.join(str(error).split()[:40])}. Choose with data.corpus=NAME."
+        ) from error
+    if builder.name != "csv":
+        return load()
+    # Left to guess, pandas reads `NA` as missing and `007` as 7.
+    features = next(iter(load(streaming=True).values()))._resolve_features().features
+    text = datasets.Value("string")
+    kept = {c: f if isinstance(f, datasets.ClassLabel) else text for c, f in features.items()}
+    return load(features=datasets.Features(kept), na_filter=False)
+
+
+def _sheets(source: str, splits: Any, config: DataConfig) -> list[Sheet]:
+    import datasets
+
+    sheets = []
+    for given, part in splits.items():
+        if len(splits) == 1:
+            split = split_named(given, config.split_names) or "train"
+        else:
+            split = require_split(given, source, config.split_names)
+        classes = {c: f.names for c, f in part.features.items() if isinstance(f, datasets.ClassLabel)}
+        batches = partial(part.with_format("arrow").iter, 2048)
+        sheet = arrow_sheet(f"{source}, {given}", part.data.schema, batches, classes, "hub data set")
+        sheets.append(replace(sheet, split=split))
+    return sorted(sheets, key=lambda sheet: SPLITS.index(sheet.split))

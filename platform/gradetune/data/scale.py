@@ -1,8 +1,9 @@
 """Ordered grades: SemEval's, a user's named levels, or points."""
 
+import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..config.schema import DataConfig
@@ -17,7 +18,10 @@ SEMEVAL = {
 }
 _SPELLINGS = {"partially_correct": "partially_correct_incomplete", "nondomain": "non_domain"}
 # `1,5` has a decimal comma. `1,500` could be either, and is no number here.
-_NUMBER = re.compile(r"[+-]?([0-9]{1,15}(\.[0-9]*|,[0-9]{1,2})?|\.[0-9]+)([eE][+-][0-9]{1,2})?")
+_EITHER = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_NUMBER = re.compile(r"[+-]?(\d{1,15}(\.\d*|,\d+)?|[.,]\d+)([eE][+-]?\d{1,2})?")
+DECIMAL_HINT = " If its comma is a decimal mark, say data.decimal=, and if it parts thousands, data.decimal=."
+_STEPS = (1.0, 0.5, 0.25)
 
 
 def _canonical(grade: str) -> str:
@@ -26,8 +30,13 @@ def _canonical(grade: str) -> str:
     return _SPELLINGS.get(name, name)
 
 
-def _number(grade: str) -> float | None:
-    return float(grade.replace(",", ".")) + 0.0 if _NUMBER.fullmatch(grade.strip()) else None
+def number(grade: str) -> float | None:
+    text = grade.strip().replace("−", "-").replace("٫", ".")
+    return (
+        float(text.replace(",", ".")) + 0.0
+        if _NUMBER.fullmatch(text) and not _EITHER.fullmatch(text)
+        else None
+    )
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,12 @@ class Scale:
     names: tuple[str, ...]
     values: tuple[float, ...]
     numeric: bool = False
+    relative: bool = False
+    """Questions differ in their maximum, and `values` are shares of it."""
+    step: float = 0.0
+    """Where `relative`, the points that grades are a multiple of; 0 if there is no such step."""
+    maximum: float | None = None
+    """The maximum that the data states for all of its questions, if it states one."""
 
     @classmethod
     def named(cls, names: Sequence[str]) -> "Scale":
@@ -45,6 +60,10 @@ class Scale:
     @classmethod
     def points(cls, values: Sequence[float]) -> "Scale":
         return cls(tuple(f"{value:.10g}" for value in values), tuple(values), numeric=True)
+
+    @classmethod
+    def shares(cls, values: Sequence[float], step: float) -> "Scale":
+        return cls(tuple(f"{value * 100:.6g}%" for value in values), tuple(values), True, True, step)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -66,20 +85,54 @@ class Scale:
     def _levels(self) -> dict[str, int]:
         return {_canonical(name): level for level, name in enumerate(self.names)}
 
+    def unit(self, answer: Answer) -> float:
+        """The answer's points per unit of `values`. Refuses a question that this scale cannot grade."""
+        if self.relative:
+            if answer.max_grade is None:
+                raise InputError(
+                    f"{answer.origin}: no maximum, and this scale's grades are shares of each question's. "
+                    "Give it in a max_grade column, or name that with data.columns.max_grade=HEADER."
+                )
+            return answer.max_grade
+        top = self.maximum or self.values[-1]
+        if self.numeric and answer.max_grade is not None and answer.max_grade != top:
+            raise InputError(
+                f"{answer.origin}: its maximum is {answer.max_grade:g}, and the scale's is {top:g}. Train on "
+                "questions with different maxima, or write data.columns.max_grade= to ignore the column."
+            )
+        return 1.0
+
+    def name(self, level: int, answer: Answer) -> str:
+        """A level as a grade for this answer, in the user's own terms."""
+        unit = self.unit(answer)
+        if not self.relative:
+            return self.names[level]
+        points = self.values[level] * unit
+        if self.step and self.values[level] < 1:
+            points = min(math.floor(points / self.step + 0.5 + 1e-6) * self.step, unit)
+        return f"{points:.6g}"
+
     def value(self, answer: Answer) -> float:
-        """The answer's grade as a number: the score as given, or its level's rank."""
+        """The answer's grade as a number: the score as given, its share of the maximum, or its rank."""
         grade = _grade(answer)
-        if self.numeric and (number := _number(grade)) is not None:
+        if self.numeric and (score := number(grade)) is not None:
+            if score > (answer.max_grade or math.inf):
+                raise InputError(
+                    f"{answer.origin}: the score {grade} is above its maximum, {answer.max_grade:g}. Correct one."
+                )
+            score = round(score / self.unit(answer), 10) if self.relative else score * self.unit(answer)
             # A rare top or bottom score may be missing from the training data. Another scale is further off.
-            if not self.values[0] - self.span / 2 <= number <= self.values[-1] + self.span / 2:
+            if not self.values[0] - self.span / 2 <= score <= self.values[-1] + self.span / 2:
                 raise InputError(
                     f"{answer.origin}: the score {grade} is far outside the scale, which runs from "
                     f"{self.names[0]} to {self.names[-1]}. Correct it, or train with wider data.levels."
                 )
-            return number
+            return score
         if not self.numeric and _canonical(grade) in self._levels:
             return self.values[self._levels[_canonical(grade)]]
-        if self.names in SEMEVAL.values() and _canonical(grade) in (*SEMEVAL[5], "incorrect"):
+        if _EITHER.fullmatch(grade):
+            hint = DECIMAL_HINT
+        elif self.names in SEMEVAL.values() and _canonical(grade) in (*SEMEVAL[5], "incorrect"):
             hint = (
                 " List your grades, worst first, in data.levels, or collapse finer labels to a coarser "
                 "scale with data.ways=3 or data.ways=2."
@@ -101,7 +154,7 @@ def named_by(config: DataConfig) -> Scale | None:
     """The scale that the user's settings name, if they name one."""
     if config.levels is None:
         return Scale.named(SEMEVAL[config.ways]) if config.ways else None
-    numbers = [number for name in config.levels if (number := _number(name)) is not None]
+    numbers = [score for name in config.levels if (score := number(name)) is not None]
     if len(numbers) == len(config.levels):
         if numbers != sorted(set(numbers)):
             raise InputError(f"data.levels: points must rise from worst to best (got {list(config.levels)}).")
@@ -113,7 +166,13 @@ def named_by(config: DataConfig) -> Scale | None:
 
 def infer_scale(answers: Sequence[Answer], config: DataConfig) -> Scale:
     """The scale that the user names, else the one that these answers are graded on."""
-    scale = named_by(config) or _scale_of([_grade(answer) for answer in answers])
+    maxima = {answer.max_grade for answer in answers}
+    scale = named_by(config)
+    if len(maxima - {None}) > 1 and (scale is None or scale.numeric):
+        scale = _relative_scale(answers, scale)
+    scale = scale or _scale_of([_grade(answer) for answer in answers])
+    if scale.numeric and not scale.relative:
+        scale = replace(scale, maximum=max(filter(None, maxima), default=None))
     for answer in answers:
         value = scale.value(answer)
         if not scale.values[0] <= value <= scale.values[-1]:
@@ -131,19 +190,40 @@ def collapse(grade: str | None, ways: int) -> str | None:
     return _canonical(grade) if _canonical(grade) in SEMEVAL[ways] else "incorrect"
 
 
+def _relative_scale(answers: Sequence[Answer], named: Scale | None) -> Scale | None:
+    """None if the grades are names, to which a maximum means nothing."""
+    scored = [
+        (score, a.max_grade) for a in answers if (score := number(_grade(a))) is not None and a.max_grade
+    ]
+    if not scored:
+        return None
+    if named and named.values[-1] > 1:
+        raise InputError(
+            "data.levels: the questions differ in their maximum, so give shares of it, such as [0, 0.5, 1]."
+        )
+    step = next((step for step in _STEPS if all(score % step == 0 for score, _ in scored)), 0.0)
+    shares = {round(min(score / maximum, 1), 10) for score, maximum in scored}
+    return Scale.shares(named.values if named else _levels_among(sorted(shares | {0.0, 1.0})), step)
+
+
+def _levels_among(values: Sequence[float]) -> Sequence[float]:
+    if len(values) <= MOST_LEVELS:
+        return values
+    step = (values[-1] - values[0]) / (MOST_LEVELS - 1)
+    return [values[0], *(round(values[0] + step * n, 10) for n in range(1, MOST_LEVELS - 1)), values[-1]]
+
+
 def _scale_of(grades: Sequence[str]) -> Scale:
-    numbers = [number for grade in grades if (number := _number(grade)) is not None]
+    numbers = [score for grade in grades if (score := number(grade)) is not None]
     if len(numbers) * 2 > len(grades):
         values = sorted(set(numbers))
         if len(values) < 2:
             raise InputError(
                 f"Every score is {values[0]:g}. Add other answers, or name the scale in data.levels."
             )
-        if len(values) > MOST_LEVELS:
-            step = (values[-1] - values[0]) / (MOST_LEVELS - 1)
-            inner = [round(values[0] + step * level, 10) for level in range(1, MOST_LEVELS - 1)]
-            values = [values[0], *inner, values[-1]]
-        return Scale.points(values)
+        return Scale.points(_levels_among(values))
+    if unclear := next((grade for grade in grades if _EITHER.fullmatch(grade)), None):
+        raise InputError(f"The score {unclear} can be read in two ways.{DECIMAL_HINT}")
     seen = {_canonical(grade) for grade in grades}
     known = (*SEMEVAL[5], "incorrect")
     unknown = [name for name in seen if not suggestion(name, known, cutoff=0.75)]
@@ -160,7 +240,8 @@ def _grade(answer: Answer) -> str:
     if answer.grade is None and answer.grade_columns:
         raise InputError(
             f"{answer.origin}: the columns {' and '.join(map(repr, answer.grade_columns))} could each be the "
-            "grade. Choose with data.columns.grade=HEADER."
+            f"grade. Choose with data.columns.grade=HEADER, or average them with "
+            f"'data.raters=[{','.join(answer.grade_columns)}]'."
         )
     if answer.grade is None or not answer.grade.strip():
         raise InputError(

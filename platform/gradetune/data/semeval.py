@@ -13,7 +13,8 @@ from defusedxml import DefusedXmlException, ElementTree
 from ..config.schema import DataConfig
 from ..errors import InputError, first_line
 from .answers import SPLITS, Answer, Corpus
-from .columns import require_split, split_named
+from .headers import require_split, split_named
+from .limits import WHOLE_FILE_BYTES, require_modest_archive, require_size
 
 _CORPORA = ("beetle", "scientsbank")
 _OUTSIDE_THE_SPLITS = {"extra", "reliability", "dependency", "__macosx"}
@@ -41,12 +42,15 @@ def _is_hidden(parts: Sequence[str]) -> bool:
 def read_semeval(path: Path, config: DataConfig) -> Corpus:
     """One corpus on one scale, from any of the organisers' layouts."""
     if path.is_dir():
-        return _read(path, xml_files(path), lambda name: (path / name).read_bytes(), config)
+        return _read(path, xml_files(path), lambda name: _content(path / name), config)
     if path.suffix.lower() == ".xml":
-        return replace(_read(path.parent, [path.name], lambda _: path.read_bytes(), config), name=path.stem)
+        return replace(_read(path.parent, [path.name], lambda _: _content(path), config), name=path.stem)
     try:
         with zipfile.ZipFile(path) as archive:
             names = [name for name in archive.namelist() if name.lower().endswith(".xml")]
+            require_modest_archive(archive, str(path))
+            for name in names:
+                require_size(archive.getinfo(name).file_size, f"{path}/{name}", WHOLE_FILE_BYTES)
             return _read(path, names, archive.read, config)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(
@@ -54,10 +58,15 @@ def read_semeval(path: Path, config: DataConfig) -> Corpus:
         ) from error
 
 
+def _content(path: Path) -> bytes:
+    require_size(path.stat().st_size, str(path), WHOLE_FILE_BYTES)
+    return path.read_bytes()
+
+
 def _read(root: Path, names: list[str], content: Callable[[str], bytes], config: DataConfig) -> Corpus:
     files = [file for name in names if (file := _classify(name, root))]
     if not files:
-        raise InputError(f"{root} holds no SemEval XML files. For CSV files, unzip them and give the folder.")
+        raise InputError(f"{root} holds no SemEval XML files and no tables. Give a zip that does.")
     corpus = _choose_corpus(root, files, config.corpus)
     files = [file for file in files if file.corpus == corpus]
     if offered := {file.ways for file in files if file.ways}:

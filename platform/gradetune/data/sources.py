@@ -2,101 +2,174 @@
 
 import os
 import re
-from dataclasses import replace
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from ..config.schema import DataConfig
 from ..errors import InputError, suggestion
-from .answers import SPLITS, Answer, Corpus, Table
-from .columns import require_split, split_named, to_answers
-from .delimited import SUFFIXES, read_csv
+from . import files
+from .answers import Answer, Corpus, Table, distinct_names
+from .columns import REQUIRED, Layout, to_answer
 from .hub import HUB_IDS, read_hub, read_hub_layout
-from .json_lines import read_json_lines
+from .limits import CELL_CHARACTERS, long_cell
+from .questions import MOVABLE, Questions
+from .remote import download, is_remote
 from .sample import read_sample
 from .scale import collapse
 from .semeval import read_semeval, xml_files
+from .sheet import File, Row, Sheet
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
-_TABLE_SUFFIXES = (*SUFFIXES, ".jsonl")
-_FILE_SUFFIXES = (*_TABLE_SUFFIXES, ".zip", ".xml", ".json", ".xlsx", ".parquet", ".txt")
+_FILE_SUFFIXES = (*files.READERS, ".zip", ".xml", ".xls", ".ods")
+
+
+@dataclass(frozen=True)
+class Source:
+    """Data that can be read many times, a row at a time."""
+
+    name: str
+    columns: tuple[str, ...]
+    rows: Callable[[], Iterator[tuple[Row, Answer]]]
+    types: Mapping[str, Any] = field(default_factory=dict)
+    files: Sequence[Mapping[str, Any]] = ()
+    """How each table was read, and which header became which column."""
+
+    def answers(self) -> Iterator[Answer]:
+        return (answer for _, answer in self.rows())
 
 
 def read_corpus(source: str | Path, config: DataConfig) -> Corpus:
-    """Read DATA. `sample` is always the packaged corpus; otherwise a path comes before a hub name."""
-    try:
-        corpus = _read(str(source), config)
-    except OSError as error:
-        raise InputError(f"Cannot read {error.filename or source}: {error.strerror or error}.") from error
-    if not corpus.answers:
-        raise InputError(f"{source} holds no answers.")
-    if config.ways is None:
-        return corpus
-    return replace(corpus, answers=[replace(a, grade=collapse(a.grade, config.ways)) for a in corpus.answers])
+    """All of DATA, in memory."""
+    with open_source(source, config) as opened:
+        rows = list(opened.rows())
+    return Corpus(opened.name, [a for _, a in rows], Table(opened.columns, [row for row, _ in rows]))
 
 
-def _read(source: str, config: DataConfig) -> Corpus:
-    path = Path(os.path.expanduser(source))  # noqa: PTH111 - Path's own fails on a file named `~draft.csv`
+@contextmanager
+def open_source(source: str | Path, config: DataConfig) -> Iterator[Source]:
+    """Open DATA. `sample` is always the packaged corpus; otherwise a path comes before a hub name."""
+    with tempfile.TemporaryDirectory(prefix="gradetune-") as scratch:
+        try:
+            opened = _open(str(source), config, Path(scratch))
+        except OSError as error:
+            raise InputError(f"Cannot read {error.filename or source}: {error.strerror or error}.") from error
+        if next(opened.rows(), None) is None:
+            raise InputError(f"{source} holds no answers.")
+        yield opened
+
+
+def local_path(location: str | Path) -> Path:
+    # Path's own `expanduser` fails on a file named `~draft.csv`.
+    return Path(os.path.expanduser(str(location).removeprefix("file://")))  # noqa: PTH111
+
+
+def _locate(location: str, scratch: Path) -> File:
+    if is_remote(location):
+        return download(location, scratch)
+    return File(local_path(location), str(local_path(location)))
+
+
+def _open(source: str, config: DataConfig, scratch: Path) -> Source:
     if source == "sample":
-        return read_sample()
+        return _of_corpus(read_sample(), config)
+    file = _locate(source, scratch / "download")
+    name = file.path.resolve().name if file.path.is_dir() else file.path.stem
+    if file.path.suffix.lower() == ".zip" and file.path.is_file():
+        file = files.unpack(file, scratch / "unpacked", config) or file
+    path, questions = file.path, None
     if source and path.is_dir():
-        return _read_folder(path, config)
-    if path.is_file():
+        # With a train.csv in it, the XML or Parquet somewhere below a folder is something else.
+        tables = files.table_files(path, config)
+        has_splits = any(files.split_of(table, config) for table in tables)
+        if not has_splits and xml_files(path):
+            return _of_corpus(read_semeval(path, config), config)
+        if not has_splits and _is_hub_layout(path, tables):
+            sheets = read_hub_layout(path, config)
+        else:
+            sheets, questions = files.folder_sheets(file, config)
+    elif path.is_file():
         if path.suffix.lower() in (".zip", ".xml"):
-            return read_semeval(path, config)
-        if path.suffix.lower() not in _TABLE_SUFFIXES:
-            raise InputError(
-                f"{path}: gradetune reads .csv, .tsv, .jsonl, and SemEval's .xml and .zip. Save it as CSV."
-            )
-        table, origins = _read_table(path, config)
-        return Corpus(path.stem, to_answers(table, origins, config.columns, source), table)
-    if source.casefold() in HUB_IDS:
-        return read_hub(source.casefold(), config)
+            return _of_corpus(read_semeval(path, config), config)
+        sheets, questions = files.answer_sheets(file, config)
+    elif source.casefold() in HUB_IDS:
+        name, sheets = source.casefold(), read_hub(source.casefold(), config)
     # A mistyped path is not sent to the hub.
-    if _HUB_ID.fullmatch(source) and path.suffix.lower() not in _FILE_SUFFIXES and not path.parent.is_dir():
-        return read_hub(source, config)
-    neighbours = [str(other) for other in path.parent.glob("*")]
-    hint = suggestion(source, ["sample", *HUB_IDS, *neighbours], cutoff=0.8)
-    raise InputError(
-        f"{source}: no such file or folder.{hint} "
-        "DATA is sample, scientsbank, beetle, a hub id, a file, a folder or a zip."
-    )
+    elif _HUB_ID.fullmatch(source) and path.suffix.lower() not in _FILE_SUFFIXES and not path.parent.is_dir():
+        name, sheets = path.name, read_hub(source, config)
+    else:
+        neighbours = [str(other) for other in path.parent.glob("*")]
+        raise InputError(
+            f"{source}: no such file or folder.{suggestion(source, ['sample', *HUB_IDS, *neighbours], 0.8)} "
+            "DATA is sample, scientsbank, beetle, a hub id, a file, a folder, a zip or an s3:// URI."
+        )
+    if config.questions:
+        second = _locate(config.questions, scratch / "questions")
+        if not second.path.is_file():
+            raise InputError(f"data.questions: there is no file {second.name}. Give the table of questions.")
+        questions = files.question_sheet(second, config)
+    return _of_sheets(name, sheets, Questions.of(questions, config) if questions else None, config)
 
 
-def _read_table(path: Path, config: DataConfig) -> tuple[Table, list[str]]:
-    return read_json_lines(path) if path.suffix.lower() == ".jsonl" else read_csv(path, config.columns)
+def _is_hub_layout(folder: Path, tables: Sequence[Path]) -> bool:
+    if (folder / "dataset_dict.json").exists():
+        return True
+    if (
+        any(table.suffix.lower() != ".parquet" for table in tables)
+        or (len(tables) == 1
+        and "-" not in tables[0].stem)
+    ):
+        return False
+    return any(folder.rglob("*.parquet")) or (not tables and any(folder.glob("data/*.csv")))
 
 
-def _read_folder(folder: Path, config: DataConfig) -> Corpus:
-    files = sorted(
-        p
-        for p in folder.iterdir()
-        if p.suffix.lower() in _TABLE_SUFFIXES and not p.name.startswith((".", "~$"))
-    )
-    # With a train.csv in it, the XML or Parquet somewhere below a folder is something else.
-    if not any(split_named(file.stem) for file in files):
-        if xml_files(folder):
-            return read_semeval(folder, config)
-        if any(folder.rglob("*.parquet")) or (folder / "dataset_dict.json").exists():
-            return read_hub_layout(folder, config)
-    if not files:
-        raise InputError(f"{folder} holds no SemEval XML, no Parquet, and no CSV files such as train.csv.")
-    file_of: dict[str, Path] = {}
-    for file in files:
-        split = require_split(file.stem, str(file))
-        if file_of.setdefault(split, file) != file:
-            raise InputError(
-                f"{file_of[split]} and {file} are both the split {split}. Keep one, or join them."
-            )
-    answers: list[Answer] = []
-    tables: list[Table] = []
-    for split in sorted(file_of, key=SPLITS.index):
-        table, origins = _read_table(file_of[split], config)
-        answers += to_answers(table, origins, config.columns, str(file_of[split]), split)
-        tables.append(table)
-    records = [record for table in tables for record in table.records()]
-    columns = tuple(dict.fromkeys([*(column for table in tables for column in table.columns), "split"]))
-    rows = [
-        [({"split": answer.split} | record).get(column, "") for column in columns]
-        for answer, record in zip(answers, records, strict=True)
+def _of_corpus(corpus: Corpus, config: DataConfig) -> Source:
+    answers = [replace(a, grade=collapse(a.grade, config.ways or 5)) for a in corpus.answers]
+    for answer in answers:
+        if max(map(len, (answer.question, answer.student_answer, *answer.references))) > CELL_CHARACTERS:
+            raise long_cell(answer.origin, "a text")
+    return Source(corpus.name, corpus.table.columns, lambda: zip(corpus.table.rows, answers, strict=True))
+
+
+def _of_sheets(name: str, sheets: Sequence[Sheet], questions: Questions | None, config: DataConfig) -> Source:
+    """Tables that are splits are set under one another, with a column that names the split."""
+    elsewhere = [c for c in MOVABLE if c in questions.layout.positions] if questions else []
+    required = [column for column in REQUIRED if column not in ("question", *elsewhere)]
+    layouts = [Layout.of(sheet, config, required, elsewhere) for sheet in sheets]
+    joined = any(sheet.split for sheet in sheets)
+    headers = [distinct_names(sheet.columns) for sheet in sheets]
+    columns = tuple(dict.fromkeys([*(c for names in headers for c in names), "split"]))
+
+    def rows() -> Iterator[tuple[Row, Answer]]:
+        for sheet, layout, names in zip(sheets, layouts, headers, strict=True):
+            split = sheet.split or "train"
+            for origin, row in sheet.rows():
+                record = {"split": split} | layout.record(row)
+                record = questions.completed(record, origin) if questions else record
+                answer = to_answer({"question": ""} | record, origin, config)
+                if split.startswith("test") and not answer.split.startswith("test"):
+                    raise InputError(
+                        f"{origin}: its split column says {answer.split}, but it is stored as {split}. "
+                        "Move the row, or correct the column."
+                    )
+                if joined:
+                    cells = {"split": answer.split} | dict(zip(names, row, strict=True))
+                    row = [cells.get(column, None if sheet.types else "") for column in columns]
+                yield row, answer
+
+    read = [
+        {"name": sheet.name, "read_as": sheet.read_as, "columns": layout.mapped()}
+        for sheet, layout in zip(sheets, layouts, strict=True)
     ]
-    return Corpus(folder.resolve().name, answers, Table(columns, rows))
+    if questions:
+        read.append({"name": questions.name, "read_as": "questions", "columns": questions.layout.mapped()})
+    types = {
+        column: kind
+        for sheet in sheets
+        for column, kind in sheet.types.items()
+        if all(s.types.get(column) == kind and s.columns.count(column) == 1 for s in sheets)
+    }
+    return Source(name, columns if joined else sheets[0].columns, rows, types, read)

@@ -76,7 +76,7 @@ def separate(answers: Sequence[Answer], config: DataConfig) -> tuple[TrainingDat
         raise InputError("The data leaves no training answers. Add a train split, or lower data.test_share.")
     scale = infer_scale([*train, *validation], config)
     # A wrong test grade is refused now, not after hours of training.
-    if config.levels:
+    if config.levels and not scale.relative:
         infer_scale(test, config)
     for answer in test:
         scale.value(answer)

@@ -1,6 +1,7 @@
 """What `evaluate` reports: metrics per split and slice, with intervals."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,10 @@ def evaluate_grader(grader: Grader, answers: Sequence[Answer]) -> dict[str, dict
     return {
         split: score(
             members,
-            [grader.scale.names.index(g.predicted_grade) for g in grader.grade(members)],
+            [
+                grader.scale.level(replace(answer, grade=graded.predicted_grade))
+                for answer, graded in zip(members, grader.grade(members), strict=True)
+            ],
             grader.scale,
         )
         for split, members in by_split(answers).items()

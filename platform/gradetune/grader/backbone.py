@@ -14,7 +14,7 @@ from transformers.models.auto import modeling_auto
 from transformers.utils import logging as transformers_logging
 
 from ..errors import InputError, first_line
-from .pretrained import has_vocabulary
+from .pretrained import TRUST_REMOTE_CODE, has_own_code, has_vocabulary, trusts_remote_code
 
 
 @contextmanager
@@ -31,10 +31,19 @@ def quietly() -> Iterator[None]:
             transformers_logging.enable_progress_bar()
 
 
+def _blame_own_code(folder: Path, error: Exception) -> None:
+    if "trust_remote_code" in str(error) and has_own_code(folder):
+        raise InputError(
+            f"The model in {folder} needs Python code of its own, which was not run. "
+            f"If you have read that code and trust it, set {TRUST_REMOTE_CODE}=1 wherever the model is loaded."
+        ) from error
+
+
 def load_architecture(folder: Path) -> Any:
     try:
-        architecture = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        architecture = AutoConfig.from_pretrained(folder, trust_remote_code=trusts_remote_code())
     except (OSError, ValueError) as error:
+        _blame_own_code(folder, error)
         raise InputError(f"transformers cannot read the model in {folder} ({first_line(error)}).") from error
     if getattr(architecture, "is_encoder_decoder", False):
         raise InputError(
@@ -62,8 +71,9 @@ def load_tokenizer(folder: Path) -> Any:
         raise InputError(f"{folder} lacks its tokenizer.json. Copy it again.")
     try:
         with quietly():
-            return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+            return AutoTokenizer.from_pretrained(folder, trust_remote_code=trusts_remote_code())
     except Exception as error:
+        _blame_own_code(folder, error)
         raise InputError(
             f"Cannot load the tokenizer in {folder} ({first_line(error)}). Copy it again."
         ) from error
@@ -83,10 +93,12 @@ def load_backbone(folder: Path, dtype: torch.dtype = torch.float32, dropout: flo
                 config=architecture,
                 dtype=dtype,
                 use_safetensors=True,
+                trust_remote_code=trusts_remote_code(),
                 output_loading_info=True,
                 ignore_mismatched_sizes=True,  # refused below, by name
             )
-    except (SafetensorError, OSError) as error:
+    except (SafetensorError, OSError, ValueError) as error:
+        _blame_own_code(folder, error)
         raise InputError(
             f"Cannot load the weights in {folder} ({first_line(error)}). Copy them again."
         ) from error

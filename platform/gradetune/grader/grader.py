@@ -3,23 +3,32 @@
 import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from ..config.schema import Config
+from ..config.schema import Config, DataConfig
 from ..data.answers import Answer
 from ..data.columns import to_answer
 from ..data.scale import Scale
 from ..errors import InputError
 from ..signals.concepts import ConceptMatcher
 from ..signals.nssc import even_cut_points
-from ..signals.reading import read_signals
+from ..signals.reading import SIGNAL_COLUMNS, read_signals
 from ..signals.tagger import Tagger
 from .pretrained import fetch, model_files
 from .spec import ADAPTER, BACKBONE, HEAD, GraderSpec
 
-_ANSWERS_AT_ONCE = 4096
+ANSWERS_AT_ONCE = 4096
+GRADED_COLUMNS = {
+    "predicted_grade": "string",
+    "confidence": "double",
+    "needs_review": "boolean",
+    **SIGNAL_COLUMNS,
+    "missed_concepts": "string",
+    "reversed_concepts": "string",
+    "truncated": "boolean",
+}
 
 
 @dataclass(frozen=True)
@@ -33,9 +42,15 @@ class Graded:
     diff_tag: str
     coverage: float
     negation_consistency: float
+    missed_concepts: str = ""
+    """The reference's content words that the answer lacks, parted by commas."""
+    reversed_concepts: str = ""
+    """Those that just one of the answer and the reference negates."""
+    truncated: bool = False
+    """The answer or the reference lost tokens to the length limit."""
 
     def columns(self) -> dict[str, Any]:
-        return asdict(self)
+        return {column: getattr(self, column) for column in GRADED_COLUMNS}
 
 
 class Grader:
@@ -59,18 +74,8 @@ class Grader:
 
     @classmethod
     def untrained(cls, config: Config, scale: Scale) -> Self:
-        """NSSC with no training, from a config of `method: nssc`. All concepts weigh the same.
-
-        S is mapped linearly onto the scale, from 0 to the α + β that the reference itself scores.
-        """
-        if config.nssc.similarity == "weighted":
-            raise InputError(
-                "nssc.similarity=weighted needs training data: use `gradetune train method=nssc`."
-            )
-        cut_points = even_cut_points(scale) * (config.nssc.alpha + config.nssc.beta or 1)
-        spec = describe(config, scale).model_copy(
-            update={"method": "nssc", "cut_points": tuple(cut_points.tolist())}
-        )
+        """NSSC with no training. See `untrained_spec`."""
+        spec = untrained_spec(config, scale)
         return cls(spec, None, fetch(spec.base_model, config.model.revision))
 
     @property
@@ -88,26 +93,29 @@ class Grader:
         records = answers.to_dict("records") if hasattr(answers, "to_dict") else answers
         if isinstance(records, str | Mapping | Answer):
             raise InputError("Grader.grade takes a list of answers. For a file, use gradetune.grade.")
+        reading = DataConfig(html=self.spec.html)
         given = [
-            a if isinstance(a, Answer) else to_answer(a, f"Answer {n}")
+            a if isinstance(a, Answer) else to_answer(a, f"Answer {n}", reading)
             for n, a in enumerate(records, start=1)
         ]
-        target = self.spec.grade.target_accuracy if target_accuracy is None else target_accuracy
-        if not 0 < target <= 1:
-            raise InputError(f"target_accuracy is a share above 0 and up to 1, such as 0.9 (got {target}).")
-        least = self.spec.calibration.least_confidence(target)
+        least = self.spec.least_confidence(target_accuracy)
         graded: list[Graded] = []
-        for start in range(0, len(given), _ANSWERS_AT_ONCE):
-            part = given[start : start + _ANSWERS_AT_ONCE]
+        for start in range(0, len(given), ANSWERS_AT_ONCE):
+            part = given[start : start + ANSWERS_AT_ONCE]
             signals = [read_signals(answer, self._tagger, self._matcher) for answer in part]
             graded += [
                 Graded(
-                    predicted_grade=self.scale.names[level],
+                    predicted_grade=self.scale.name(level, answer),
                     confidence=None if confidence is None else round(confidence, 4),
                     needs_review=cut or confidence is None or confidence < least,
                     **read.columns(),
+                    missed_concepts=", ".join(read.match.missed),
+                    reversed_concepts=", ".join(read.match.reversed),
+                    truncated=cut,
                 )
-                for (level, confidence, cut), read in zip(self.scorer(part, signals), signals, strict=True)
+                for answer, (level, confidence, cut), read in zip(
+                    part, self.scorer(part, signals), signals, strict=True
+                )
             ]
         return graded
 
@@ -144,4 +152,18 @@ def describe(config: Config, scale: Scale) -> GraderSpec:
         prompt=config.prompt,
         lora=config.method == "diffcl" and config.model.lora,
         grade=config.grade,
+        html=config.data.html,
+    )
+
+
+def untrained_spec(config: Config, scale: Scale) -> GraderSpec:
+    """NSSC with no training, from a config of `method: nssc`. All concepts weigh the same.
+
+    S is mapped linearly onto the scale, from 0 to the α + β that the reference itself scores.
+    """
+    if config.nssc.similarity == "weighted":
+        raise InputError("nssc.similarity=weighted needs training data: use `gradetune train method=nssc`.")
+    cut_points = even_cut_points(scale) * (config.nssc.alpha + config.nssc.beta or 1)
+    return describe(config, scale).model_copy(
+        update={"method": "nssc", "cut_points": tuple(cut_points.tolist())}
     )

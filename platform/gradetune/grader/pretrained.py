@@ -1,6 +1,7 @@
-"""Finding a pretrained model's files. Only safetensors weights are used, and no remote code."""
+"""Finding a pretrained model's files. Only safetensors weights are used, and its code only when asked for."""
 
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +10,17 @@ from ..errors import InputError, first_line
 
 _DESCRIPTION = ["*.json", "*.txt", "*.model"]
 _WEIGHTS = ["model*.safetensors"]
+TRUST_REMOTE_CODE = "GRADETUNE_TRUST_REMOTE_CODE"
+"""A variable and no setting, so that a grader or a config from someone else cannot consent for the user."""
+
+
+def trusts_remote_code() -> bool:
+    return os.environ.get(TRUST_REMOTE_CODE, "").lower() in ("1", "true")
+
+
+def has_own_code(folder: Path) -> bool:
+    configs = (folder / "config.json", folder / "tokenizer_config.json")
+    return any(file.is_file() and b'"auto_map"' in file.read_bytes() for file in configs)
 
 
 def is_local(name: str) -> bool:
@@ -26,7 +38,7 @@ def fetch(name: str, revision: str | None = None, weights: bool = True) -> Path:
     from huggingface_hub import snapshot_download
 
     def snapshot(offline: bool) -> Path:
-        patterns = _DESCRIPTION + (_WEIGHTS if weights else [])
+        patterns = _DESCRIPTION + (_WEIGHTS if weights else []) + ["*.py"] * trusts_remote_code()
         return Path(
             snapshot_download(
                 name,
@@ -38,7 +50,9 @@ def fetch(name: str, revision: str | None = None, weights: bool = True) -> Path:
         )
 
     with suppress(Exception):
-        return _require_files(snapshot(offline=True), name, weights)
+        cached = _require_files(snapshot(offline=True), name, weights)
+        if not (trusts_remote_code() and has_own_code(cached)) or any(cached.glob("*.py")):
+            return cached
     try:
         folder = snapshot(offline=False)
     except Exception as error:
@@ -51,7 +65,8 @@ def fetch(name: str, revision: str | None = None, weights: bool = True) -> Path:
 
 def model_files(folder: Path) -> list[Path]:
     """The files that make the model, without other formats' copies of its weights."""
-    return sorted({file for pattern in _DESCRIPTION + _WEIGHTS for file in folder.glob(pattern)})
+    patterns = _DESCRIPTION + _WEIGHTS + ["*.py"] * has_own_code(folder)
+    return sorted({file for pattern in patterns for file in folder.glob(pattern)})
 
 
 def has_vocabulary(folder: Path) -> bool:

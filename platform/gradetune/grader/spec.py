@@ -38,6 +38,15 @@ class GraderSpec(Section):
     cut_points: tuple[float, ...] = ()
     calibration: Calibration = Calibration()
     grade: GradeConfig
+    html: Literal["auto", "strip", "keep"] = "keep"
+    """How the training texts' HTML was read, and so how that of answers to grade is."""
+
+    def least_confidence(self, target_accuracy: float | None = None) -> float:
+        """Answers below this need review, for the given accuracy or else the grader's own."""
+        target = self.grade.target_accuracy if target_accuracy is None else target_accuracy
+        if not 0 < target <= 1:
+            raise InputError(f"target_accuracy is a share above 0 and up to 1, such as 0.9 (got {target}).")
+        return self.calibration.least_confidence(target)
 
     @property
     def coefficients(self) -> tuple[float, float, float]:

@@ -72,19 +72,13 @@ def _signature() -> Any:
     from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
     from mlflow.types.schema import Array
 
+    from ..grader.grader import GRADED_COLUMNS
+
     inputs = [ColSpec("string", name) for name in ("question", "reference_answer", "student_answer")]
     inputs.append(ColSpec(Array(DataType.string), "other_references", required=False))
-    outputs = {
-        "predicted_grade": "string",
-        "confidence": "double",
-        "needs_review": "boolean",
-        "similarity": "double",
-        "diff_tag": "string",
-        "coverage": "double",
-        "negation_consistency": "double",
-    }
+    inputs.append(ColSpec("double", "max_grade", required=False))
     return ModelSignature(
         Schema(inputs),
-        Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
+        Schema([ColSpec(kind, name) for name, kind in GRADED_COLUMNS.items()]),
         ParamSchema([ParamSpec("target_accuracy", "double", 0.0)]),  # 0 stands for the grader's own
     )

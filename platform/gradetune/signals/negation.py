@@ -4,7 +4,7 @@ A cue negates what follows it, up to the end of its clause or of the phrase that
 A second cue inside that scope affirms again. A change here needs a new NSSC algorithm number.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from itertools import takewhile
 
 from .words import PAUSES, words_and_pauses
@@ -57,7 +57,8 @@ def content_words(text: str, extra_cues: Collection[str] = ()) -> Iterator[tuple
         if word == "nor" or (word == "than" and before == "rather") or (word == "of" and before == "instead"):
             negated, governed = True, False
         elif word in _CUES or word.endswith("n't") or word in extra_cues:
-            if not _negates_nothing(word, before, after, tokens[position + 1 :]):
+            rest = map(tokens.__getitem__, range(position + 1, len(tokens)))
+            if not _negates_nothing(word, before, after, rest):
                 negated, governed = not negated, False
         elif word in PAUSES or (word in _CLAUSE_STARTERS and not (word in ("as", "so") and not governed)):
             negated = False
@@ -68,7 +69,7 @@ def content_words(text: str, extra_cues: Collection[str] = ()) -> Iterator[tuple
             governed = True
 
 
-def _negates_nothing(cue: str, before: str, after: str, rest: Sequence[str]) -> bool:
+def _negates_nothing(cue: str, before: str, after: str, rest: Iterable[str]) -> bool:
     """True of "not only", and of a "No" that answers a yes/no question."""
     if after in _ONLY:
         return True

@@ -7,6 +7,14 @@ from ..data.answers import Answer
 from .concepts import ConceptMatcher, Match
 from .tagger import Tagger, Tagging
 
+SIGNAL_COLUMNS = {
+    "similarity": "double",
+    "diff_tag": "string",
+    "coverage": "double",
+    "negation_consistency": "double",
+}
+"""With their types, as both Arrow and MLflow name them."""
+
 
 @dataclass(frozen=True)
 class Signals:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from rapidfuzz.distance import Levenshtein
 
@@ -13,6 +13,7 @@ from .words import normalise, words
 
 ALGORITHM = 1
 """Raised whenever equal settings could give another tag. Golden tests pin each number."""
+_reference_words = lru_cache(maxsize=1024)(words)
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,10 @@ class Tagger:
         answer_words = words(answer)
         candidates = references if self.config.reference == "closest" else references[:1]
         similarity, reference, reference_words = max(
-            ((self._similarity(found := words(text), answer_words), text, found) for text in candidates),
+            (
+                (self._similarity(found := _reference_words(text), answer_words), text, found)
+                for text in candidates
+            ),
             key=lambda candidate: candidate[0],
         )
         if self.config.negation_rule and self.has_cue(reference_words) != self.has_cue(answer_words):

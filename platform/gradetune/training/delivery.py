@@ -22,7 +22,7 @@ def deliver(job: Job, epoch: int, target: Folder, test: list[Answer]) -> dict[st
         (folder / BACKBONE).mkdir(exist_ok=True)
         with pretrained_files(job) as files:
             for file in model_files(files):
-                if not (has_weights and (file.name.startswith("model") or file.name == "config.json")):
+                if not (has_weights and (".safetensors" in file.name or file.name == "config.json")):
                     link_or_copy(file, folder / BACKBONE / file.name)
         grader = Grader.load(folder)
         grader.grade(job.data().train[:1])  # with no test split, still see it grade before it is registered

@@ -1,0 +1,142 @@
+"""The tables in a file or a folder, and which split each is."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from ..config.schema import DataConfig
+from ..errors import InputError, first_line
+from .answers import SPLITS
+from .delimited import open_csv
+from .headers import candidates, require_split, split_named
+from .json_lines import open_json
+from .limits import require_modest_archive, require_size
+from .parquet import open_parquet
+from .sheet import File, Sheet, holds_answers
+from .workbook import open_workbook
+
+READERS: dict[str, Callable[[File, DataConfig], list[Sheet]]] = {
+    **dict.fromkeys((".csv", ".tsv", ".txt"), open_csv),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson"), open_json),
+    **dict.fromkeys((".xlsx", ".xlsm"), open_workbook),
+    ".parquet": open_parquet,
+}
+_SIGNATURES = {b"PK\x03\x04": open_workbook, b"PAR1": open_parquet}
+
+
+def sheets_of(file: File, config: DataConfig) -> list[Sheet]:
+    require_size(file.path.stat().st_size, file.name)
+    if file.path.suffix.lower() not in READERS:
+        raise InputError(
+            f"{file.name}: gradetune reads {', '.join(READERS)}, .zip and SemEval's .xml. Save it as CSV."
+        )
+    with file.path.open("rb") as content:
+        signature = content.read(4)
+    return _SIGNATURES.get(signature, READERS[file.path.suffix.lower()])(file, config)
+
+
+def answer_sheets(file: File, config: DataConfig) -> tuple[list[Sheet], Sheet | None]:
+    """A file's answers, as one table or one per split, and its table of questions if they need one."""
+    sheets = sheets_of(file, config)
+    found = [sheet for sheet in sheets if holds_answers(sheet.columns, config)] or sheets[:1]
+    if len(found) > 1 and len({sheet.split for sheet in found} - {None}) < len(found):
+        raise InputError(
+            f"{' and '.join(sheet.name for sheet in found)} each hold answers. Choose a workbook's with "
+            "data.sheet=NAME, or name them after splits, such as train and test."
+        )
+    others = [sheet for sheet in sheets if sheet not in found and _has_references(sheet, config)]
+    return found, others[0] if len(others) == 1 and not _has_references(found[0], config) else None
+
+
+def question_sheet(file: File, config: DataConfig) -> Sheet:
+    sheets = sheets_of(file, config.model_copy(update={"sheet": None, "header_row": None, "separator": None}))
+    found = [sheet for sheet in sheets if _has_references(sheet, config)] or sheets[:1]
+    if len(found) > 1:
+        raise InputError(f"{' and '.join(s.name for s in found)} each hold references. Keep one in the file.")
+    return found[0]
+
+
+def _has_references(sheet: Sheet, config: DataConfig) -> bool:
+    return bool(candidates("reference_answer", sheet.columns, config.columns))
+
+
+def table_files(folder: Path, config: DataConfig) -> list[Path]:
+    """Notes and metadata lie about as .txt and .json, so those count only when named after a split."""
+    return sorted(
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in READERS
+        and not path.name.startswith((".", "~$"))
+        and path.is_file()
+        and (path.suffix.lower() not in (".txt", ".json") or split_of(path, config) or _is_questions(path))
+    )
+
+
+def split_of(path: Path, config: DataConfig) -> str | None:
+    """Of `train.csv` or `quiz_train.csv`."""
+    words = re.split(r"[\s_.-]+", path.stem)
+    endings = [path.stem, *("_".join(words[start:]) for start in range(1, len(words)))]
+    return next((split for name in endings if (split := split_named(name, config.split_names))), None)
+
+
+def _is_questions(path: Path) -> bool:
+    return path.stem.casefold() == "questions"
+
+
+def folder_sheets(folder: File, config: DataConfig) -> tuple[list[Sheet], Sheet | None]:
+    """One file per split, or a single file, with the questions in `questions.*` if there is one."""
+    files = [File(path, f"{folder.name}/{path.name}") for path in table_files(folder.path, config)]
+    given = PurePosixPath((config.questions or "").partition("?")[0]).name
+    lists = [f for f in files if (f.path.name == given if given else _is_questions(f.path))]
+    files = [file for file in files if file not in lists]
+    if not files:
+        raise InputError(
+            f"{folder.name} holds no SemEval XML, no Parquet, and no CSV files such as train.csv."
+        )
+    if len(lists) > 1:
+        raise InputError(
+            f"{lists[0].name} and {lists[1].name} both list questions. Give data.questions=FILE."
+        )
+    questions = question_sheet(lists[0], config) if lists and not given else None
+    if len(files) == 1 and not split_of(files[0].path, config):
+        sheets, own = answer_sheets(files[0], config)
+        return sheets, questions or own
+    by_split: dict[str, Sheet] = {}
+    for file in files:
+        split = split_of(file.path, config) or require_split(file.path.stem, file.name)
+        sheets, own = answer_sheets(file, config)
+        questions = questions or own
+        for sheet in sheets:
+            if split in by_split:
+                raise InputError(
+                    f"{by_split[split].name} and {sheet.name} are both the split {split}. Keep one, or join them."
+                )
+            by_split[split] = replace(sheet, split=split)
+    return [by_split[split] for split in SPLITS if split in by_split], questions
+
+
+def unpack(file: File, scratch: Path, config: DataConfig) -> File | None:
+    """The folder with a zip's tables, or None if it is a zip of XML."""
+    require_size(file.path.stat().st_size, file.name)
+    try:
+        with zipfile.ZipFile(file.path) as archive:
+            require_modest_archive(archive, file.name)
+            paths = {name: Path(name) for name in archive.namelist() if "__MACOSX" not in name}
+            tables = [name for name, path in paths.items() if path.suffix.lower() in READERS]
+            has_xml = any(path.suffix.lower() == ".xml" for path in paths.values())
+            if has_xml or all(name.lower().endswith(".txt") for name in tables):
+                return None
+            archive.extractall(scratch, tables)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot unpack {file.name} ({first_line(error)}). Download it again, or unzip it."
+        ) from error
+    folder = File(scratch, file.name)
+    while len(inside := list(folder.path.iterdir())) == 1:
+        folder = File(inside[0], f"{folder.name}/{inside[0].name}")
+        if folder.path.is_file():
+            break
+    return folder

@@ -1,0 +1,136 @@
+"""Which header is which standard column."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+from ..config.schema import ColumnsConfig
+from ..errors import InputError, suggestion
+from .answers import SPLITS
+
+_REFERENCE = (
+    "(reference|ref|model|right|correct|expected|desired|ideal|gold|sample|teachers?|instructors?)answer"
+    "|reference|answerkey|solution"
+)
+# For each column, the patterns of its header without case and separators. The first that fits is used.
+_PATTERNS = {
+    "question": ("question", "prompt|questiontext|itemtext|stem"),
+    "reference_answer": ("referenceanswer", _REFERENCE, f"({_REFERENCE})(s|0?1)"),
+    "student_answer": (
+        "studentanswer",
+        "((student|learner|pupil|candidate)s?|provided|given)?(answer|response)(text)?",
+    ),
+    "grade": ("grade|label", r"(grade|label|score|points|marks?|rating|rater|grader|marker)\d*"),
+    "id": ("id", "(answer|response)id"),
+    "question_id": ("questionid", "qid|(item|prompt)id|question(no|nr|number)"),
+    "split": ("split",),
+    "max_grade": ("maxgrade", "max(imum)?(grade|score|points|marks?)|outof|pointspossible|possiblepoints"),
+}
+_FURTHER_REFERENCE = re.compile(rf"otherreferences|(?:{_REFERENCE})(\d+)")
+_SPLIT_NAMES = {name.replace("_", ""): name for name in SPLITS} | {
+    "training": "train",
+    "testing": "test",
+    "dev": "validation",
+    "val": "validation",
+    "valid": "validation",
+    "testunseenanswers": "test_ua",
+    "testunseenquestions": "test_uq",
+    "testunseendomains": "test_ud",
+}
+
+
+def plain(header: str) -> str:
+    return re.sub(r"[\s_.:'’*\ufeff\u200b-]+", "", unicodedata.normalize("NFKC", header).casefold())
+
+
+def split_named(name: str, own_names: Mapping[str, str] | None = None) -> str | None:
+    """The standard split that a cell, file or folder names, if any."""
+    return (own_names or {}).get(name.strip()) or _SPLIT_NAMES.get(plain(name))
+
+
+def require_split(name: str, origin: str, own_names: Mapping[str, str] | None = None) -> str:
+    split = split_named(name, own_names)
+    if split is None:
+        raise InputError(
+            f"{origin}: {name!r} is not a split. Use one of {', '.join(SPLITS)}, or say which it is, as in "
+            f"'data.split_names={{{name.strip() or 'NAME'}: test}}'."
+        )
+    return split
+
+
+def candidates(column: str, headers: Sequence[str], chosen: ColumnsConfig) -> list[int]:
+    """The header that the user chose, else the standard one, else those that commonly stand for it."""
+    if (header := getattr(chosen, column)) is not None:
+        return named(header, headers) if header else []
+    names, taken = [plain(header) for header in headers], _taken(chosen)
+    for pattern in _PATTERNS[column]:
+        if matches := [i for i, n in enumerate(names) if re.fullmatch(pattern, n) and n not in taken]:
+            return matches
+    return []
+
+
+def named(header: str, headers: Sequence[str]) -> list[int]:
+    exact = [i for i, given in enumerate(headers) if given == header]
+    return exact or [i for i, given in enumerate(headers) if plain(given) == plain(header)]
+
+
+def _taken(chosen: ColumnsConfig) -> set[str]:
+    return {plain(header) for header in chosen.model_dump().values() if header}
+
+
+def further_references(headers: Sequence[str], used: Sequence[int]) -> list[int]:
+    """Columns such as `reference_2` and `reference_3`, by their numbers."""
+    found = {i: _FURTHER_REFERENCE.fullmatch(plain(h)) for i, h in enumerate(headers) if i not in used}
+    return [i for _, i in sorted((int(match[1] or 0), i) for i, match in found.items() if match)]
+
+
+def is_header(cells: Sequence[str], chosen: ColumnsConfig) -> bool:
+    """Whether a row names a column of answers, and one more."""
+    found = {column for column in _PATTERNS if candidates(column, cells, chosen)}
+    return len(found) >= 2 and not found.isdisjoint(("student_answer", "reference_answer"))
+
+
+def find_columns(
+    headers: Sequence[str],
+    chosen: ColumnsConfig,
+    source: str,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+) -> dict[str, int]:
+    """The position of each standard column that the table has. Of two grade columns, neither is taken.
+
+    A header that the user chose must be there, unless its column is `optional`.
+    """
+    found: dict[str, int] = {}
+    for column, header in chosen.model_dump().items():
+        matches = candidates(column, headers, chosen)
+        if len(matches) == 1:
+            found[column] = matches[0]
+        elif matches and (header or column != "grade"):
+            raise InputError(
+                f"{source}: the columns {' and '.join(repr(headers[i]) for i in matches)} could each be "
+                f"{column}. Rename one, or choose with data.columns.{column}=HEADER."
+            )
+        elif column in required or (header and column not in optional):
+            raise _no_column(column, header, headers, source)
+    if "question" not in found and chosen.question is None:
+        # The question may be missing, but a misspelt header must not make it so.
+        unused = [h for i, h in enumerate(headers) if i not in found.values()]
+        if hint := suggestion("question", [h.strip().casefold() for h in unused], cutoff=0.85):
+            raise InputError(
+                f"{source}: no column 'question'.{hint} Name it with data.columns.question=HEADER, "
+                "or write data.columns.question= if there is none."
+            )
+    return found
+
+
+def _no_column(column: str, header: str | None, headers: Sequence[str], source: str) -> InputError:
+    shown = ", ".join(repr(h[:60]) for h in headers[:20])
+    elsewhere = " If references are in a second file, give data.questions=FILE." * (
+        column == "reference_answer"
+    )
+    return InputError(
+        f"{source}: no column {header or column!r} among {shown}."
+        f"{suggestion(header or column, headers, cutoff=0.8)} Name it with data.columns.{column}=HEADER."
+        f"{elsewhere} If these are not the headers, give data.header_row=NUMBER."
+    )
