@@ -74,7 +74,7 @@ class Request:
         return Data.read(self.config) if self.config.data.source is not None else None
 
     def begin(self, data: Data | None, capacity: Capacity) -> Study:
-        config = self._with_defaults(on_gpus=capacity.gpus > 0 and self.config.cluster.gpus_per_worker != 0)
+        config = self.with_defaults(on_gpus=capacity.gpus > 0 and self.config.cluster.gpus_per_worker != 0)
         lay_out(config.cluster, capacity, config.search.concurrency, config.search.trials)
         data = data or Data.read(config)
         return Study.create(self.name or data.name, self.command, config, data.training, data.test)
@@ -129,7 +129,7 @@ class Request:
         edits = {key: value for key, value in overrides.items() if key.startswith("search.space.")}
         return _with_absolute_paths(gather({"search.space": kept}, edits))["search.space"]
 
-    def _with_defaults(self, on_gpus: bool) -> Config:
+    def with_defaults(self, on_gpus: bool) -> Config:
         config, search = self.config, self.config.search
         defaults = dict(_ON_GPUS if on_gpus else _ON_CPUS)
         if config.method == "nssc":

@@ -69,6 +69,8 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
     heartbeat = Heartbeat(job.study, job.folder)
     checkpoint = partial(save_checkpoint, job.folder / "checkpoints", engine, keep=settings.keep_checkpoints)
     progress = load_checkpoint(job.folder / "checkpoints", engine)
+    if first and progress.step:
+        log.warning("%s resumes from step %d.", job.label, progress.step)
 
     for epoch in range(len(progress.epochs) + 1, last_epoch + 1):
         network.train()

@@ -106,6 +106,10 @@ class Job:
             )
         return trial
 
+    @property
+    def label(self) -> str:
+        return f"{'The refit of trial' if self.refit_of else 'Trial'} {self.trial().number}"
+
     def data(self) -> TrainingData:
         data = read_training_data(self.study)
         return data.merged() if self.refit_of else data
@@ -116,6 +120,7 @@ class Job:
 
 def write_training_data(study: Folder, data: TrainingData) -> None:
     study.write("training.json", TypeAdapter(TrainingData).dump_python(data, mode="json"))
+    read_training_data.cache_clear()
 
 
 @lru_cache(maxsize=1)

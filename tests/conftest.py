@@ -1,0 +1,42 @@
+"""No test touches the user's own state, Ray cluster or MLflow server."""
+
+import os
+import shutil
+import tempfile
+
+import pytest
+
+from gradetune.environment import NO_TELEMETRY
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated():
+    short = tempfile.mkdtemp(prefix="gt", dir="/tmp")  # Ray's socket paths hold at most 107 bytes
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("RAY_", "MLFLOW_", "GRADETUNE_USER"))]:
+            patch.delenv(name)
+        own = {
+            "RAY_TMPDIR": short,
+            "RAY_AUTH_TOKEN_PATH": f"{short}/token",
+            "GRADETUNE_HOME": f"{short}/home",
+        }
+        # Ray's workers import the tests' own modules too.
+        for name, value in (own | NO_TELEMETRY | {"PYTHONPATH": os.path.dirname(__file__)}).items():  # noqa: PTH120
+            patch.setenv(name, value)
+        yield
+    shutil.rmtree(short, ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRADETUNE_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture(scope="module")
+def local_ray():
+    """An embedded Ray, which studies in this process then use."""
+    from gradetune.cluster.connection import connected
+
+    with connected():
+        yield

@@ -1,0 +1,190 @@
+"""Studies that are interrupted, or lose a process, a node or their disk."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psutil
+import pytest
+import torch
+
+import gradetune
+from gradetune.cluster.local import local_environment
+from gradetune.cluster.services import free_port
+from s3 import s3_bucket
+from studies import (
+    answers_file,
+    is_alive,
+    outcome_of,
+    pairs,
+    runs_of,
+    started,
+    study_named,
+    tiny_settings,
+    train_workers,
+    trials_of,
+    versions_of,
+    wait_until,
+    weights_of,
+)
+from tiny import shared_model
+
+
+@pytest.fixture
+def data(tmp_path):
+    return answers_file(tmp_path / "answers.csv")
+
+
+def checkpoints(name, command="tune", storage=None):
+    """The steps of the first trial's whole checkpoints."""
+    study = study_named(name, command, storage)
+    folder = study and study.trial_folder(0) / "checkpoints"
+    return [int(step[5:]) for step in folder.names() if (folder / step).sealed] if study else []
+
+
+def test_an_interrupted_then_killed_study_resumes_to_exactly_its_trials(data):
+    settings = pairs(tiny_settings({"search.trials": 4, "train.epochs": 4, "train.batch_size": 2}))
+    with started("tune", "--data", data, *settings) as driver:
+        wait_until(lambda: checkpoints("answers"))
+        with pytest.raises(gradetune.InputError, match="running in another process"):
+            gradetune.tune(name="answers", resume=True)
+        os.killpg(driver.pid, signal.SIGINT)
+        output, errors = driver.communicate(timeout=300)
+    assert (driver.returncode, output) == (130, "")
+    assert errors.endswith("gradetune tune --resume --name answers\n") and "Traceback" not in errors
+    assert "RUNNING" not in {run.info.status for run in runs_of("answers")}
+
+    with started("tune", "--resume", "--name", "answers") as driver:
+        wait_until(lambda: len(trials_of("answers")) >= 3)
+        family = psutil.Process(driver.pid).children(recursive=True)
+        driver.kill()
+    before = [trial for trial in trials_of("answers") if trial.state != "running"]
+    assert len(family) > 3 and before and versions_of("answers") == []
+    wait_until(lambda: not any(map(is_alive, family)), 90)
+
+    outcome = outcome_of("tune", "--resume", "--data", data, *settings)
+    assert len(outcome["trials"]) == 4 and {trial["state"] for trial in outcome["trials"]} <= {
+        "complete",
+        "pruned",
+    }
+    assert trials_of("answers")[: len(before)] == before
+    assert versions_of("answers") == [1]
+    assert len(runs_of("answers")) == 5 and "RUNNING" not in {run.info.status for run in runs_of("answers")}
+
+
+def test_a_worker_killed_mid_epoch_changes_no_weight(data):
+    layout = {"cluster.workers": 2, "model.dropout": 0.1, "train.checkpoint_steps": 2, "train.batch_size": 4}
+    command = "train", "--data", data, *pairs(tiny_settings(layout))
+    with started(*command, "--name", "killed", "--json") as driver:
+        step = wait_until(lambda: checkpoints("killed", "train"))[-1]
+        train_workers(driver.pid)[-1].kill()
+        assert step < 14 and trials_of("killed", "train")[0].epochs == ()
+        output, errors = driver.communicate(timeout=600)
+    assert driver.returncode == 0, errors
+    assert "Trial 0 resumes from step" in errors
+    undisturbed = outcome_of(*command, "--name", "undisturbed")
+    torch.testing.assert_close(weights_of(json.loads(output)), weights_of(undisturbed), rtol=0, atol=0)
+
+
+@pytest.mark.slow
+def test_a_study_on_s3_spans_two_nodes_and_outlives_one(data, tmp_path, monkeypatch):
+    """Two one-CPU nodes, so each trial needs both. The driver's data and model are gone once it has begun."""
+    model = shutil.copytree(shared_model("qwen3"), tmp_path / "model")
+    port, nodes = free_port(), []
+
+    def start_node(*arguments):
+        command = [
+            sys.executable,
+            "-m",
+            "ray.scripts.scripts",
+            "start",
+            "--block",
+            "--num-cpus=1",
+            *arguments,
+        ]
+        command += [
+            "--object-store-memory=80000000",
+            "--dashboard-agent-listen-port=0",
+            "--min-worker-port=0",
+            "--max-worker-port=0",
+        ]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "start_new_session": True}
+        nodes.append(subprocess.Popen(command, env=os.environ | local_environment(), cwd="/", **quiet))
+        wait_until(
+            lambda: any("raylet" in child.name() for child in psutil.Process(nodes[-1].pid).children())
+        )
+
+    def kill(node):
+        for process in [*psutil.Process(node.pid).children(recursive=True), psutil.Process(node.pid)]:
+            if is_alive(process):
+                process.kill()
+        node.wait()
+
+    with s3_bucket() as storage:
+        try:
+            start_node("--head", f"--port={port}", "--include-dashboard=false")
+            start_node(f"--address=127.0.0.1:{port}")
+            monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{port}")
+            monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+            more = {
+                "cluster.workers": 2,
+                "cluster.zero_stage": 3,
+                "cluster.storage": storage,
+                "model.name": str(model),
+            }
+            more |= {"search.trials": 2, "search.refit": False, "train.checkpoint_steps": 2}
+            with ThreadPoolExecutor() as pool:
+                study = pool.submit(outcome_of, "tune", "--data", data, *pairs(tiny_settings(more)))
+                wait_until(lambda: study.done() or checkpoints("answers", storage=storage))
+                assert not study.done(), study.result()
+                assert [len(train_workers(node.pid)) for node in nodes] == [1, 1]
+                kill(nodes.pop())
+                assert trials_of("answers", storage=storage)[0].state == "running"
+                shutil.rmtree(model)
+                data.unlink()
+                start_node(f"--address=127.0.0.1:{port}")
+                outcome = study.result()
+        finally:
+            for node in reversed(nodes):
+                kill(node)
+    assert outcome["trials"][0]["state"] == "complete" and outcome["trials"][1]["state"] in (
+        "complete",
+        "pruned",
+    )
+    assert len(gradetune.grade(outcome["model_uri"], answers_file(data)).rows) == 88
+
+
+@pytest.mark.slow
+def test_a_full_disk_stops_the_study_and_loses_nothing(data, tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", disk], capture_output=True
+    ).returncode:
+        pytest.skip("needs the right to mount a small disk")
+    try:
+        settings = pairs(
+            tiny_settings({"search.trials": 6, "cluster.storage": str(disk), "search.prune": False})
+        )
+        with started("tune", "--data", data, *settings) as driver:
+            wait_until(lambda: len(trials_of("answers", storage=str(disk))) >= 2)
+            with (disk / "filler").open("wb", buffering=0) as filler:
+                while driver.poll() is None:  # take back whatever the study frees
+                    with suppress(OSError):
+                        filler.write(b"0" * 2**26)
+                    time.sleep(0.01)
+            _, errors = driver.communicate()
+        assert driver.returncode == 1 and "The disk is full" in errors and "Traceback" not in errors
+        before = [trial for trial in trials_of("answers", storage=str(disk)) if trial.state != "running"]
+        (disk / "filler").unlink()
+        outcome = outcome_of(*errors.splitlines()[-1].split()[1:])
+        assert [trial["state"] for trial in outcome["trials"]] == ["complete"] * 6
+        assert before and trials_of("answers", storage=str(disk))[: len(before)] == before
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)

@@ -1,0 +1,68 @@
+import json
+
+import pytest
+
+from gradetune import InputError
+from gradetune.cluster.layout import Capacity, Nodes
+from gradetune.config.schema import SMALL_ENCODER
+from gradetune.search.request import Request
+from studies import ROOT, answers_file, tiny_settings
+
+LAPTOP = Capacity([Nodes(2, 0)])
+
+
+@pytest.fixture
+def study(tmp_path):
+    request = Request("tune", None, answers_file(tmp_path / "my answers.csv"), None, tiny_settings())
+    return request.begin(request.read_data(), LAPTOP)
+
+
+def test_defaults_suit_the_hardware():
+    request = Request("tune", None, None, None, None)
+    on_gpus, on_cpus = request.with_defaults(on_gpus=True), request.with_defaults(on_gpus=False)
+    assert (on_gpus.model.name, on_gpus.data.source, on_gpus.train.learning_rate) == (
+        "Qwen/Qwen3-0.6B",
+        "scientsbank",
+        2.5e-5,
+    )
+    assert (on_cpus.model.name, on_cpus.data.source, on_cpus.search.trials) == (SMALL_ENCODER, "sample", 4)
+    assert Request("tune", None, None, None, {"search.minutes": 5}).with_defaults(False).search.trials is None
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "configs").rglob("*.yaml")), ids=lambda path: path.name)
+def test_each_config_opens_with_its_command_and_loads(path):
+    opening = path.read_text().splitlines()[0].split()
+    assert opening[:2] == ["#", "gradetune"] and str(path.relative_to(ROOT)) in opening
+    assert Request(opening[2], path, None, None, None).with_defaults(on_gpus=True).model.name
+
+
+@pytest.mark.parametrize("name", ["", "../up", "a b", "it's", "a/b", "-x"])
+def test_a_name_that_would_not_stay_a_name_is_refused(name):
+    with pytest.raises(InputError, match="--name"):
+        Request("tune", None, None, name, None)
+
+
+def test_a_study_holds_its_own_data_and_model(study, tmp_path):
+    assert study.description.name == "my-answers"
+    (tmp_path / "my answers.csv").unlink()
+    resumed = Request("tune", None, None, "my-answers", {"search.trials": 9}).resume()
+    assert resumed.folder == study.folder and resumed.config.search.trials == 9
+    assert len(resumed.data().train) == 53
+    assert "model.safetensors" in (resumed.folder / "models" / "0").names()
+
+
+def test_a_resume_takes_the_first_command_again_but_no_other(study, tmp_path):
+    data = tmp_path / "my answers.csv"
+    assert Request("tune", None, data, None, tiny_settings()).resume().folder == study.folder
+    with pytest.raises(InputError, match=r"train\.epochs was 2"):
+        Request("tune", None, data, None, tiny_settings({"train.epochs": 3})).resume()
+    with pytest.raises(InputError, match="other answers"):
+        Request("tune", None, answers_file(data, test_grade="correct"), None, None).resume()
+    with pytest.raises(InputError, match="Did you mean 'my-answers'"):
+        Request("tune", None, None, "my-answer", None).resume()
+
+
+def test_a_study_of_a_newer_format_is_refused(study):
+    study.folder.write("study.json", json.loads(study.description.model_dump_json()) | {"format": 99})
+    with pytest.raises(InputError, match="Upgrade gradetune"):
+        Request("tune", None, None, "my-answers", None).resume()
