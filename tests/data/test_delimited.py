@@ -33,7 +33,9 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
 @pytest.mark.parametrize("separator", ",;\t|")
 def test_cells_stay_as_typed(encoding, separator, read):
     corpus = read(as_text(delimiter=separator).encode(encoding))
@@ -93,14 +95,13 @@ def test_two_grade_columns_are_refused_only_when_a_grade_is_needed(one, other, r
             ", row 2: 'tset' is not a split",
             "Use one of train",
         ),
-        ("Q,R,A,1\n" + HEADER + "Q,R,B,1", ": no column 'question'", "data.columns.question=HEADER"),
+        ("Q,R,A,1\n" + HEADER + "Q,R,B,1", ": no column 'reference_answer'", "data.header_row="),
         ("question,reference_answer,studnet_answer\nQ,R,A", ": no column", "Did you mean 'studnet_answer'?"),
         (
             "question,reference,answer,response\nQ,R,A,B",
             ": the columns 'answer' and 'response'",
             "Rename one",
         ),
-        (as_text().encode("utf-16-le"), " is not UTF-8", "CSV UTF-8"),
         (as_text().encode() + b"Q,R,caf\xe9,1", " is not UTF-8", "CSV UTF-8"),
         ((HEADER + "Q,R,вода,1").encode("cp1251"), " is not UTF-8", "CSV UTF-8"),
         ((HEADER + "Q,R,水蒸发了,1").encode("gbk"), " is not UTF-8", "CSV UTF-8"),

@@ -61,5 +61,8 @@ def test_refusals(files, source, message, tmp_path):
 
 @pytest.mark.parametrize(("source", "asked"), [("SciEntsBank", "scientsbank"), ("owner/set", "owner/set")])
 def test_other_names_go_to_the_hub(source, asked, monkeypatch):
-    monkeypatch.setattr(sources, "read_hub", lambda name, _: sources.Corpus(name, ["an answer"], None))
-    assert read(source).name == asked
+    def hub(name, _):
+        return [sources.Sheet(name, tuple(HEADER.split(",")), lambda: iter([("row 1", ["Q", "R", name])]))]
+
+    monkeypatch.setattr(sources, "read_hub", hub)
+    assert read(source).answers[0].student_answer == asked

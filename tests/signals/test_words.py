@@ -25,3 +25,15 @@ def test_words(text, expected):
 
 def test_a_dash_is_a_pause_but_a_hyphen_or_decimal_point_is_not():
     assert words_and_pauses("non-metal - 1.5, so") == ["non", "metal", "-", "1.5", ",", "so"]
+
+
+def test_the_ascii_shortcut_finds_the_same_words():
+    import random
+
+    from gradetune.signals import words as module
+
+    rng = random.Random(0)
+    for _ in range(3000):
+        text = "".join(rng.choices("aZ19.'-_ ,(\n\t\x0b\x1c", k=9))
+        assert module.words(text) == module._WORDS.findall(text.casefold())
+        assert module.words_and_pauses(text) == module._WORDS_AND_PAUSES.findall(text.casefold())

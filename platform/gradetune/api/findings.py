@@ -90,7 +90,8 @@ def _questions(answers: Sequence[Answer], divided: Sequence[Answer]) -> Iterator
     seen = {answer.question_key for answer in divided if answer.split == "train"}
     if all(answer.question_key in seen for answer in divided if answer.split == "validation"):
         message = (
-            f"None of the {len(seen)} training questions is held out for validation, so nothing chooses for new "
+            f"None of the {len(seen)} training questions is held out for validation, so "
+            "nothing chooses for new "
             "questions. Add questions, or raise data.validation_question_share."
         )
         yield _finding("too_few_questions", [], message) | {"count": len(seen)}
@@ -120,7 +121,8 @@ def _texts(answers: Sequence[Answer], config: Config) -> Iterator[Finding]:
             for a in answers
             if sum(map(tokens, (a.question, a.reference_answer, a.student_answer))) + _PROMPT_TOKENS > limit
         ],
-        f"By an estimate from their words, inputs exceed prompt.max_tokens={limit} and will be cut: first the "
+        f"By an estimate from their words, inputs exceed prompt.max_tokens={limit} and will "
+        "be cut: first the "
         "question, then the reference, and the answer last. Raise it, if the model allows.",
     )
     yield _finding(

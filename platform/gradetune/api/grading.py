@@ -71,7 +71,8 @@ class _Request:
         if fixed := [key for key in gather(None, settings) if key.partition(".")[0] not in free]:
             raise InputError(
                 f"{', '.join(fixed)}: a trained grader keeps the settings that it was tested with. Only "
-                f"{' and '.join(f'{section}.*' for section in free)} apply here; to change the rest, train a new one."
+                f"{' and '.join(f'{section}.*' for section in free)} apply here; to change "
+                "the rest, train a new one."
             )
         stored = GraderSpec.load(folder := _folder(model))
         return cls(
@@ -139,7 +140,8 @@ def grading(
         spec, folder, backbone = request.parts(source.answers())
         if spec.calibration.accuracy_above and spec.least_confidence(target) > 1:
             log.warning(
-                "Validation never reached the target accuracy, so every answer needs review. Lower grade.target_accuracy."
+                "Validation never reached the target accuracy, so every answer needs "
+                "review. Lower grade.target_accuracy."
             )
         if cluster:
             from ..cluster.bulk import grading_on_cluster

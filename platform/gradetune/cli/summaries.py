@@ -49,7 +49,8 @@ def of_study(result: Mapping[str, Any]) -> None:
         print(f"Best: trial {result['best_trial']}, {settings}")
     _scores(result["metrics"])
     print(
-        f"Registered {result['model_uri']} in {result['tracking_uri']}, with tagger {result['tagger_version']}."
+        f"Registered {result['model_uri']} in {result['tracking_uri']}, "
+        f"with tagger {result['tagger_version']}."
     )
     print(f"To use it: gradetune grade {result['model_uri']} ANSWERS.csv")
 

@@ -23,7 +23,7 @@ Metric = Literal["accuracy", "macro_f1", "weighted_f1", "qwk", "mae", "rmse"]
 
 class ColumnsConfig(Section):
     question: str | None = None
-    """Header of the question's text, if it is not `question`. For any column, empty means that there is none."""
+    """Header of the question's text. For any column, an empty name means that there is none."""
     reference_answer: str | None = None
     """Header of the reference answer."""
     student_answer: str | None = None
@@ -56,7 +56,9 @@ class DataConfig(Section):
     """Headers of several raters' scores, whose mean is the grade."""
     reference_separator: str | None = Field(None, min_length=1)
     """What parts several references within one cell."""
-    split_names: dict[str, Literal["train", "validation", "test", "test_ua", "test_uq", "test_ud"]] = {}
+    split_names: dict[str, Literal["train", "validation", "test", "test_ua", "test_uq", "test_ud"]] = Field(
+        default={}
+    )
     """The standard split for each of your own names, such as `{holdout: test}`."""
     html: Literal["auto", "strip", "keep"] = "auto"
     """Turn HTML into text: where an editor's tags wrap a whole cell, everywhere, or nowhere."""
@@ -208,7 +210,7 @@ class NsscConfig(Section):
     """`binary` is 0 once any matched concept is reversed. `soft` falls by their weighted share."""
     similarity: Literal["plain", "weighted"] = "plain"
     """With `method: nssc`: pool token embeddings evenly, or by IDF."""
-    weights: dict[str, float] = {}
+    weights: dict[str, float] = Field(default={})
     """Weights of words as concepts, replacing their IDF. 0 drops a word."""
     extra_cues: tuple[str, ...] = ()
     """More words that negate what follows them."""

@@ -100,7 +100,7 @@ def to_answer(record: Mapping[str, Any], origin: str, config: DataConfig = _DEFA
 
 
 def references_of(record: Mapping[str, Any], origin: str, config: DataConfig) -> list[str]:
-    cells = [*several(record.get("reference_answer")), *several(record.get("other_references"))]
+    cells = several(record.get("reference_answer")) + several(record.get("other_references"))
     found = [plain_text(cell_text(cell, origin, "reference_answer"), config.html) for cell in cells]
     if config.reference_separator:
         found = [part.strip() for text in found for part in text.split(config.reference_separator)]
@@ -113,14 +113,16 @@ def references_of(record: Mapping[str, Any], origin: str, config: DataConfig) ->
 
 
 def several(cell: Any) -> list[Any]:
-    if cell is None:
-        return []
-    return list(cell) if isinstance(cell, list | tuple) or getattr(cell, "ndim", 0) else [cell]
+    if cell is None or isinstance(cell, str):
+        return [] if cell is None else [cell]
+    return list(cell) if isinstance(cell, list | tuple) or getattr(cell, "ndim", None) else [cell]
 
 
 def cell_text(cell: Any, origin: str, column: str) -> str:
+    if cell is None:
+        return ""
     if not isinstance(cell, str):
-        if isinstance(cell, list | tuple | dict) or getattr(cell, "ndim", 0):
+        if isinstance(cell, list | tuple | dict) or getattr(cell, "ndim", None):
             raise InputError(f"{origin}: {column} holds several values. Give it one text.")
         if isinstance(cell, datetime.date | datetime.time | datetime.timedelta):
             raise InputError(
@@ -144,13 +146,15 @@ def cell_text(cell: Any, origin: str, column: str) -> str:
 
 
 def identifier(cell: Any) -> str:
-    if is_blank(cell):
+    if cell is None or is_blank(cell):
         return ""
     # One empty cell makes pandas store a column of whole numbers as floats.
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
 
 
 def _grade(cell: Any, origin: str, column: str, config: DataConfig) -> str:
+    if cell is None:
+        return ""
     text = cell_text(cell, origin, column).strip()
     # A number that a format stores as one has no decimal mark of its own.
     if config.decimal and type(cell) is str and _GROUPED[config.decimal].fullmatch(text):

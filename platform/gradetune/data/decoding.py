@@ -46,7 +46,8 @@ def find_encoding(file: File, given: str | None) -> str:
         )
         return "cp1252"
     raise InputError(
-        f'{file.name} is not {(encoding or "utf-8").upper()} text. Save it again as UTF-8 (in a spreadsheet, "CSV UTF-8"), '
+        f"{file.name} is not {(encoding or 'utf-8').upper()} text. Save it again as UTF-8 "
+        '(in a spreadsheet, "CSV UTF-8"), '
         "or name its encoding, as in data.encoding=cp1251."
     )
 

@@ -112,7 +112,8 @@ def folder_sheets(folder: File, config: DataConfig) -> tuple[list[Sheet], Sheet 
         for sheet in sheets:
             if split in by_split:
                 raise InputError(
-                    f"{by_split[split].name} and {sheet.name} are both the split {split}. Keep one, or join them."
+                    f"{by_split[split].name} and {sheet.name} are both the split {split}. "
+                    "Keep one, or join them."
                 )
             by_split[split] = replace(sheet, split=split)
     return [by_split[split] for split in SPLITS if split in by_split], questions

@@ -35,7 +35,7 @@ def read_hub(source: str, config: DataConfig) -> list[Sheet]:
         unreachable = error
     was_offline, datasets.config.HF_HUB_OFFLINE = datasets.config.HF_HUB_OFFLINE, True
     try:
-        cached = datasets.load_dataset(hub_id, None if source in HUB_IDS else config.corpus)
+        cached = datasets.load_dataset(hub_id, _subset(config))
     except Exception:
         corpus = source if source in HUB_IDS else "NAME"
         raise InputError(
@@ -74,10 +74,15 @@ def read_hub_layout(folder: Path, config: DataConfig) -> list[Sheet]:
     return _sheets(str(folder), splits, config)
 
 
+def _subset(config: DataConfig) -> str | None:
+    """SemEval's two corpora are data sets of their own on the hub, not subsets."""
+    return None if (config.corpus or "").casefold() in HUB_IDS else config.corpus
+
+
 def _load(path: str, config: DataConfig, **options: Any) -> Any:
     import datasets
 
-    subset = None if path in HUB_IDS.values() else config.corpus
+    subset = _subset(config)
     load = partial(datasets.load_dataset, path, subset, **options)
     try:
         builder = datasets.load_dataset_builder(path, subset, cache_dir=options.get("cache_dir"))

@@ -46,7 +46,8 @@ class Questions:
                 cell = record.get(column)
                 if not is_blank(cell) and not _agree(question.setdefault(column, cell), cell):
                     raise InputError(
-                        f"{origin}: an earlier row gives {key!r} another {column}. Give each question its own id."
+                        f"{origin}: an earlier row gives {key!r} another {column}. "
+                        "Give each question its own id."
                     )
                 cell_text(cell, origin, column)
         by_text: dict[str, list[dict[str, Any]]] = {}

@@ -118,7 +118,8 @@ class Scale:
         if self.numeric and (score := number(grade)) is not None:
             if score > (answer.max_grade or math.inf):
                 raise InputError(
-                    f"{answer.origin}: the score {grade} is above its maximum, {answer.max_grade:g}. Correct one."
+                    f"{answer.origin}: the score {grade} is above its maximum, "
+                    f"{answer.max_grade:g}. Correct one."
                 )
             score = round(score / self.unit(answer), 10) if self.relative else score * self.unit(answer)
             # A rare top or bottom score may be missing from the training data. Another scale is further off.

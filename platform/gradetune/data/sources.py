@@ -117,10 +117,8 @@ def _open(source: str, config: DataConfig, scratch: Path) -> Source:
 def _is_hub_layout(folder: Path, tables: Sequence[Path]) -> bool:
     if (folder / "dataset_dict.json").exists():
         return True
-    if (
-        any(table.suffix.lower() != ".parquet" for table in tables)
-        or (len(tables) == 1
-        and "-" not in tables[0].stem)
+    if any(table.suffix.lower() != ".parquet" for table in tables) or (
+        len(tables) == 1 and "-" not in tables[0].stem
     ):
         return False
     return any(folder.rglob("*.parquet")) or (not tables and any(folder.glob("data/*.csv")))

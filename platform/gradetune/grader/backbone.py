@@ -35,7 +35,8 @@ def _blame_own_code(folder: Path, error: Exception) -> None:
     if "trust_remote_code" in str(error) and has_own_code(folder):
         raise InputError(
             f"The model in {folder} needs Python code of its own, which was not run. "
-            f"If you have read that code and trust it, set {TRUST_REMOTE_CODE}=1 wherever the model is loaded."
+            f"If you have read that code and trust it, set {TRUST_REMOTE_CODE}=1 "
+            "wherever the model is loaded."
         ) from error
 
 
