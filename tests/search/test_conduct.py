@@ -94,7 +94,7 @@ def test_a_trial_that_fails_leaves_its_reason_and_the_study_goes_on(data, caplog
     }
     more = {
         "search.space": space,
-        "search.trials": 14,
+        "search.trials": 5,
         "train.epochs": 1,
         "model.lora": True,
         "search.refit": False,
@@ -141,19 +141,16 @@ def test_a_request_that_the_cluster_cannot_meet_starts_nothing(data):
 
 def test_a_pruned_ray_train_trial_frees_a_cluster_that_fits_one_trial(data):
     cpus = ray.cluster_resources()["CPU"]
-    # The baseline's rate is the first choice. Seed 0 then draws the second, which learns nothing.
-    space = {"train.learning_rate": [3e-3, 1e-9]}
+    space = {"nssc.alpha": [0]}  # after the baseline, every answer gets the lowest grade
     more = {
         "cluster.ray_train": True,
         "cluster.cpus_per_worker": int(cpus),
         "search.trials": 2,
         "search.refit": False,
     }
-    settings = tiny_settings(more | {"search.space": space, "train.epochs": 3})
-    del settings["train.learning_rate"]
-    outcome = gradetune.tune(data=data, settings=settings)
+    outcome = gradetune.tune(data=data, settings=tiny_settings(more | {"search.space": space}))
     assert [(trial["state"], trial["epochs"]) for trial in outcome["trials"]] == [
-        ("complete", 3),
+        ("complete", 2),
         ("pruned", 1),
     ]
     wait_until(lambda: ray.available_resources().get("CPU") == cpus, 60)

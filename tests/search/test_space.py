@@ -165,3 +165,8 @@ def test_the_sampler_learns_and_a_new_one_that_is_told_the_history_goes_on_alike
         resumed.ask(trial.number, trial.draws)
         resumed.tell(trial)
     assert resumed.ask(20) == history[20].draws
+
+
+def test_a_small_space_is_covered_before_any_point_repeats():
+    points = drawn(space_of({"search.space": {"model.lora": [True, False], "train.epochs": [1, 2, 3]}}), 8)
+    assert len(points) == 8 and len({tuple(params.values()) for params in points[:6]}) == 6
