@@ -40,7 +40,7 @@ def now() -> float:
 
 
 def typical(items: Sequence[Any], cost: Callable[[Any], float], count: int) -> list[Any]:
-    """From each of `count` equal slices by cost, the item nearest to the slice's mean. So a few stand for all."""
+    """From each of `count` equal slices by cost, the item nearest to its mean. So a few stand for all."""
     ranked = sorted(items, key=cost)
     slices = [
         [ranked[i] for i in part] for part in np.array_split(np.arange(len(ranked)), min(count, len(ranked)))
@@ -175,8 +175,9 @@ def _grade(
         del network
         words = config.prompt
         texts = [
-            f"{words.instruction}{words.question_label} {a.question}{words.reference_label} {a.reference_answer}"
-            f"{words.answer_label} {a.student_answer}{tagger.tag(a.references, a.student_answer).tag}{words.closing}"
+            f"{words.instruction}{words.question_label} {a.question}"
+            f"{words.reference_label} {a.reference_answer}{words.answer_label} {a.student_answer}"
+            f"{tagger.tag(a.references, a.student_answer).tag}{words.closing}"
             for a in batch
         ]
         classify(texts[:1])

@@ -89,7 +89,8 @@ if __name__ == "__main__":
     options = parser.parse_args()
     options.output.parent.mkdir(parents=True, exist_ok=True)
     print(
-        "| corpus | contest | contender | answers/s | times the first | tokens/answer | peak GiB | of matmul peak | other grades |"
+        "| corpus | contest | contender | answers/s | times the first "
+        "| tokens/answer | peak GiB | of matmul peak | other grades |"
     )
     print("| --- " * 9 + "|")
     results: list[dict[str, Any]] = []

@@ -1,4 +1,4 @@
-"""What a trial costs beyond its training, and a whole study beside Trainer with Optuna. Run it on an idle machine."""
+"""What a trial costs beyond its training, and a study beside Trainer with Optuna. Run it when idle."""
 
 import argparse
 import json

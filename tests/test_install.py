@@ -30,10 +30,13 @@ def test_an_installed_package_tunes_on_the_sample(source, tmp_path):
     venv.create(tmp_path / "venv")
     python = tmp_path / "venv" / "bin" / "python"
     run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", target)
-    # It borrows the dependencies, but not this checkout: a path in a .pth file has its own .pth files ignored.
+    # It borrows the dependencies, but not this checkout: a borrowed folder's own .pth files are ignored.
     (packages,) = (tmp_path / "venv").glob("lib/*/site-packages")
     (packages / "dependencies.pth").write_text("\n".join(site.getsitepackages()))
-    outside = {"cwd": tmp_path, "env": {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}}
+    outside = {
+        "cwd": tmp_path,
+        "env": {name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
+    }
     assert str(packages) in run(python, "-c", "import gradetune; print(gradetune.__file__)", **outside)
     settings = pairs(tiny_settings({"search.trials": 2, "train.epochs": 1, "train.batch_size": 64}))
     output = run(python.with_name("gradetune"), "tune", "--data", "sample", "--json", *settings, **outside)

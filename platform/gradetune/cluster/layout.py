@@ -68,10 +68,10 @@ def lay_out(
     fitting = capacity.workers(least, gpus) // config.workers
     if not fitting:
         raise InputError(
-            f"cluster.workers: a trial needs {config.workers} workers with {least} CPUs and {gpus:g} GPUs each. "
-            f"The cluster has at most {capacity.cpus} CPUs and {capacity.gpus} GPUs, which hold "
-            f"{capacity.workers(least, gpus)} such workers. Lower cluster.workers, cluster.cpus_per_worker or "
-            "cluster.gpus_per_worker, or add nodes."
+            f"cluster.workers: a trial needs {config.workers} workers with {least} CPUs and {gpus:g} GPUs "
+            f"each. The cluster has at most {capacity.cpus} CPUs and {capacity.gpus} GPUs, which hold "
+            f"{capacity.workers(least, gpus)} such workers. Lower cluster.workers, cluster.cpus_per_worker "
+            "or cluster.gpus_per_worker, or add nodes."
         )
     usual = fitting if gpus else min(max(capacity.cpus // (2 * config.workers), 1), _MOST_CPU_TRIALS)
     at_once = min(concurrency or usual, fitting, trials or fitting)

@@ -33,9 +33,9 @@ def local_environment() -> dict[str, str]:
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     return {
         **{
-            name: os.path.expanduser(os.environ.get(name) or path)
+            name: str(Path(os.environ.get(name) or path).expanduser())
             for name, path in found_through_home.items()
-        },  # noqa: PTH111
+        },
         **NO_TELEMETRY,
         **_token(user),
         "HOME": str(private),

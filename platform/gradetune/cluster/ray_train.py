@@ -89,7 +89,7 @@ def epochs_on_workers(job: Job) -> Generator[Trial, None, None]:
 
 
 def release_workers(trial: Folder) -> None:
-    """Free what an earlier attempt reserved. If its controller is killed, Ray does so only with a dashboard."""
+    """Free what an earlier attempt reserved. After a killed controller, Ray needs a dashboard for that."""
     reservation = trial.read(_RESERVATION)
     if reservation and reservation["job"] == ray.get_runtime_context().get_job_id():
         group = PlacementGroup(ray.PlacementGroupID.from_hex(reservation["group"]))

@@ -43,7 +43,8 @@ def conduct(request: Request, resume: bool) -> dict[str, Any]:
                     config.cluster, capacity, config.search.concurrency, config.search.trials
                 )
                 log.info(
-                    "Study %s: %d training and %d validation answers. %d at a time, each trial has %d x (%d CPUs, %g GPUs)%s.",
+                    "Study %s: %d training and %d validation answers. "
+                    "%d at a time, each trial has %d x (%d CPUs, %g GPUs)%s.",
                     study.description.name,
                     len(study.data().train),
                     len(study.data().validation),

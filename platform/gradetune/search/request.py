@@ -105,15 +105,16 @@ class Request:
                 differing.append("the data had other answers")
         if differing:
             raise InputError(
-                f"Study {study.description.name} began otherwise: {'; '.join(differing)}. A resume can change only "
-                f"{', '.join(FREE_ON_RESUME)}. Leave out the rest, or leave out --resume to begin a new study."
+                f"Study {study.description.name} began otherwise: {'; '.join(differing)}. "
+                f"A resume can change only {', '.join(FREE_ON_RESUME)}. "
+                "Leave out the rest, or leave out --resume to begin a new study."
             )
         if any(stored[key] != value for key, value in free.items()):
             study.reconfigure(changed(study.config, free))
         return study
 
     def _space(self, from_file: Settings, overrides: Settings) -> dict[str, Any]:
-        """A key that is set on the command line is not searched, nor one of the default space that a file sets."""
+        """A key set on the command line is not searched, nor one of the default space that a file sets."""
         if self.command == "train":
             return {}
         default = {

@@ -138,7 +138,9 @@ class Space:
             if dimension.choices:
                 spread = random.choice(np.array(dimension.choices, dtype=float), count)
             elif dimension.log:
-                spread = np.exp(random.uniform(*np.log(dimension.bounds), count))
+                spread = np.exp(
+                    random.uniform(math.log(dimension.bounds[0]), math.log(dimension.bounds[1]), count)
+                )
             else:
                 spread = random.uniform(*dimension.bounds, count)
             columns.append([_nearest(key, dimension, value) for value in (own, *spread.round(4).tolist())])
@@ -166,7 +168,7 @@ class Space:
 
 def _problem(config: Config, key: str, dimension: Dimension) -> str | None:
     if key.startswith(_SAME_FOR_ALL_TRIALS):
-        return f"{key} must be the same for all trials, or their scores could not be compared. Run a study for each."
+        return f"{key} must be the same for all trials, so that scores compare. Run a study for each."
     if dimension.quantiles:
         return (
             None

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from ..config.loading import changed
 from ..config.schema import Config
@@ -35,16 +35,16 @@ class Description(Section):
     config: Config
     data_fingerprint: str
     code_version: str
-    revisions: dict[str, str] = {}
+    revisions: dict[str, str] = Field(default_factory=dict)
     """The commit of each hub model, so that all nodes and all resumes train the same one."""
-    staged_models: dict[str, str] = {}
+    staged_models: dict[str, str] = Field(default_factory=dict)
     """For each model that the user gave as a folder, its copy under `models/`."""
 
 
 class Study:
     def __init__(self, folder: Folder, description: Description) -> None:
         self.folder, self.description = folder, description
-        self._ended: dict[int, Trial] = {}
+        self._ended: dict[int, Trial] = Field(default_factory=dict)
 
     @classmethod
     def create(
@@ -134,7 +134,11 @@ class Study:
         staged = self.description.staged_models.get(model)
         if "model.revision" not in trial.params:
             config = changed(config, {"model.revision": self.description.revisions.get(model)})
-        given = {"folder": self.trial_folder(trial.number), "exports": not self.refits} | more
+        given: dict[str, Any] = {
+            "folder": self.trial_folder(trial.number),
+            "exports": not self.refits,
+            **more,
+        }
         return Job(
             config, self.folder, staged_model=self.folder / "models" / staged if staged else None, **given
         )
@@ -188,7 +192,7 @@ def checked_name(name: str) -> str:
     """A name stands in paths, model URIs and MLflow's queries."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", name):
         raise InputError(
-            f"--name {name!r}: use up to 100 letters, digits, '.', '_' and '-', starting with a letter or digit."
+            f"--name {name!r}: start with a letter or digit, and use up to 100 of those, '.', '_' and '-'."
         )
     return name
 

@@ -2,18 +2,37 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from ..config.schema import NsscConfig
+from ..data.answers import Answer
 from ..data.splits import TrainingData
 from ..grader.grader import describe
 from ..grader.pretrained import fetch
 from ..grader.spec import GraderSpec
-from ..signals.concepts import ConceptMatcher, Frequencies, stem_frequencies
+from ..signals.concepts import ConceptMatcher, Frequencies, Match, stem_frequencies
 from ..signals.reading import Signals, read_signals
 from ..signals.tagger import Tagger
 from .records import Fit, Job
+
+
+@dataclass(frozen=True)
+class _RememberingMatcher(ConceptMatcher):
+    known: dict[tuple[str, str], Match] = field(default_factory=dict)
+
+    def match(self, reference: str, answer: str) -> Match:
+        if (reference, answer) not in self.known:
+            self.known[reference, answer] = super().match(reference, answer)
+        return self.known[reference, answer]
+
+
+@lru_cache(maxsize=2)
+def _matcher(train: tuple[Answer, ...], settings: str) -> ConceptMatcher:
+    """Matching concepts is the slowest signal and few trials change it, so a reused actor does it once."""
+    return _RememberingMatcher(NsscConfig.model_validate_json(settings), stem_frequencies(train))
 
 
 @dataclass(frozen=True)
@@ -26,12 +45,12 @@ class Examples:
     @classmethod
     def of(cls, job: Job) -> "Examples":
         data = job.data()
-        frequencies = stem_frequencies(data.train)
-        tagger, matcher = Tagger(job.config.tagger), ConceptMatcher(job.config.nssc, frequencies)
+        concepts = job.config.nssc.model_dump_json(exclude={"alpha", "beta", "gamma", "similarity"})
+        tagger, matcher = Tagger(job.config.tagger), _matcher(tuple(data.train), concepts)
         train, validation = (
             [read_signals(a, tagger, matcher) for a in part] for part in (data.train, data.validation)
         )
-        return cls(data, frequencies, train, validation)
+        return cls(data, matcher.frequencies, train, validation)
 
     def spec(self, job: Job, fit: Fit, **more: Any) -> GraderSpec:
         coefficients = dict(zip(("alpha", "beta", "gamma"), fit.coefficients, strict=True))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from ..config.schema import Config
 from ..config.section import Section
@@ -25,7 +25,7 @@ class Epoch(Section):
     losses: dict[str, float]
     value: float | None = None
     """The objective on validation. None in a refit, which has no validation."""
-    metrics: dict[str, float] = {}
+    metrics: dict[str, float] = Field(default_factory=dict)
     seconds: float = 0.0
 
 
@@ -53,9 +53,9 @@ class Progress(Section):
 class Trial(Section):
     format: int = STUDY_FORMAT
     number: int
-    params: dict[str, Any] = {}
+    params: dict[str, Any] = Field(default_factory=dict)
     """The settings that the search chose, by dotted key."""
-    draws: dict[str, Any] = {}
+    draws: dict[str, Any] = Field(default_factory=dict)
     """The same point as Optuna saw it."""
     baseline: bool = False
     state: State = "running"
