@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,10 +12,12 @@ from contextlib import suppress
 import psutil
 import pytest
 import torch
+from ray._private import ray_constants
+from ray.cluster_utils import Cluster
 
 import gradetune
 from gradetune.cluster.local import local_environment
-from gradetune.cluster.services import free_port
+from gradetune.environment import temporarily
 from s3 import s3_bucket
 from studies import (
     answers_file,
@@ -41,27 +42,37 @@ def data(tmp_path):
     return answers_file(tmp_path / "answers.csv")
 
 
+def while_running(driver, condition):
+    found = wait_until(lambda: condition() or driver.poll() is not None)
+    assert driver.poll() is None, driver.communicate()[1]
+    return found
+
+
 def checkpoints(name, command="tune", storage=None):
     """The steps of the first trial's whole checkpoints."""
     study = study_named(name, command, storage)
     folder = study and study.trial_folder(0) / "checkpoints"
-    return [int(step[5:]) for step in folder.names() if (folder / step).sealed] if study else []
+    return [int(step.split("-")[1]) for step in folder.names() if (folder / step).sealed] if study else []
 
 
 def test_an_interrupted_then_killed_study_resumes_to_exactly_its_trials(data):
     settings = pairs(tiny_settings({"search.trials": 4, "train.epochs": 4, "train.batch_size": 2}))
     with started("tune", "--data", data, *settings) as driver:
-        wait_until(lambda: checkpoints("answers"))
+        while_running(driver, lambda: checkpoints("answers"))
+        driver.send_signal(signal.SIGSTOP)  # so that the study does not run ahead meanwhile
         with pytest.raises(gradetune.InputError, match="running in another process"):
             gradetune.tune(name="answers", resume=True)
         os.killpg(driver.pid, signal.SIGINT)
+        driver.send_signal(signal.SIGCONT)
         output, errors = driver.communicate(timeout=300)
     assert (driver.returncode, output) == (130, "")
     assert errors.endswith("gradetune tune --resume --name answers\n") and "Traceback" not in errors
     assert "RUNNING" not in {run.info.status for run in runs_of("answers")}
 
+    assert len(trials_of("answers")) < 3
+
     with started("tune", "--resume", "--name", "answers") as driver:
-        wait_until(lambda: len(trials_of("answers")) >= 3)
+        while_running(driver, lambda: len(trials_of("answers")) >= 3)
         family = psutil.Process(driver.pid).children(recursive=True)
         driver.kill()
     before = [trial for trial in trials_of("answers") if trial.state != "running"]
@@ -82,7 +93,7 @@ def test_a_worker_killed_mid_epoch_changes_no_weight(data):
     layout = {"cluster.workers": 2, "model.dropout": 0.1, "train.checkpoint_steps": 2, "train.batch_size": 4}
     command = "train", "--data", data, *pairs(tiny_settings(layout))
     with started(*command, "--name", "killed", "--json") as driver:
-        step = wait_until(lambda: checkpoints("killed", "train"))[-1]
+        step = while_running(driver, lambda: checkpoints("killed", "train"))[-1]
         train_workers(driver.pid)[-1].kill()
         assert step < 14 and trials_of("killed", "train")[0].epochs == ()
         output, errors = driver.communicate(timeout=600)
@@ -96,42 +107,18 @@ def test_a_worker_killed_mid_epoch_changes_no_weight(data):
 def test_a_study_on_s3_spans_two_nodes_and_outlives_one(data, tmp_path, monkeypatch):
     """Two one-CPU nodes, so each trial needs both. The driver's data and model are gone once it has begun."""
     model = shutil.copytree(shared_model("qwen3"), tmp_path / "model")
-    port, nodes = free_port(), []
+    node = {"num_cpus": 1, "object_store_memory": 80 << 20}
 
-    def start_node(*arguments):
-        command = [
-            sys.executable,
-            "-m",
-            "ray.scripts.scripts",
-            "start",
-            "--block",
-            "--num-cpus=1",
-            *arguments,
-        ]
-        command += [
-            "--object-store-memory=80000000",
-            "--dashboard-agent-listen-port=0",
-            "--min-worker-port=0",
-            "--max-worker-port=0",
-        ]
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "start_new_session": True}
-        nodes.append(subprocess.Popen(command, env=os.environ | local_environment(), cwd="/", **quiet))
-        wait_until(
-            lambda: any("raylet" in child.name() for child in psutil.Process(nodes[-1].pid).children())
-        )
+    def workers_on(node):
+        return len(train_workers(node.all_processes["raylet"][0].process.pid))
 
-    def kill(node):
-        for process in [*psutil.Process(node.pid).children(recursive=True), psutil.Process(node.pid)]:
-            if is_alive(process):
-                process.kill()
-        node.wait()
-
-    with s3_bucket() as storage:
+    # `ray start` refuses to add a node to a cluster on loopback, so this uses Ray's own test cluster.
+    monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", False)
+    with s3_bucket() as storage, temporarily(local_environment()):
+        cluster = Cluster()
         try:
-            start_node("--head", f"--port={port}", "--include-dashboard=false")
-            start_node(f"--address=127.0.0.1:{port}")
-            monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{port}")
-            monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+            nodes = [cluster.add_node(**node, include_dashboard=False), cluster.add_node(**node)]
+            monkeypatch.setenv("RAY_ADDRESS", cluster.address)
             more = {
                 "cluster.workers": 2,
                 "cluster.zero_stage": 3,
@@ -143,16 +130,15 @@ def test_a_study_on_s3_spans_two_nodes_and_outlives_one(data, tmp_path, monkeypa
                 study = pool.submit(outcome_of, "tune", "--data", data, *pairs(tiny_settings(more)))
                 wait_until(lambda: study.done() or checkpoints("answers", storage=storage))
                 assert not study.done(), study.result()
-                assert [len(train_workers(node.pid)) for node in nodes] == [1, 1]
-                kill(nodes.pop())
+                assert list(map(workers_on, nodes)) == [1, 1]
+                cluster.remove_node(nodes[1], allow_graceful=False)
                 assert trials_of("answers", storage=storage)[0].state == "running"
                 shutil.rmtree(model)
                 data.unlink()
-                start_node(f"--address=127.0.0.1:{port}")
+                cluster.add_node(**node)
                 outcome = study.result()
         finally:
-            for node in reversed(nodes):
-                kill(node)
+            cluster.shutdown()
     assert outcome["trials"][0]["state"] == "complete" and outcome["trials"][1]["state"] in (
         "complete",
         "pruned",
@@ -173,7 +159,7 @@ def test_a_full_disk_stops_the_study_and_loses_nothing(data, tmp_path):
             tiny_settings({"search.trials": 6, "cluster.storage": str(disk), "search.prune": False})
         )
         with started("tune", "--data", data, *settings) as driver:
-            wait_until(lambda: len(trials_of("answers", storage=str(disk))) >= 2)
+            while_running(driver, lambda: len(trials_of("answers", storage=str(disk))) >= 2)
             with (disk / "filler").open("wb", buffering=0) as filler:
                 while driver.poll() is None:  # take back whatever the study frees
                     with suppress(OSError):

@@ -5,7 +5,9 @@ import pytest
 from gradetune import InputError
 from gradetune.cluster.layout import Capacity, Nodes
 from gradetune.config.schema import SMALL_ENCODER
+from gradetune.grader.calibration import Calibration
 from gradetune.search.request import Request
+from gradetune.training.records import Fit, Trial
 from studies import ROOT, answers_file, tiny_settings
 
 LAPTOP = Capacity([Nodes(2, 0)])
@@ -66,3 +68,14 @@ def test_a_study_of_a_newer_format_is_refused(study):
     study.folder.write("study.json", json.loads(study.description.model_dump_json()) | {"format": 99})
     with pytest.raises(InputError, match="Upgrade gradetune"):
         Request("tune", None, None, "my-answers", None).resume()
+
+
+def test_a_resume_reopens_what_the_cluster_lost_and_a_failed_refit_but_not_bad_settings(study):
+    best = Fit(epoch=1, value=0.5, coefficients=(1, 0, 0), calibration=Calibration(), predictions=())
+    for number, outcome in enumerate([{"state": "complete", "best": best}, {}, {"lost": True}]):
+        Trial(number=number, state="failed").write(study.trial_folder(number), **outcome)
+    refit = study.final_job(study.winner()).folder
+    Trial(number=0, state="failed").write(refit)
+    study.reopen()
+    assert [trial.state for trial in study.trials()] == ["complete", "failed", "running"]
+    assert Trial.read(refit).state == "running"

@@ -23,17 +23,17 @@ def test_an_unsealed_checkpoint_is_ignored_and_later_removed(engine, tmp_path):
     assert load_checkpoint(folder, engine) == Progress()
     for step in (9, 10):
         save(folder, engine, step, keep=2)
-    (tmp_path / "step-000000010" / "COMPLETE").unlink()
+    (tmp_path / "step-000000010-00000" / "COMPLETE").unlink()
     assert load_checkpoint(folder, engine).step == engine.network.head.bias[0] == 9
     save(folder, engine, 11, keep=2)
-    assert folder.names() == ["step-000000009", "step-000000011"]
+    assert folder.names() == ["step-000000009-00000", "step-000000011-00000"]
 
 
 def test_only_the_newest_are_kept(engine, tmp_path):
     folder = Folder.at(tmp_path)
     for step in (8, 9, 10):
         save(folder, engine, step, keep=2)
-    assert folder.names() == ["step-000000009", "step-000000010"]
+    assert folder.names() == ["step-000000009-00000", "step-000000010-00000"]
     assert load_checkpoint(folder, engine).step == 10
 
 

@@ -104,7 +104,7 @@ def test_a_run_halted_at_every_step_ends_as_an_undisturbed_one(kind, lora, tmp_p
     set_halt(halted.study, True)
     for step in range(1, 5):  # two steps make an epoch
         list(run_trial(halted, start_engine))
-        assert (halted.folder / "checkpoints").names() == [f"step-{step:09d}"]
+        assert [int(name.split("-")[1]) for name in (halted.folder / "checkpoints").names()] == [step]
         assert halted.trial().state == "running"
     list(run_trial(halted, start_engine))
 

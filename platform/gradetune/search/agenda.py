@@ -86,11 +86,12 @@ class Agenda(Searcher):
                 self._stop(GradetuneError(f"The winner's grader could not be made. {reason}"))
                 return
             if trial.state == "running":
-                trial = trial.write(job.folder, state="failed", reason=reason)
+                trial = trial.write(job.folder, state="failed", reason=reason, lost=True)
         elif trial.state == "running" and BEST in result:
             trial = trial.write(job.folder, state="pruned")
         if trial.state != "running" and not task.delivery:
-            (job.folder / "checkpoints").remove()
+            if not trial.lost:
+                (job.folder / "checkpoints").remove()
             if not job.refit_of:
                 self._tell(trial)
                 self._drop_losing_exports()
@@ -149,7 +150,7 @@ class Agenda(Searcher):
     def _drop_losing_exports(self) -> None:
         winner = self.study.winner()
         for trial in () if self.study.refits else self.study.trials():
-            if trial.state != "running" and trial != winner:
+            if trial.state != "running" and not trial.lost and trial != winner:
                 (self.study.trial_folder(trial.number) / "graders").remove()
 
     def _stop(self, failure: GradetuneError) -> None:

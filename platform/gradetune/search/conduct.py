@@ -27,6 +27,9 @@ def conduct(request: Request, resume: bool) -> dict[str, Any]:
     with reaching_mlflow():
         client().search_experiments(max_results=1)  # better refused now than after the search
     with ExitStack() as held:
+        if study:
+            mirror = held.enter_context(_in_charge_of(study))
+            study.reopen()
         with ExitStack() as ray:
             if study is None or not study.is_finished():
                 ray.enter_context(connected())
@@ -34,10 +37,12 @@ def conduct(request: Request, resume: bool) -> dict[str, Any]:
             if study is None:
                 with _storing():
                     study = request.begin(data, capacity)
-            mirror = held.enter_context(_in_charge_of(study))
+                mirror = held.enter_context(_in_charge_of(study))
             if not study.is_finished():
                 from .tuning import run_agenda
 
+                with reaching_mlflow():
+                    mirror.sync()
                 config = study.config
                 cluster, at_once = lay_out(
                     config.cluster, capacity, config.search.concurrency, config.search.trials
@@ -83,7 +88,10 @@ def _in_charge_of(study: Study) -> Iterator[Mirror]:
         raise Interrupted(f"{str(error) or 'Stopped.'} To go on:\n  {resume_command(study)}") from None
     except GradetuneError as error:
         mirror.try_sync("FAILED")
-        if isinstance(error, InputError) or all(trial.state == "failed" for trial in study.trials()):
+        trials = study.trials()
+        if isinstance(error, InputError) or (
+            trials and all(t.state == "failed" and not t.lost for t in trials)
+        ):
             raise
         raise GradetuneError(
             f"{error}\nFinished work is kept. To go on and register it:\n  {resume_command(study)}"

@@ -5,6 +5,7 @@ from typing import Any
 from ..errors import GradetuneError
 from ..evaluation.metrics import METRICS
 from ..registry.models import register
+from ..registry.packaging import code_version
 from ..registry.store import reaching_mlflow, shown, tracking_uri
 from ..signals.tagger import Tagger
 from .mirror import Mirror
@@ -31,7 +32,7 @@ def register_winner(study: Study, mirror: Mirror) -> dict[str, Any]:
     tags = {
         "tagger_version": Tagger(config.tagger).version,
         "data_fingerprint": about.data_fingerprint,
-        "code_version": about.code_version,
+        "code_version": code_version(),  # of the code that the model carries, even after an upgrade
         "method": config.method,
         "base_model": config.model.name or "",
         "trial": str(winner.number),

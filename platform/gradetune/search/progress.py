@@ -1,11 +1,13 @@
 """Showing a study's progress on standard error: bars on a terminal, lines in a log."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import ray
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
@@ -16,6 +18,7 @@ from .study import Study
 
 log = logging.getLogger(__name__)
 _LINE_SECONDS = 60
+_PATIENCE_SECONDS = 90
 
 
 @contextmanager
@@ -38,6 +41,7 @@ class _Display:
         self.study, self.bars = study, bars
         self.tasks: dict[str, TaskID] = {}
         self.told = {f"Trial {t.number}": (len(t.epochs), t.state) for t in study.trials()}
+        self.waiting: dict[str, float] = {}
         self.notes: set[str] = set()
         self.line_due = time.monotonic() + _LINE_SECONDS
 
@@ -80,6 +84,15 @@ class _Display:
 
     def _show_step(self, label: str, at: dict[str, Any] | None) -> None:
         if at is None:
+            if time.monotonic() > self.waiting.setdefault(label, time.monotonic() + _PATIENCE_SECONDS):
+                self.waiting[label], free = math.inf, ray.available_resources()
+                log.warning(
+                    "%s has not begun to train. It is loading its model, or waiting for resources: "
+                    "%g CPUs and %g GPUs are free. If other work holds some, lower cluster.cpus_per_worker.",
+                    label,
+                    free.get("CPU", 0),
+                    free.get("GPU", 0),
+                )
             return
         if label not in self.tasks:
             self.tasks[label] = self.bars.add_task(label, total=at["steps"])

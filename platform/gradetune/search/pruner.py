@@ -5,7 +5,7 @@ from typing import Any
 
 from ray.tune.schedulers import ASHAScheduler
 
-from .runner import BEST, EPOCH, Result, results
+from .runner import BEST, EPOCH, SURVIVED, Result, results
 from .sampler import mode
 from .space import corners
 from .study import Study
@@ -35,4 +35,4 @@ class Pruner(ASHAScheduler):
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: Result) -> str:
         verdict = super().on_trial_result(tune_controller, trial, result)
-        return str(verdict if trial.config["prunable"] else self.CONTINUE)
+        return str(verdict if trial.config["prunable"] and not result.get(SURVIVED) else self.CONTINUE)

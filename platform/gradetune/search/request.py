@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,9 +83,8 @@ class Request:
     def resume(self) -> Study:
         """The newest study of this name. It has its own copy of the data, so none need be given."""
         data = self.read_data() if self.name is None else None
-        study = Study.latest(
-            self.name or (data.name if data else "sample"), self.command, self.config.cluster.storage
-        )
+        name = self.name or (data.name if data else self._default_name())
+        study = Study.latest(name, self.command, self.config.cluster.storage)
         asked, stored = settings_of(self.config), settings_of(study.config)
         sections = ("cluster.", "search.") if self.command == "tune" else "cluster."
         free = {key: asked[key] for key in FREE_ON_RESUME if key in self.given and key.startswith(sections)}
@@ -112,6 +112,14 @@ class Request:
         if any(stored[key] != value for key, value in free.items()):
             study.reconfigure(changed(study.config, free))
         return study
+
+    def _default_name(self) -> str:
+        """Of the newest study that began with neither data nor a name, on whichever hardware."""
+        found = {"": _ON_CPUS["data.source"]}
+        for name in (_ON_CPUS["data.source"], _ON_GPUS["data.source"]):
+            with suppress(InputError):
+                found[Study.latest(name, self.command, self.config.cluster.storage).description.id] = name
+        return str(found[max(found)])
 
     def _space(self, from_file: Settings, overrides: Settings) -> dict[str, Any]:
         """A key set on the command line is not searched, nor one of the default space that a file sets."""

@@ -11,6 +11,7 @@ from ray import tune
 
 from ..cluster.process import prepare_process
 from ..cluster.ray_train import epochs_on_workers
+from ..config.loading import fields
 from ..errors import InputError, first_line
 from ..evaluation.metrics import sign
 from ..storage import Folder
@@ -22,6 +23,7 @@ from .study import read_test_answers
 EPOCH, BEST = "epoch", "best"
 """What a result tells ASHA: the number of an epoch, and the best value up to it."""
 STOP_STUDY, STOP_IS_INPUT = "stop_study", "stop_is_input"
+SURVIVED = "survived"
 LAST_ERROR = "error.json"
 Result = dict[str, Any]
 
@@ -102,11 +104,12 @@ def _perform(task: Task) -> Generator[Result, None, None]:
 
 def _train(task: Task) -> Generator[Result, None, None]:
     job = task.job
-    # A resumed trial first tells its old epochs again, so that ASHA judges it as it would have.
+    # A resumed trial first tells its old epochs again, so that ASHA ranks others against them.
     past = job.trial()
     if past.state != "running":
         return
-    yield from results(past, job.config.search.metric)
+    for result in results(past, job.config.search.metric):
+        yield result | {SURVIVED: result[EPOCH] < len(past.epochs)}
     if task.on_workers:
         epochs = epochs_on_workers(job)
     else:
@@ -130,4 +133,8 @@ def _deliver(job: Job, delivery: Folder) -> None:
 
 def _blames_a_param(job: Job, error: InputError) -> bool:
     trial = Trial.read(job.folder)
-    return trial is not None and str(error).partition(":")[0] in trial.params
+    key = str(error).partition(":")[0]
+    # A fixed setting, such as loss.layer, can also be wrong for just the model that was drawn.
+    return (
+        trial is not None and key in fields() and bool({key, "model.name", "model.lora"} & set(trial.params))
+    )

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import shutil
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,7 +20,7 @@ from ..errors import InputError, require_format, suggestion
 from ..evaluation.metrics import sign
 from ..grader.pretrained import fetch, is_local, model_files
 from ..registry.packaging import code_version
-from ..storage import Folder, link_or_copy
+from ..storage import Folder
 from ..training.records import STUDY_FORMAT, Job, Trial, read_training_data, write_training_data
 from .space import COEFFICIENTS, corners
 
@@ -44,7 +45,7 @@ class Description(Section):
 class Study:
     def __init__(self, folder: Folder, description: Description) -> None:
         self.folder, self.description = folder, description
-        self._ended: dict[int, Trial] = Field(default_factory=dict)
+        self._ended: dict[int, Trial] = {}
 
     @classmethod
     def create(
@@ -59,7 +60,7 @@ class Study:
         for model, copy in staged.items():
             with (folder / "models" / copy).writing() as path:
                 for file in model_files(found[model]):
-                    link_or_copy(file, path / file.name)
+                    shutil.copyfile(file, path / file.name)  # a link would follow the user's later edits
         write_training_data(folder, data)
         folder.write("test.json", _ANSWERS.dump_python(list(test), mode="json"))
         description = Description(
@@ -101,6 +102,17 @@ class Study:
     def reconfigure(self, config: Config) -> None:
         self.description = self.description.model_copy(update={"config": config})
         self.folder.write("study.json", self.description.model_dump(mode="json"))
+
+    def reopen(self) -> None:
+        """Until a grader is delivered, a resume tries again what the cluster lost, and a failed refit."""
+        winner = self.winner()
+        if winner and self.test_scores(winner) is not None:
+            return
+        folders = [self.trial_folder(trial.number) for trial in self.trials() if trial.lost]
+        for folder in [*folders, *([self.final_job(winner).folder] if winner and self.refits else [])]:
+            if (trial := Trial.read(folder)) and trial.state == "failed":
+                trial.write(folder, state="running", reason="", lost=False)
+        self._ended.clear()
 
     def data(self) -> TrainingData:
         return read_training_data(self.folder)

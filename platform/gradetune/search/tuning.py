@@ -78,7 +78,8 @@ def _halting_on_signals(study: Study) -> Iterator[None]:
         return
 
     def halt(*_: object) -> None:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        for number in before:
+            signal.signal(number, signal.default_int_handler)
         log.warning("Stopping after the current step. Press Ctrl-C again to stop at once.")
         set_halt(study.folder, True)
 

@@ -12,7 +12,8 @@ from .records import STUDY_FORMAT, Progress
 
 def save_checkpoint(checkpoints: Folder, engine: Engine, progress: Progress, keep: int) -> None:
     """Older checkpoints go only once every rank's part of the new one is durable."""
-    name = f"step-{progress.step:09d}"
+    # After a halt on an epoch's last step, that epoch's own checkpoint must not overwrite the halt's.
+    name = f"step-{progress.step:09d}-{len(progress.epochs):05d}"
     folder = checkpoints / name
     if collectives.rank() == 0:
         folder.remove()

@@ -60,6 +60,8 @@ class Trial(Section):
     baseline: bool = False
     state: State = "running"
     reason: str = ""
+    lost: bool = False
+    """It failed for no known fault of its settings, so it keeps its checkpoint."""
     epochs: tuple[Epoch, ...] = ()
     best: Fit | None = None
 
