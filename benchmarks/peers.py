@@ -7,6 +7,7 @@ from typing import Any
 
 import optuna
 import torch
+import transformers
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForSequenceClassification, Trainer, TrainerCallback, TrainingArguments
 
@@ -22,6 +23,8 @@ from gradetune.signals.tagger import Tagger
 from gradetune.training.engine import wants_bf16
 from gradetune.training.objective import contrastive_terms
 
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
 TAGS = [f"[DIFF{level}]" for level in range(5)]
 Row = dict[str, Any]
 
@@ -88,6 +91,7 @@ def _arguments(config: Config, scratch: str, **more: Any) -> TrainingArguments:
         report_to="none",
         disable_tqdm=True,
         remove_unused_columns=False,
+        dataloader_pin_memory=torch.cuda.is_available(),
         **more,
     )
 
