@@ -1,6 +1,7 @@
 """Whole studies on real Ray Tune, Optuna and MLflow."""
 
 import logging
+from threading import Thread
 
 import pytest
 import ray
@@ -14,6 +15,7 @@ from studies import (
     runs_of,
     study_named,
     tiny_settings,
+    trials_of,
     versions_of,
     wait_until,
     weights_of,
@@ -158,22 +160,13 @@ def test_a_pruned_ray_train_trial_frees_a_cluster_that_fits_one_trial(data):
 
 
 def test_training_outlasts_the_tracking_server_and_is_registered_later(data, tmp_path, monkeypatch):
-    from threading import Thread
-
     server = TrackingServer(tmp_path / "server")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", server.uri)
     with pytest.raises(gradetune.GradetuneError, match="Start the server"):
         gradetune.train(data=data, settings=tiny_settings())
     server.start()
     try:
-        killer = Thread(
-            target=lambda: (
-                wait_until(
-                    lambda: study_named("answers", "train") and client().get_experiment_by_name("answers")
-                ),
-                server.kill(),
-            )
-        )
+        killer = Thread(target=lambda: (wait_until(lambda: trials_of("answers", "train")), server.kill()))
         killer.start()
         with pytest.raises(gradetune.GradetuneError, match="gradetune train --resume --name answers"):
             gradetune.train(data=data, settings=tiny_settings())
