@@ -13,7 +13,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 demo: install
 	$(BIN)/gradetune tune configs/demo.yaml --name demo
-	@printf '\nThe new grader on a few answers that it has never seen:\n'
+	@printf '\nThe new grader on a few answers:\n'
 	@$(BIN)/python examples/grade_answers.py models:/demo@challenger
 	@printf '%s\n' '' 'Next, after `source .venv/bin/activate`:' \
 		'  gradetune check YOUR.csv                            see what is read from your own answers' \
