@@ -55,3 +55,11 @@ def test_each_row_runs_once_and_workers_run_equally_many_passes(mode, workers):
 def test_one_question_still_occupies_every_worker():
     shares = share_out(inputs_of(16, questions=1), Packer("shared", causal=True), 4, 10_000)
     assert [[len(rows) for rows in own] for own in shares] == [[4]] * 4
+
+
+def test_short_groups_do_not_put_whole_ones_astride_two_batches():
+    questions = [str(row // 36) for row in range(36 * 40)]  # four groups of 8 and one of 4 each
+    batches = epoch_batches(questions, 16, 8, 0, 1)
+    prefixes = [len({questions[row] for row in batch}) for batch in batches]
+    assert sum(prefixes) <= 5 * 40
+    assert max(prefixes[: len(batches) // 2]) == 4  # the short groups do not all come last

@@ -21,8 +21,14 @@ def epoch_batches(
     for row in random.permutation(len(questions)).tolist():
         rows_of[questions[row]].append(row)
     groups = [rows[i : i + group_size] for rows in rows_of.values() for i in range(0, len(rows), group_size)]
-    order = [row for group in random.permutation(len(groups)) for row in groups[group]]
-    return [order[i : i + batch_size] for i in range(0, len(order), batch_size)]
+    shuffled = [groups[group] for group in random.permutation(len(groups))]
+    # A short group would put all later ones astride two batches, each of which runs their prefix.
+    # So the short ones are batched together, and those batches are then mixed in among the rest.
+    order = [row for group in sorted(shuffled, key=lambda group: len(group) < group_size) for row in group]
+    batches = [order[i : i + batch_size] for i in range(0, len(order), batch_size)]
+    if any(len(group) < group_size for group in groups):
+        batches[:-1] = [batches[place] for place in random.permutation(len(batches) - 1)]
+    return batches
 
 
 def share_out(inputs: Sequence[Encoded], packer: Packer, workers: int, budget: int) -> list[Passes]:
