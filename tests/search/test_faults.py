@@ -55,6 +55,7 @@ def checkpoints(name, command="tune", storage=None):
     return [int(step.split("-")[1]) for step in folder.names() if (folder / step).sealed] if study else []
 
 
+@pytest.mark.slow
 def test_an_interrupted_then_killed_study_resumes_to_exactly_its_trials(data):
     settings = pairs(tiny_settings({"search.trials": 4, "train.epochs": 4, "train.batch_size": 2}))
     with started("tune", "--data", data, *settings) as driver:
