@@ -8,7 +8,7 @@ import logging
 from typing import Any
 
 from ..config.loading import settings_of
-from ..errors import first_line
+from ..errors import InputError, first_line
 from ..registry.tracking import Run, Status, Tracker
 from ..signals.tagger import Tagger
 from ..training.records import Trial
@@ -61,11 +61,11 @@ class Mirror:
             self._reachable = True
 
     def _child(self, trial: Trial, tags: dict[str, str], unfinished: Status) -> Run:
-        config = (
-            self.study.config
-            if trial.state == "failed" and not trial.epochs
-            else self.study.job(trial).config
-        )
+        try:
+            config = self.study.job(trial).config
+            tags = tags | {"tagger_version": Tagger(config.tagger).version}
+        except InputError:  # its values do not go together, so it never had a tagger
+            config = self.study.config
         params, ended = settings_of(config) | self.study.params(trial), trial.state != "running"
         if not ended:  # the inner search may yet choose others
             params = {key: value for key, value in params.items() if key not in COEFFICIENTS}
@@ -81,7 +81,7 @@ class Mirror:
             name=f"trial-{trial.number}",
             status=_STATUS.get(trial.state, unfinished),
             params=params,
-            tags=tags | more | {"tagger_version": Tagger(config.tagger).version},
+            tags=tags | more,
             curves=curves,
             metrics={"best_value": trial.best.value, "best_epoch": trial.best.epoch}
             if ended and trial.best
