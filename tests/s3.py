@@ -2,12 +2,12 @@
 
 import http.client
 import os
-import socket
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 
+from gradetune.cluster.services import free_port
 from gradetune.environment import temporarily
 
 _ENVIRONMENT = {
@@ -29,9 +29,7 @@ def s3_bucket():
 
     Dummy credentials are in the environment inside the block, so start there any process that uses the URI.
     """
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(port)]
     with temporarily(_ENVIRONMENT):
         # A process of its own: in a thread, it would stall whenever pyarrow calls it while holding the GIL.

@@ -217,6 +217,10 @@ class NsscConfig(Section):
 
     _cues = field_validator("extra_cues")(_single_words)
 
+    @property
+    def coefficients(self) -> tuple[float, float, float]:
+        return self.alpha, self.beta, self.gamma
+
     @field_validator("weights")
     @classmethod
     def _not_negative(cls, weights: dict[str, float]) -> dict[str, float]:

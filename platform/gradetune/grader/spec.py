@@ -50,7 +50,7 @@ class GraderSpec(Section):
 
     @property
     def coefficients(self) -> tuple[float, float, float]:
-        return self.nssc.alpha, self.nssc.beta, self.nssc.gamma
+        return self.nssc.coefficients
 
     def save(self, folder: Path) -> None:
         write_atomically(folder / SPEC, self.model_dump_json(indent=1).encode())

@@ -63,7 +63,7 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
     steps_per_epoch = math.ceil(len(inputs) / settings.batch_size)
     # A refit stops at the winner's best epoch, on the winner's schedule.
     last_epoch = job.refit_of.epoch if job.refit_of else settings.epochs
-    candidates = job.candidates or ((config.nssc.alpha, config.nssc.beta, config.nssc.gamma),)
+    candidates = job.candidates or (config.nssc.coefficients,)
     direction = sign(config.search.metric)
 
     heartbeat = Heartbeat(job.study, job.folder)

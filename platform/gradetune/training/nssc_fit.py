@@ -24,7 +24,7 @@ def fit_nssc(job: Job) -> Generator[tuple[Progress, bool], None, None]:
     """Yields once, in the manner of the training loop."""
     began, config, examples = time.monotonic(), job.config, Examples.of(job)
     data = examples.data
-    coefficients = (config.nssc.alpha, config.nssc.beta, config.nssc.gamma)
+    coefficients = config.nssc.coefficients
     similarity, token_frequencies = _similarities(job, examples)
     scores = nssc.score(similarity, examples.train + examples.validation, coefficients)
     cut_points = fit_cut_points(
