@@ -1,0 +1,155 @@
+"""What a release stored and promised, in terms that the release itself and every later version understand.
+
+tests/release/make_fixtures.py runs these under the released commit, and the tests run them again.
+"""
+
+import inspect
+import tarfile
+from dataclasses import fields
+from pathlib import Path
+
+import typer
+
+import gradetune
+from gradetune.cli.app import app
+
+FOLDER = Path(__file__).parent / "release"
+MADE_IN = "/tmp/gradetune-release"
+"""Where the fixtures were made. MLflow and a study's config hold absolute paths."""
+_TRAINING = {
+    "train.batch_size": 8,
+    "train.learning_rate": 3e-3,
+    "cluster.cpus_per_worker": 1,
+    "cluster.gpus_per_worker": 0,
+}
+_SPACE = {
+    "loss.lambda": {"low": 0.0, "high": 1.5},
+    "loss.tau": {"low": 0.03, "high": 1.0, "log": True},
+    "tagger.thresholds": {"quantiles": 4},
+    "train.seed": [0, 1, 2],
+    "nssc.alpha": {"low": 0.6, "high": 1.1},
+    "nssc.beta": {"low": 0.0, "high": 0.5},
+    "nssc.gamma": {"low": 0.0, "high": 0.6},
+}
+
+
+def study_config(root):
+    """More trials than TPE's random start, so that the later draws depend on the earlier scores."""
+    search = {"trials": 9, "concurrency": 1, "seed": 5, "space": _SPACE}
+    inputs = {"data.source": f"{root}/answers.csv", "model.name": f"{root}/qwen3"}
+    return _TRAINING | inputs | {"train.epochs": 3, "search": search}
+
+
+def sweep_config(root):
+    models = {"qwen3": f"{root}/qwen3", "bert": f"{root}/bert"}
+    variants = {"searched": {"search.trials": 2}, "plain": {"loss.lambda": 0}}
+    return _TRAINING | {
+        "data.source": f"{root}/answers.csv",
+        "train.epochs": 1,
+        "search": {"space": {"loss.tau": _SPACE["loss.tau"]}, "baseline": False},
+        "sweep": {"concurrency": 1, "seeds": [3], "models": models, "variants": variants},
+    }
+
+
+def averaged_config(root):
+    first = [{"model.memory": True}, {"model.name": f"{root}/bert", "tagger.thresholds": [0.3]}]
+    search = {"first_trials": first, "average": 2, "baseline": False, "space": {}, "concurrency": 1}
+    return study_config(root) | {"search": search}
+
+
+def study_results(outcome):
+    return {key: outcome[key] for key in ("trials", "best_trial", "best_params", "metrics", "tagger_version")}
+
+
+def sweep_results(outcome):
+    kept = ("model", "variant", "parameters", "best_params", "seeds", "value", "scores")
+    return {
+        "cells": [{key: cell[key] for key in kept} for cell in outcome["cells"]],
+        "winners": [{key: w[key] for key in ("model", "variant", "seed")} for w in outcome["winners"]],
+    }
+
+
+def grades(model, root):
+    return gradetune.grade(model, f"{root}/answers.csv").records()[::4]
+
+
+def unpack(root):
+    """The stored formats, in `root`, with the paths that they hold pointing there."""
+    import sqlite3
+
+    with tarfile.open(FOLDER / "stored.tar.xz") as archive:
+        archive.extractall(root, filter="data")
+    for file in [*root.rglob("*.json"), *root.glob("*.yaml")]:
+        file.write_bytes(file.read_bytes().replace(MADE_IN.encode(), str(root).encode()))
+    with sqlite3.connect(root / "home" / "mlflow.db") as database:
+        database.executescript((root / "mlflow.sql").read_text().replace(MADE_IN, str(root)))
+    database.close()
+
+
+def python_surface():
+    """Each public name, with the parameters of whatever can be called."""
+    public = {name: getattr(gradetune, name) for name in gradetune.__all__}
+    methods = ("load", "grade", "save", "untrained")
+    public |= {f"Grader.{name}": getattr(gradetune.Grader, name) for name in methods}
+    return {
+        name: [[p.name, p.kind.name, _default(p)] for p in inspect.signature(value).parameters.values()]
+        if not (inspect.isclass(value) and issubclass(value, Exception))
+        else []
+        for name, value in public.items()
+    }
+
+
+def _default(parameter):
+    return None if parameter.default is parameter.empty else repr(parameter.default)
+
+
+def command_surface():
+    """Each command's arguments in their order, and its flags."""
+    return {
+        name: {
+            "arguments": [p.name for p in command.params if p.param_type_name == "argument"],
+            "flags": sorted(
+                flag
+                for p in command.params
+                if p.param_type_name == "option"
+                for flag in (*p.opts, *p.secondary_opts)
+            ),
+        }
+        for name, command in typer.main.get_command(app).commands.items()
+    }
+
+
+def json_fields(value, path=""):
+    """The dotted path of every field in a command's result. The items of a list share one path."""
+    if isinstance(value, dict):
+        own = {f"{path}.{key}": inner for key, inner in value.items()}
+        return {*own}.union(*(json_fields(inner, key) for key, inner in own.items()))
+    if isinstance(value, list | tuple):
+        return set().union(*(json_fields(inner, f"{path}[]") for inner in value))
+    return set()
+
+
+def results_of_commands(root, scratch):
+    """What the commands that train nothing give for the stored home."""
+    data, single, averaged = f"{root}/answers.csv", "models:/quiz/1", "models:/quiz/2"
+    return {
+        "check": gradetune.check(data),
+        "evaluate": gradetune.evaluate(single, data),
+        "compare": gradetune.compare(single, averaged, data),
+        "grade": gradetune.grade_file(single, data, f"{scratch}/graded.csv"),
+        "report": gradetune.report("quiz", f"{scratch}/report.html", version=2, nssc=False),
+        "promote": gradetune.promote("quiz", 2, dry_run=True),
+        "rollback": gradetune.rollback("quiz", dry_run=True),
+        "models": gradetune.models("quiz"),
+        "plan": gradetune.plan(settings={"cluster.hardware": "a800"}),
+    }
+
+
+def columns(root):
+    data = f"{root}/answers.csv"
+    graded = gradetune.Grader.load("models:/quiz/1").grade([gradetune.Answer("Why?", "Heat.", "heat")])
+    return {
+        "tag": list(gradetune.tag(data).columns),
+        "grade": list(gradetune.grade("models:/quiz/1", data).columns),
+        "Graded": [field.name for field in fields(graded[0])],
+    }
