@@ -16,21 +16,21 @@ from transformers.trainer_pt_utils import get_length_grouped_indices
 
 import peers
 from gradetune import Grader
-from gradetune.config.loading import build
+from gradetune.config.loading import parse_config
 from gradetune.config.schema import Config
 from gradetune.data.answers import Answer
 from gradetune.data.scale import Scale, infer_scale
 from gradetune.data.sources import read_corpus
-from gradetune.grader.backbone import best_device, load_architecture, load_tokenizer
 from gradetune.grader.grader import describe
-from gradetune.grader.network import Network, choose_packer
+from gradetune.grader.modeling.backbone import best_device, load_architecture, load_tokenizer
+from gradetune.grader.modeling.network import Network, choose_packer
 from gradetune.grader.pretrained import fetch, model_files
 from gradetune.grader.prompt import Prompt
 from gradetune.signals.tagger import Tagger
 from gradetune.storage import link_or_copy
 from gradetune.training.batches import epoch_batches
 from gradetune.training.engine import TorchEngine, wants_bf16
-from gradetune.training.step import accumulate_gradient
+from gradetune.training.loop import accumulate_gradient
 
 
 def now() -> float:
@@ -68,7 +68,7 @@ def matmul_peak(config: Config) -> float:
 
 def measure(task: str, contender: str, settings: dict[str, Any], size: int) -> dict[str, Any]:
     """`size` is the number of timed steps, or of questions to grade."""
-    config = build(settings)
+    config = parse_config(settings)
     answers = [a for a in read_corpus(config.data.source or "", config.data).answers if a.split == "train"]
     files, scale = fetch(config.model.name or ""), infer_scale(answers, config.data)
     with redirect_stdout(sys.stderr):
@@ -106,17 +106,17 @@ def _gradetune(
     def tokens(rows: list[int]) -> int:
         return packer.tokens([inputs[row] for row in rows])
 
-    batches, marks = typical([rows for rows in epoch if len(rows) == size], tokens, steps), []
+    batches, predictions = typical([rows for rows in epoch if len(rows) == size], tokens, steps), []
     engine.network.train()
     for step, rows in enumerate([batches[0], *batches]):  # the first step warms up
         levels = [scale.level(answers[row]) for row in rows]
         accumulate_gradient(engine, packer, [inputs[row] for row in rows], levels, scale, config, step)
         engine.step(1.0)
-        marks.append(now())
+        predictions.append(now())
     return {
         "answers": size * len(batches),
         "tokens": sum(map(tokens, batches)),
-        "seconds": marks[-1] - marks[0],
+        "seconds": predictions[-1] - predictions[0],
     }
 
 
@@ -135,14 +135,14 @@ def _trainer(
     def tokens(batch: list[int]) -> int:
         return size * max(lengths[row] for row in batch)
 
-    batches, marks = typical(epoch, tokens, steps), list[float]()
+    batches, predictions = typical(epoch, tokens, steps), list[float]()
     warm_up = sorted(range(len(rows)), key=lengths.__getitem__)[:size]
     timed = [rows[row] for batch in (warm_up, *batches) for row in batch]
-    peers.train_in_order(recipe, timed, config, lambda: marks.append(now()))
+    peers.train_in_order(recipe, timed, config, lambda: predictions.append(now()))
     return {
         "answers": size * len(batches),
         "tokens": sum(map(tokens, batches)),
-        "seconds": marks[-1] - marks[0],
+        "seconds": predictions[-1] - predictions[0],
     }
 
 

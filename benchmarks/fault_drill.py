@@ -79,7 +79,7 @@ class Drill:
                 driver.wait()
                 studies.wait_until(lambda: not any(map(studies.is_alive, family)), 120)
                 return True
-            actors = [process for process in family if "ray::Runner" in " ".join(process.cmdline())]
+            actors = [process for process in family if "ray::TrialTrainable" in " ".join(process.cmdline())]
             for worker in studies.train_workers(driver.pid) or actors:
                 worker.kill()
                 return True

@@ -11,17 +11,17 @@ import transformers
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForSequenceClassification, Trainer, TrainerCallback, TrainingArguments
 
-from gradetune.config.loading import changed
+from gradetune.config.loading import with_overrides
 from gradetune.config.schema import Config
 from gradetune.data.answers import Answer
 from gradetune.data.scale import Scale
 from gradetune.data.splits import TrainingData
-from gradetune.grader.backbone import best_device, load_architecture, load_tokenizer
+from gradetune.grader.modeling.backbone import best_device, load_architecture, load_tokenizer
 from gradetune.grader.prompt import Prompt
-from gradetune.search.space import Space
 from gradetune.signals.tagger import Tagger
 from gradetune.training.engine import wants_bf16
-from gradetune.training.objective import contrastive_terms
+from gradetune.training.loss import contrastive_terms
+from gradetune.tuning.space import Space
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -117,7 +117,7 @@ def search(files: Path, data: TrainingData, config: Config) -> dict[str, Any]:
 
     def objective(trial: optuna.Trial) -> float:
         space.draw(trial)
-        settings, accuracies = changed(config, space.params(trial.params)), list[float]()
+        settings, accuracies = with_overrides(config, space.params(trial.params)), list[float]()
 
         class DiffCl(Trainer):
             def compute_loss(self, model: Any, inputs: Any, return_outputs: bool = False, **_: Any) -> Any:

@@ -14,15 +14,15 @@ from statistics import median
 from typing import Any
 
 import gradetune
-from gradetune.config.loading import build, parse_pairs
+from gradetune.config.loading import parse_config, parse_pairs
 from gradetune.config.schema import SMALL_ENCODER
 from gradetune.data.answers import Corpus
-from gradetune.data.delimited import format_csv
+from gradetune.data.formats.delimited import format_csv
 from gradetune.data.sources import read_corpus
 from gradetune.data.splits import unit_hash
 from gradetune.grader.pretrained import fetch
-from gradetune.search.request import Data, Request
-from gradetune.search.study import Study
+from gradetune.tuning.request import StudyData, StudyRequest
+from gradetune.tuning.study import Study
 
 SETTINGS = {
     "model.name": SMALL_ENCODER,
@@ -39,7 +39,7 @@ OURS = {"model.shared_prefix": True, "train.group_size": 8}
 
 
 def subset(settings: dict[str, Any], questions: int, path: Path) -> Path:
-    config = build(settings)
+    config = parse_config(settings)
     answers = [a for a in read_corpus(config.data.source or "", config.data).answers if a.split == "train"]
     kept = sorted({a.question_key for a in answers}, key=lambda key: unit_hash("subset", key))[:questions]
     path.write_text(
@@ -76,8 +76,8 @@ def theirs(data: Path, settings: dict[str, Any]) -> dict[str, Any]:
     began = time.perf_counter()
     import peers
 
-    config = Request("tune", None, data, None, settings).config
-    found = peers.search(fetch(config.model.name or ""), Data.read(config).training, config)
+    config = StudyRequest("tune", None, data, None, settings).config
+    found = peers.search(fetch(config.model.name or ""), StudyData.read(config).training, config)
     return {"seconds": time.perf_counter() - began} | found
 
 

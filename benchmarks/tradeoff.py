@@ -14,8 +14,8 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from gradetune.cluster.process import prepare_process
-from gradetune.config.loading import build, gather, parse_pairs
+from gradetune.cluster.worker import prepare_process
+from gradetune.config.loading import merge_settings, parse_config, parse_pairs
 from gradetune.data.sources import read_corpus
 from gradetune.data.splits import separate
 from gradetune.storage import Folder
@@ -41,7 +41,7 @@ COLUMNS = (
 
 def measure(variant: str, settings: dict[str, Any]) -> dict[str, Any]:
     """The last epoch's scores: the best epoch's would favour runs with more epochs to choose from."""
-    config = build(settings)
+    config = parse_config(settings)
     prepare_process(config.cluster)
     from gradetune.training.engine import TorchEngine
     from gradetune.training.trial import run_trial
@@ -86,7 +86,7 @@ if __name__ == "__main__":
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--output", type=Path, default=Path("build/tradeoff.jsonl"), help="Is added to.")
     options = parser.parse_args()
-    common = gather(options.config, {"train.epochs": 2} | parse_pairs(options.settings))
+    common = merge_settings(options.config, {"train.epochs": 2} | parse_pairs(options.settings))
     jobs = [
         (variant, common | parse_pairs(VARIANTS.get(variant, variant).split()) | {"train.seed": seed})
         for seed, variant in product(options.seeds, options.variants)

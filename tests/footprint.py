@@ -9,13 +9,13 @@ import torch
 from torch.profiler import ProfilerActivity, profile
 
 from gradetune.data.splits import TrainingData
-from gradetune.search.plan.memory import Layout, Training, estimate
-from gradetune.search.plan.shapes import read_shape
-from gradetune.search.plan.workload import measured
+from gradetune.planning.memory import ParallelLayout, Training, estimate
+from gradetune.planning.shapes import read_shape
+from gradetune.planning.workload import measured
 from gradetune.training import collectives
 from gradetune.training.batches import epoch_batches
 from gradetune.training.engine import TorchEngine
-from gradetune.training.step import accumulate_gradient, predict
+from gradetune.training.loop import accumulate_gradient, predict
 from tiny import SCALE, Rig, some_answers
 
 
@@ -66,7 +66,7 @@ def planned_and_measured(config, start_engine=TorchEngine):
     data = TrainingData(SCALE, answers[:-11], answers[-11:])
     workload = measured(config, data, Path(config.model.name))
     training = Training(config, read_shape(config.model.name), workload, train.precision == "bf16")
-    layout = Layout(
+    layout = ParallelLayout(
         cluster.workers,
         cluster.zero_stage,
         cluster.offload_optimizer,

@@ -8,15 +8,15 @@ import random
 from dataclasses import replace
 
 from gradetune.cluster.layout import Capacity, Nodes
-from gradetune.search.mirror import Mirror
-from gradetune.search.outcome import register_winner
-from gradetune.search.request import Request
-from gradetune.search.space import Space
-from gradetune.search.study import read_test_answers
-from gradetune.training.delivery import deliver
 from gradetune.training.engine import TorchEngine
+from gradetune.training.finalize import finalize
 from gradetune.training.records import Trial
 from gradetune.training.trial import run_trial
+from gradetune.tuning.mlflow_sync import MlflowSync
+from gradetune.tuning.registration import register_winner
+from gradetune.tuning.request import StudyRequest
+from gradetune.tuning.space import Space
+from gradetune.tuning.study import read_test_answers
 from tiny import shared_model, some_answers
 
 WORDS = "water heat light metal plant sound magnet current air ice salt rock seed cloud wire force"
@@ -69,8 +69,8 @@ def trained(name, data, settings, trials=({},)):
 
     `trials` are each trial's params. Of several, the first is the paper's setting.
     """
-    request = Request("tune" if len(trials) > 1 else "train", None, data, name, settings)
-    study = request.begin(request.read_data(), Capacity([Nodes(2, 0)]))
+    request = StudyRequest("tune" if len(trials) > 1 else "train", None, data, name, settings)
+    study = request.begin(Capacity([Nodes(2, 0)]))
     space = Space(study.config, study.data().train)
     for number, params in enumerate(trials):
         draws = space.draws(params) if space.outer.keys() == params.keys() else {}
@@ -81,6 +81,6 @@ def trained(name, data, settings, trials=({},)):
     if study.refits:
         Trial(number=winner.number, params=winner.params).write(job.folder)
         list(run_trial(job, TorchEngine))
-    delivery, test = study.delivery(winner), read_test_answers(study.folder)
-    delivery.write("scores.json", deliver(job, winner.best.epoch, delivery / "grader", test))
-    return register_winner(study, Mirror(study))
+    winner_folder, test = study.winner_folder(winner), read_test_answers(study.folder)
+    finalize(job, winner.best.epoch, winner_folder, test)
+    return register_winner(study, MlflowSync())

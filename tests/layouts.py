@@ -6,13 +6,13 @@ from pathlib import Path
 
 import torch
 
-from gradetune.grader.backbone import load_tokenizer
-from gradetune.grader.network import Network, choose_packer
+from gradetune.grader.modeling.backbone import load_tokenizer
+from gradetune.grader.modeling.network import Network, choose_packer
 from gradetune.grader.pretrained import model_files
 from gradetune.storage import link_or_copy
 from gradetune.training import collectives
 from gradetune.training.engine import TorchEngine
-from gradetune.training.step import accumulate_gradient, predict
+from gradetune.training.loop import accumulate_gradient, predict
 from plain import plain_forward, plain_gradients
 from tiny import SCALE, Rig, some_answers
 
@@ -73,14 +73,14 @@ def measure(config, folder):
             torch.nn.utils.clip_grad_norm_(trained.values(), config.train.max_gradient_norm)
         optimizer.param_groups[0]["lr"] = config.train.learning_rate * rate
         optimizer.step()
-        found["loss"] = max(found["loss"], abs(loss - losses.loss))
+        found["loss"] = max(found["loss"], abs(loss - losses["loss"]))
         # Adam's first moment gives back the very gradient that the optimizer was handed, scale and all.
         for name, moment in first_moments(rig).items():
             gradient, moments[name] = (moment - 0.9 * moments[name]) / 0.1, moment
             found["gradient"] = max(found["gradient"], difference(gradient, trained[name].grad))
             found["largest_gradient"] = max(found["largest_gradient"], difference(gradient, 0 * gradient))
     rig.network.eval()
-    logits, weights = predict(rig.engine, rig.packer, inputs[:13], config), rig.engine.whole_weights()
+    logits, weights = predict(rig.engine, rig.packer, inputs[:13], config), rig.engine.full_state_dict()
     if collectives.rank() == 0:
         with torch.no_grad():
             found["weights"] = max(difference(weights[name], trained[name]) for name in trained)

@@ -4,8 +4,8 @@ import numpy as np
 
 from gradetune.data.answers import Answer
 from gradetune.data.scale import Scale
-from gradetune.evaluation.marks import Marked
-from gradetune.evaluation.metrics import Truth
+from gradetune.evaluation.metrics import Labels
+from gradetune.evaluation.predictions import Predictions
 
 
 def marked(true, given, questions=None, points=range(5), confidence=None, ratings=None):
@@ -17,7 +17,7 @@ def marked(true, given, questions=None, points=range(5), confidence=None, rating
         for n, question in enumerate(questions)
     ]
     stated = np.full(len(true), np.nan) if confidence is None else np.array(confidence, dtype=float)
-    return Marked(answers, Truth.at(true, scale), Truth.at(given, scale), stated)
+    return Predictions(answers, Labels.at(true, scale), Labels.at(given, scale), stated)
 
 
 def classes(rng, questions, skills=(0.6,), most=40):

@@ -5,12 +5,12 @@ import csv
 import numpy as np
 
 from gradetune.cluster.layout import Capacity, Nodes
-from gradetune.evaluation.marks import Mark
-from gradetune.evaluation.record import Record
+from gradetune.evaluation.predictions import Prediction
+from gradetune.evaluation.recorded_grades import RecordedGrades
 from gradetune.grader.calibration import Calibration
-from gradetune.search.study import read_test_answers
-from gradetune.search.sweep.request import SweepRequest
+from gradetune.sweeps.request import SweepRequest
 from gradetune.training.records import Epoch, Fit
+from gradetune.tuning.study import read_test_answers
 from scaled import scaled_models
 from studies import COLUMNS
 from tiny import SCALE
@@ -43,7 +43,7 @@ def finish(study, job, validation=0.5, test=0.5, seconds=1.0):
     )
     epoch = Epoch(number=1, losses={"loss": 1}, value=validation, seconds=seconds)
     trial = job.trial().write(job.folder, state="complete", best=best, epochs=(epoch,))
-    marks = [Mark(SCALE.names[level]) for level in levels(read_test_answers(study.folder), test)]
-    Record(test=marks, probes=(), probe_marks=(), seconds=0).write(job.folder)
+    predictions = [Prediction(SCALE.names[level]) for level in levels(read_test_answers(study.folder), test)]
+    RecordedGrades(test=predictions, probes=(), probe_marks=(), seconds=0).write(job.folder)
     (job.folder / "workers").write("0000.json", {"gpus": 2, "cpus": 1})
-    study.delivery(trial).write("scores.json", {})
+    study.winner_folder(trial).write("scores.json", {})

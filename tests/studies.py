@@ -15,7 +15,8 @@ from safetensors.torch import load_file
 from gradetune.cluster.services import free_port
 from gradetune.errors import InputError
 from gradetune.registry.store import client
-from gradetune.search.study import Study
+from gradetune.tuning.request import StudyRequest
+from gradetune.tuning.study import Study
 from tiny import shared_model, some_answers
 
 ROOT = Path(__file__).parents[1]
@@ -84,6 +85,13 @@ def study_named(name, command="tune", storage=None):
     with suppress(InputError):
         return Study.latest(name, command, storage)
     return None
+
+
+def resumed(*arguments):
+    """The study that this request would resume, with its changes."""
+    request = StudyRequest(*arguments)
+    request.apply(study := request.find())
+    return study
 
 
 def trials_of(name, command="tune", storage=None):

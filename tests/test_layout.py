@@ -1,5 +1,13 @@
 import ast
+import os
+import subprocess
+import sys
+from collections import Counter
 from pathlib import Path
+
+import pytest
+
+import gradetune
 
 SOURCE_ROOT = Path(__file__).parents[1] / "platform"
 
@@ -29,3 +37,25 @@ def test_the_package_imports_itself_relatively():
     ]
     assert imports
     assert [place for module, place in imports if module.partition(".")[0] == "gradetune"] == []
+
+
+def test_public_names_are_listed_and_no_subpackage_can_hide_one():
+    """Importing a subpackage binds its name in the package, over any function of that name."""
+    assert set(gradetune.__all__) <= set(dir(gradetune))
+    assert not {path.stem for path in (SOURCE_ROOT / "gradetune").iterdir()} & set(gradetune.__all__)
+
+
+def test_a_class_name_has_one_meaning():
+    trees = [ast.parse(path.read_bytes()) for path in SOURCE_ROOT.rglob("*.py")]
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1 and not name.startswith("_")] == []
+
+
+@pytest.mark.parametrize(("given", "expected"), [({}, "PASSIVE"), ({"OMP_WAIT_POLICY": "ACTIVE"}, "ACTIVE")])
+def test_idle_threads_sleep_unless_the_user_says_otherwise(given, expected):
+    environment = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"} | given
+    code = "import gradetune, os, sys; print(os.environ['OMP_WAIT_POLICY'], 'torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment).split() == [
+        expected.encode(),
+        b"False",
+    ]

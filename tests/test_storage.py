@@ -1,12 +1,16 @@
 import os
 import pickle
+import subprocess
+import sys
+import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from gradetune.errors import InputError
-from gradetune.storage import Folder, copy_tree, link_or_copy, write_atomically
+from gradetune.storage import Folder, copy_tree, downloaded_once, link_or_copy, replacing, write_atomically
 from s3 import s3_bucket
 
 
@@ -159,3 +163,34 @@ def test_a_file_that_cannot_be_linked_is_copied(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "link", fail)
     link_or_copy(tmp_path / "source", tmp_path / "target")
     assert (tmp_path / "target").read_text() == "new"
+
+
+def test_a_write_clears_what_a_killed_process_left_and_nothing_else(tmp_path):
+    kill = "with replacing(Path(sys.argv[1])) as file: file.write_text('half'); os._exit(9)"
+    code = f"import sys; from gradetune.storage import *\n{kill}"
+    subprocess.run([sys.executable, "-c", code, tmp_path / "graded.csv"], check=False)
+    (killed,) = tmp_path.iterdir()
+    others = [tmp_path / name for name in (".gradetune-otherhost-1.0123abcd.partial", ".mine.partial")]
+    for file in (*others, old := tmp_path / ".trial.json.0123abcd.partial"):
+        file.touch()
+    for file in (old, others[1]):
+        os.utime(file, (0, 0))
+    with replacing(tmp_path / "slow.csv") as being_written:
+        write_atomically(tmp_path / "graded.csv", b"whole")
+        assert set(tmp_path.iterdir()) == {*others, being_written, tmp_path / "graded.csv"}
+    assert not killed.exists()
+
+
+def test_of_those_who_want_a_download_at_once_one_makes_it_and_all_get_it_whole():
+    calls = []
+
+    def download(scratch):
+        calls.append(scratch)
+        (scratch / "model").mkdir()
+        time.sleep(0.2)
+        (scratch / "model" / "weights").write_text("whole")
+        return scratch / "model"
+
+    with ThreadPoolExecutor(4) as pool:
+        read = pool.map(lambda _: (downloaded_once("a model", download) / "weights").read_text(), range(4))
+    assert list(read) == ["whole"] * 4 and len(calls) == 1

@@ -13,20 +13,20 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
-from gradetune.config.loading import build
+from gradetune.config.loading import parse_config
 from gradetune.config.schema import Config
 from gradetune.data.sample import read_sample
 from gradetune.data.scale import SEMEVAL, Scale
 from gradetune.data.splits import TrainingData
-from gradetune.grader.backbone import load_tokenizer, quietly, save_model
-from gradetune.grader.grader import Grader
-from gradetune.grader.network import Network, choose_packer
-from gradetune.grader.packing import Packer
+from gradetune.grader.grader import BaseGrader
+from gradetune.grader.modeling.backbone import load_tokenizer, quietly, save_model
+from gradetune.grader.modeling.network import Network, choose_packer
+from gradetune.grader.modeling.packing import Packer
 from gradetune.grader.prompt import Prompt
 from gradetune.signals.tagger import Tagger
 from gradetune.storage import Folder
-from gradetune.training.delivery import deliver
 from gradetune.training.engine import Engine, TorchEngine
+from gradetune.training.finalize import finalize
 from gradetune.training.records import Job, Trial, write_training_data
 from gradetune.training.trial import run_trial
 
@@ -136,7 +136,7 @@ def shared_model(kind):
 def tiny_config(kind, settings=None):
     """A `Config` for `shared_model(kind)` in fp32, with dotted `settings` over it."""
     defaults = {"train.epochs": 1, "train.learning_rate": 3e-3, "train.precision": "fp32"}
-    return build({"model.name": str(shared_model(kind))} | defaults | (settings or {}))
+    return parse_config({"model.name": str(shared_model(kind))} | defaults | (settings or {}))
 
 
 def some_answers(count, questions=3, split="train"):
@@ -189,7 +189,7 @@ def tiny_job(config, folder, data=None, **more):
 
 
 def trained_grader(job):
-    """Run the job, deliver its best epoch to the study's folder `grader`, and load that."""
+    """Run the job, finalize its best epoch to the study's folder `grader`, and load that."""
     *_, trial = run_trial(job, TorchEngine)
-    deliver(job, trial.best.epoch, job.study / "grader", [])
-    return Grader.load(str(job.study / "grader"))
+    finalize(job, trial.best.epoch, job.study, [])
+    return BaseGrader.load(str(job.study / "grader"))

@@ -4,6 +4,7 @@ Modules of this package import each other relatively: a registered model carries
 package under a name of its own (see `registry.packaging`).
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +14,15 @@ if TYPE_CHECKING:
     from .api.inspection import check, tag
     from .api.promotion import models, promote, rollback
     from .api.reporting import report
-    from .api.scale import plan, sweep
     from .api.services import down, up
     from .api.studies import train, tune
+    from .api.sweeps import plan, sweep
     from .data.answers import Answer
     from .errors import GradetuneError, InputError, Interrupted
+
+# By default torch's idle OpenMP threads spin, which makes a busy machine many times slower. OpenMP reads
+# this when torch is imported, and every process of ours imports this package first.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 __version__ = "0.1.0"
 __all__ = [
@@ -51,16 +56,12 @@ _EXPORTS = {
     ".api.inspection": ("check", "tag"),
     ".api.promotion": ("models", "promote", "rollback"),
     ".api.reporting": ("report",),
-    ".api.scale": ("plan", "sweep"),
+    ".api.sweeps": ("plan", "sweep"),
     ".api.services": ("down", "up"),
     ".api.studies": ("train", "tune"),
     ".data.answers": ("Answer",),
     ".errors": ("GradetuneError", "InputError", "Interrupted"),
 }
-
-# A subpackage's first import binds its name here, which would hide the function `report`.
-import_module(".report", __name__)
-del globals()["report"]
 
 
 def __getattr__(name: str) -> Any:
@@ -68,3 +69,7 @@ def __getattr__(name: str) -> Any:
         if name in names:
             return getattr(import_module(module, __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,7 +1,17 @@
 """Failures that a user can act on. The command line prints them without a traceback."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+# torch, safetensors and SQLite report a failed write in exceptions of their own.
+_DISK_FULL: tuple[str, ...] = (
+    "no space left on device",
+    "disk quota exceeded",
+    "file too large",
+    "file write failed",
+)
+_DISK_FULL += ("unexpected pos", "disk is full")
 
 
 class GradetuneError(Exception):
@@ -14,6 +24,10 @@ class InputError(GradetuneError):
     """A file, row, key or argument is wrong."""
 
     exit_code = 2
+
+
+class UnknownFormat(InputError):
+    """Something was stored by a newer gradetune."""
 
 
 class Interrupted(GradetuneError):
@@ -34,10 +48,20 @@ def first_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
 
 
+def full_disk(error: BaseException | None) -> GradetuneError | None:
+    """What to tell the user, if a full disk is among the error's causes."""
+    while error is not None:
+        is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        if is_full or any(sign in str(error).lower() for sign in _DISK_FULL):
+            return GradetuneError(f"The disk is full ({first_line(error)}). Free some space.")
+        error = error.__cause__ or error.__context__
+    return None
+
+
 def require_format(found: object, newest: int, what: str) -> None:
     """Refuse a stored file whose format this release does not know."""
     if not isinstance(found, int) or not 1 <= found <= newest:
-        raise InputError(
+        raise UnknownFormat(
             f"{what} has format version {found!r}, and this gradetune reads up to version {newest}. "
             "Upgrade gradetune."
         )

@@ -1,34 +1,96 @@
 """A folder on a local disk, a shared mount or S3, with writes that are whole or absent."""
 
+import hashlib
 import json
 import os
+import re
 import shutil
+import socket
 import tempfile
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from .environment import home
 from .errors import InputError, first_line
 
 _SEAL = "COMPLETE"
+_HOST = hashlib.sha256(socket.gethostname().encode()).hexdigest()[:8]
+_WEEK_SECONDS = 7 * 86400
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Replace a local file, so that a reader sees the old content or the new."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+def partial_name() -> str:
+    """A name for unfinished work. It tells which process owns it, so that a later one can clear it away."""
+    return f".gradetune-{_HOST}-{os.getpid()}.{uuid.uuid4().hex[:8]}.partial"
+
+
+def is_abandoned(name: str) -> bool:
+    """Whether this is the `partial_name` of a process on this machine that has ended."""
+    import psutil
+
+    owner = re.fullmatch(rf"\.gradetune-{_HOST}-(\d+)\.\w+\.partial", name)
+    return owner is not None and not psutil.pid_exists(int(owner[1]))
+
+
+def clear_abandoned(folder: Path, unowned: str = r"\..+\.[0-9a-f]{8}\.partial") -> None:
+    """Delete what killed processes left here. What another machine may own goes only after a week."""
+    for path in folder.glob(".*"):
+        with suppress(OSError):  # it is another user's, or has just gone
+            is_old = re.fullmatch(unowned, path.name) and time.time() - path.lstat().st_mtime > _WEEK_SECONDS
+            if is_old or is_abandoned(path.name):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A private folder, by default among the system's temporary files. It lasts as long as the block."""
+    folder = (parent or Path(tempfile.gettempdir())) / partial_name()
+    folder.mkdir(0o700, parents=True)
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        clear_abandoned(folder.parent)
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which then replaces `path`. A reader sees the old content or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    clear_abandoned(path.parent)
+    partial = path.with_name(partial_name())
+    try:
+        partial.touch(
+            path.stat().st_mode & 0o777 | 0o600 if path.exists() else 0o666
+        )  # private stays private
+        yield partial
+        with partial.open("rb") as written:
+            os.fsync(written.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+
+
+def downloaded_once(source: str, download: Callable[[Path], str | Path]) -> Path:
+    """This machine's copy of a folder that never changes. Other processes wait while one downloads it."""
+    from filelock import FileLock
+
+    kept = home() / "downloads" / hashlib.sha256(source.encode()).hexdigest()[:16]
+    with FileLock(kept.with_suffix(".lock")):
+        if not kept.exists():
+            with scratch_folder(kept.parent) as scratch:
+                Path(download(scratch)).rename(kept)
+    return kept
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:
@@ -72,7 +134,8 @@ class Folder:
         return Folder(self.root, (*self.parts, name))
 
     def __str__(self) -> str:
-        return "/".join((self.root.partition("?")[0].rstrip("/"), *self.parts))
+        root = self.root if self.is_local else self.root.partition("?")[0]
+        return "/".join((root.rstrip("/"), *self.parts))
 
     @property
     def is_local(self) -> bool:
@@ -152,13 +215,13 @@ class Folder:
         if self.is_local:
             yield Path(path)
             return
-        with tempfile.TemporaryDirectory(prefix="gradetune-") as scratch:
+        with scratch_folder() as scratch:
             for info in system.get_file_info(fs.FileSelector(path, recursive=True)):
                 if info.is_file:
                     target = Path(scratch, Path(info.path).relative_to(path))
                     target.parent.mkdir(parents=True, exist_ok=True)
                     fs.copy_files(info.path, str(target), system, fs.LocalFileSystem())
-            yield Path(scratch)
+            yield scratch
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
@@ -174,9 +237,9 @@ class Folder:
                 with suppress(FileNotFoundError), file.open("rb") as written:
                     os.fsync(written.fileno())
             return
-        with tempfile.TemporaryDirectory(prefix="gradetune-") as scratch:
-            yield Path(scratch)
-            for file in _files(Path(scratch)):
+        with scratch_folder() as scratch:
+            yield scratch
+            for file in _files(scratch):
                 fs.copy_files(str(file), f"{path}/{file.relative_to(scratch)}", fs.LocalFileSystem(), system)
 
 

@@ -3,13 +3,20 @@ import re
 import pytest
 import yaml
 
-from gradetune.config.loading import build, changed, fields, gather, parse_pairs, settings_of
+from gradetune.config.loading import (
+    fields,
+    merge_settings,
+    parse_config,
+    parse_pairs,
+    settings_of,
+    with_overrides,
+)
 from gradetune.config.schema import Config
 from gradetune.errors import InputError
 
 
 def from_pairs(*pairs):
-    return build(gather(None, parse_pairs(pairs)))
+    return parse_config(merge_settings(None, parse_pairs(pairs)))
 
 
 @pytest.fixture
@@ -17,7 +24,7 @@ def from_yaml(tmp_path):
     def load(text, *pairs):
         path = tmp_path / "config.yaml"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return build(gather(path, parse_pairs(pairs)))
+        return parse_config(merge_settings(path, parse_pairs(pairs)))
 
     return load
 
@@ -125,7 +132,7 @@ def test_bad_files(text, message, from_yaml):
 
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match=r"Cannot read the config .*absent\.yaml"):
-        gather(tmp_path / "absent.yaml", None)
+        merge_settings(tmp_path / "absent.yaml", None)
 
 
 @pytest.mark.parametrize("text", ["", "# nothing\n", "train:\n", "\ufeffformat: 1\r\n"])
@@ -149,7 +156,7 @@ def test_a_resolved_config_loads_again(from_yaml):
         "method=nssc", "data.levels=0,1", "search.space.loss.tau={low: 1e-5, high: 1, log: true}"
     )
     assert settings_of(config).keys() == fields().keys()
-    assert build(settings_of(config)) == config
+    assert parse_config(settings_of(config)) == config
     assert from_yaml(yaml.safe_dump(config.model_dump(mode="json"))) == config
 
 
@@ -159,8 +166,8 @@ def test_nssc_as_a_grader_defaults_to_the_papers_values():
 
 
 def test_a_changed_copy_is_validated():
-    assert changed(from_pairs("train.seed=3"), {"loss.lambda": 0}) == from_pairs(
+    assert with_overrides(from_pairs("train.seed=3"), {"loss.lambda": 0}) == from_pairs(
         "train.seed=3", "loss.lambda=0"
     )
     with pytest.raises(InputError, match=r"loss\.tau"):
-        changed(Config(), {"loss.tau": 0})
+        with_overrides(Config(), {"loss.tau": 0})

@@ -1,7 +1,7 @@
 import pytest
 
-from gradetune.config.loading import build
-from gradetune.config.space import Dimension
+from gradetune.config.loading import parse_config
+from gradetune.config.search import Dimension
 from gradetune.errors import InputError
 
 
@@ -30,4 +30,4 @@ def test_bounds_keep_their_types():
 )
 def test_a_bad_dimension_is_named(dimension, message):
     with pytest.raises(InputError, match=rf"search\.space\.loss\.tau.*{message}"):
-        build({"search.space": {"loss.tau": dimension}})
+        parse_config({"search.space": {"loss.tau": dimension}})

@@ -7,7 +7,7 @@ import pytest
 
 from gradetune.config.schema import DataConfig
 from gradetune.data.answers import Table
-from gradetune.data.delimited import format_csv, read_csv
+from gradetune.data.formats.delimited import format_csv, read_csv
 from gradetune.data.scale import infer_scale
 from gradetune.data.sources import read_corpus
 from gradetune.errors import InputError

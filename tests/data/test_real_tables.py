@@ -1,6 +1,6 @@
 import pytest
 
-from gradetune.config.loading import build
+from gradetune.config.loading import parse_config
 from gradetune.config.schema import DataConfig
 from gradetune.data.markup import plain_text
 from gradetune.data.scale import infer_scale
@@ -84,6 +84,6 @@ def test_html(cell, text):
 @pytest.mark.parametrize("key", ["tagger.negation_cues", "nssc.extra_cues"])
 @pytest.mark.parametrize("cue", ["ne pas", "no-one", "没有"])
 def test_a_cue_of_several_words_is_refused(key, cue):
-    build({key: ["don’t", "नहीं", "不"]})
+    parse_config({key: ["don’t", "नहीं", "不"]})
     with pytest.raises(InputError, match="several words"):
-        build({key: [cue]})
+        parse_config({key: [cue]})

@@ -9,7 +9,7 @@ from sklearn.calibration import calibration_curve
 from gradetune.data.answers import Answer
 from gradetune.data.scale import Scale
 from gradetune.evaluation.agreement import agreement
-from gradetune.evaluation.metrics import Truth
+from gradetune.evaluation.metrics import Labels
 from gradetune.evaluation.scores import per_group, per_question
 from simulated import marked
 
@@ -90,7 +90,7 @@ def test_scores_between_the_levels_count_as_given():
 def test_levels_in_bulk_are_those_of_the_scale():
     scale, scores = Scale.points([0.1, 0.3, 0.7, 1.5]), np.arange(0, 33) / 20
     one_by_one = [scale.level(Answer("", "", "", str(score))) for score in scores]
-    assert Truth.at(scores, scale).levels.tolist() == one_by_one
+    assert Labels.at(scores, scale).levels.tolist() == one_by_one
 
 
 def test_rounding_error_is_no_variance():

@@ -5,9 +5,10 @@ import pytest
 from scipy.stats import binomtest
 
 from gradetune.config.schema import GateConfig
-from gradetune.evaluation import bootstrap, gate
+from gradetune.evaluation import bootstrap
 from gradetune.evaluation.agreement import AGREEMENT, agreement
 from gradetune.evaluation.comparison import lead_of_the_best, paired
+from gradetune.promotion import checks
 from simulated import classes, marked
 
 SKILLS = (0.55, 0.65)
@@ -36,7 +37,7 @@ def coverage(questions, runs, population):
 
 @pytest.mark.parametrize(
     ("questions", "runs", "slack"),
-    [(15, 200, 0.055), *(pytest.param(n, 1000, 0.035, marks=pytest.mark.slow) for n in (9, 50))],
+    [(15, 200, 0.055), *(pytest.param(n, 1000, 0.035, predictions=pytest.mark.slow) for n in (9, 50))],
 )
 def test_95_percent_intervals_cover_near_95_percent(questions, runs, slack, population):
     found = coverage(questions, runs, population)
@@ -98,21 +99,21 @@ def test_the_best_of_many_equal_trials_is_seldom_called_better():
 
 def test_the_gate_passes_a_grader_just_at_its_margin_one_time_in_twenty():
     rng, config = np.random.default_rng(0), GateConfig(metric="mae", margin=0)
-    passed = [gate.no_worse(*classes(rng, 20, (0.6, 0.6), most=20), config).status for _ in range(200)]
+    passed = [checks.no_worse(*classes(rng, 20, (0.6, 0.6), most=20), config).status for _ in range(200)]
     assert 3 <= passed.count("passed") <= 18
     (same,) = classes(rng, 20)
-    assert gate.no_worse(same, same, config).status == "passed"
+    assert checks.no_worse(same, same, config).status == "passed"
     weak, strong = classes(rng, 20, (0.4, 0.8))
-    assert [gate.no_worse(*pair, config).status for pair in ((strong, weak), (weak, strong))] == [
+    assert [checks.no_worse(*pair, config).status for pair in ((strong, weak), (weak, strong))] == [
         "passed",
         "failed",
     ]
     assert (
-        gate.floors(same.always(int(np.bincount(same.truth.levels).argmax())), config)[0].status == "failed"
+        checks.floors(same.always(int(np.bincount(same.truth.levels).argmax())), config)[0].status == "failed"
     )
 
 
 def test_the_gate_does_not_pass_what_is_undefined():
     constant = marked([2] * 30, [2] * 30)
-    checks = gate.floors(constant, GateConfig(metric="qwk", floors={"qwk": 0}))
-    assert [check.status for check in checks] == ["unchecked"] * 2 and all(check.blocks for check in checks)
+    found = checks.floors(constant, GateConfig(metric="qwk", floors={"qwk": 0}))
+    assert [check.status for check in found] == ["unchecked"] * 2 and all(check.blocks for check in found)

@@ -5,11 +5,11 @@ from sklearn import metrics as sk
 from gradetune.data.answers import Answer
 from gradetune.data.scale import Scale
 from gradetune.errors import InputError
-from gradetune.evaluation.metrics import METRICS, Truth, compute, merit, summarise
+from gradetune.evaluation.metrics import METRICS, Labels, compute, merit, summarise
 
 
 def truth_of(scores, points):
-    return Truth.of([Answer("Q", "R", "A", str(score)) for score in scores], Scale.points(points))
+    return Labels.of([Answer("Q", "R", "A", str(score)) for score in scores], Scale.points(points))
 
 
 def by_scikit_learn(true, guess, k):

@@ -4,9 +4,9 @@ import pytest
 
 from gradetune.data.answers import Answer
 from gradetune.data.sample import read_sample
-from gradetune.evaluation.limits import weaknesses
-from gradetune.evaluation.marks import Mark
+from gradetune.evaluation.predictions import Prediction
 from gradetune.evaluation.probes import KINDS, make_probes, negate, probe_results
+from gradetune.evaluation.weaknesses import weaknesses
 from tiny import SCALE
 
 
@@ -40,7 +40,7 @@ def test_probes_depend_on_the_questions_alone():
 
 def test_a_probe_that_could_be_a_right_answer_is_not_made():
     alike = [Answer("", f"The {word} is closed", "") for word in ("path", "circuit")]
-    results = probe_results(probes := make_probes(alike, 9), [Mark("correct")] * len(probes), SCALE)
+    results = probe_results(probes := make_probes(alike, 9), [Prediction("correct")] * len(probes), SCALE)
     lacking = {kind for kind, result in results.items() if result["share"] is None and result["undefined"]}
     assert lacking == {"question_repeated", "keywords", "other_question"}
 
@@ -53,7 +53,7 @@ def test_a_grader_that_counts_words_is_caught():
             set(text.lower().replace(".", "").split())
             for text in (answer.reference_answer, answer.student_answer)
         ]
-        return Mark("correct" if len(words[0] & words[1]) > 0.8 * len(words[0]) else "irrelevant")
+        return Prediction("correct" if len(words[0] & words[1]) > 0.8 * len(words[0]) else "irrelevant")
 
     results = probe_results(probes, [mark(probe.answer) for probe in probes], SCALE)
     assert [results[kind]["share"] for kind in ("reference", "negated_reference", "blank")] == [1, 1, 0]

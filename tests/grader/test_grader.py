@@ -14,7 +14,7 @@ from gradetune.data.answers import Answer
 from gradetune.data.scale import Scale
 from gradetune.errors import InputError
 from gradetune.grader.calibration import Calibration
-from gradetune.grader.grader import Grader
+from gradetune.grader.grader import BaseGrader
 from gradetune.signals.concepts import ConceptMatcher
 from gradetune.signals.reading import read_signals
 from gradetune.signals.tagger import Tagger
@@ -59,7 +59,7 @@ def on_the_cpu(monkeypatch):
 
 @pytest.mark.parametrize("name", ["full", "lora", "encoder"])
 def test_logits_are_the_same_alone_and_batched(folders, name):
-    grader = Grader.load(folders[name])
+    grader = BaseGrader.load(folders[name])
     alone = np.concatenate([logits(grader, [answer]) for answer in ANSWERS])
     assert grader.scorer.packer.mode == "shared"
     np.testing.assert_allclose(logits(grader, ANSWERS), alone, atol=1e-5)
@@ -68,15 +68,15 @@ def test_logits_are_the_same_alone_and_batched(folders, name):
 
 @pytest.mark.parametrize("name", KINDS)
 def test_a_saved_copy_grades_alike(folders, name, tmp_path):
-    grader = Grader.load(folders[name])
+    grader = BaseGrader.load(folders[name])
     copy = grader.save(tmp_path / "copy").rename(tmp_path / "moved")
-    assert Grader.load(copy).grade(ANSWERS) == grader.grade(ANSWERS)
+    assert BaseGrader.load(copy).grade(ANSWERS) == grader.grade(ANSWERS)
     with pytest.raises(InputError, match="not empty"):
         grader.save(copy)
 
 
 def test_answers_may_be_mappings_or_a_data_frame(folders):
-    grader, records = Grader.load(folders["full"]), [asdict(answer) for answer in ANSWERS[:3]]
+    grader, records = BaseGrader.load(folders["full"]), [asdict(answer) for answer in ANSWERS[:3]]
     assert grader.grade(records) == grader.grade(pd.DataFrame(records)) == grader.grade(ANSWERS[:3])
     assert grader.grade([]) == []
     with pytest.raises(InputError, match="list of answers"):
@@ -90,7 +90,7 @@ def test_answers_may_be_mappings_or_a_data_frame(folders):
 def test_confidence_is_the_calibrated_probability_of_the_final_grade(folders, tmp_path):
     coverage_alone = {"alpha": 0, "beta": 1, "gamma": 0}
     changes = {"nssc": coverage_alone, "calibration": asdict(Calibration(temperature=2))}
-    grader = Grader.load(edited(folders["full"], tmp_path, **changes))
+    grader = BaseGrader.load(edited(folders["full"], tmp_path, **changes))
     graded, weights = grader.grade(ANSWERS), np.exp(logits(grader, ANSWERS) / 2)
     levels = [SCALE.names.index(one.predicted_grade) for one in graded]
     assert levels == [int(4 * one.coverage + 0.5) for one in graded] != weights.argmax(1).tolist()
@@ -100,7 +100,7 @@ def test_confidence_is_the_calibrated_probability_of_the_final_grade(folders, tm
 
 def test_review_is_for_the_unsure_and_the_cut(folders, tmp_path):
     calibration = Calibration(accuracy_above=((0.0, 0.6), (0.999, 0.95)))
-    grader = Grader.load(edited(folders["full"], tmp_path, calibration=asdict(calibration)))
+    grader = BaseGrader.load(edited(folders["full"], tmp_path, calibration=asdict(calibration)))
     assert all(one.needs_review for one in grader.grade(ANSWERS))
     lenient = [one.needs_review for one in grader.grade(ANSWERS, target_accuracy=0.6)]
     assert lenient == [False] * (len(ANSWERS) - 1) + [True]
@@ -118,7 +118,7 @@ def test_review_is_for_the_unsure_and_the_cut(folders, tmp_path):
 )
 def test_a_grader_that_this_release_could_misread_is_refused(folders, tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
-        Grader.load(edited(folders["full"], tmp_path, **changes))
+        BaseGrader.load(edited(folders["full"], tmp_path, **changes))
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_a_grader_that_this_release_could_misread_is_refused(folders, tmp_path, 
 def test_a_grader_that_lost_a_part_is_refused(folders, tmp_path, lost):
     (edited(folders["lora"], tmp_path / "grader") / lost).rename(tmp_path / "lost")
     with pytest.raises(InputError, match=r"not a grader|again|cannot read"):
-        Grader.load(tmp_path / "grader")
+        BaseGrader.load(tmp_path / "grader")
 
 
 @pytest.mark.filterwarnings("ignore:Found missing adapter keys")
@@ -147,7 +147,7 @@ def test_a_grader_that_lost_a_weight_is_refused(folders, tmp_path, file):
     weights.popitem()
     save_file(weights, edited(folders["lora"], tmp_path) / file)
     with pytest.raises(InputError, match="incomplete"):
-        Grader.load(tmp_path)
+        BaseGrader.load(tmp_path)
 
 
 def test_grading_and_saving_a_network_import_neither_ray_nor_deepspeed(folders, tmp_path):
@@ -168,7 +168,7 @@ print(sorted({"ray", "deepspeed", "torch"} & sys.modules.keys()))
 
 @pytest.mark.parametrize("scale", [SCALE, Scale.points([half / 2 for half in range(11)])])
 def test_untrained_nssc_gives_the_reference_itself_the_top_grade(scale):
-    grader = Grader.untrained(tiny_config("bert", {"method": "nssc"}), scale)
+    grader = BaseGrader.untrained(tiny_config("bert", {"method": "nssc"}), scale)
     texts = ["The water evaporates.", "The water never evaporates."]
     same, negated = grader.grade([Answer("What happens?", texts[0], text) for text in texts])
     assert (same.predicted_grade, same.confidence, same.needs_review) == (scale.names[-1], None, True)
@@ -179,9 +179,12 @@ def test_untrained_nssc_is_linear_in_its_score():
     config = tiny_config("bert", {"method": "nssc", "nssc.alpha": 0, "nssc.beta": 0.5})
     words = ["copper", "iron", "gold", "zinc"]
     answers = [Answer("Which?", " ".join(words), " ".join(words[:count])) for count in range(5)]
-    assert tuple(one.predicted_grade for one in Grader.untrained(config, SCALE).grade(answers)) == SCALE.names
+    assert (
+        tuple(one.predicted_grade for one in BaseGrader.untrained(config, SCALE).grade(answers))
+        == SCALE.names
+    )
 
 
 def test_untrained_nssc_cannot_weigh_terms():
     with pytest.raises(InputError, match="needs training data"):
-        Grader.untrained(tiny_config(*KINDS["nssc"]), SCALE)
+        BaseGrader.untrained(tiny_config(*KINDS["nssc"]), SCALE)

@@ -7,7 +7,7 @@ from gradetune.data.answers import Answer
 from gradetune.data.splits import TrainingData
 from gradetune.errors import InputError
 from gradetune.grader.calibration import fit_memory_weight
-from gradetune.grader.grader import Grader
+from gradetune.grader.grader import BaseGrader
 from gradetune.grader.memory import Memory, features
 from tiny import SCALE, some_answers, tiny_config, tiny_job, trained_grader
 
@@ -62,9 +62,9 @@ def test_a_grader_gives_what_validation_saw_and_needs_its_memory(tmp_path):
     job = tiny_job(tiny_config("bert", {"model.memory": True, "train.learning_rate": 1e-9}), tmp_path, data)
     folder = trained_grader(job).save(tmp_path / "copy")
     assert job.trial().value == 1
-    assert [one.predicted_grade for one in Grader.load(folder).grade(data.validation)] == [
+    assert [one.predicted_grade for one in BaseGrader.load(folder).grade(data.validation)] == [
         a.grade for a in data.validation
     ]
     (folder / "memory.safetensors").unlink()
     with pytest.raises(InputError, match="incomplete"):
-        Grader.load(folder)
+        BaseGrader.load(folder)

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 import torch
 
-from gradetune.config.loading import build
+from gradetune.config.loading import parse_config
 from gradetune.errors import InputError
-from gradetune.grader.network import Network
+from gradetune.grader.modeling.network import Network
 from gradetune.grader.pretrained import fetch
 from gradetune.grader.prompt import Encoded
 from plain import plain_forward
@@ -75,7 +75,7 @@ def test_a_model_that_cannot_take_the_mask_falls_back_and_says_so(kind, reason, 
 
 def test_a_model_whose_output_packing_would_change_falls_back(tmp_path, caplog):
     looks_ahead = tiny_model("qwen3", tmp_path, is_causal=False)
-    rig = Rig.of(build({"model.name": str(looks_ahead), "train.precision": "fp32"}))
+    rig = Rig.of(parse_config({"model.name": str(looks_ahead), "train.precision": "fp32"}))
     assert rig.packer.mode == "padded" and "changes its output" in caplog.text
     inputs = rig.encode(ANSWERS)
     torch.testing.assert_close(rig.forward(inputs), plain_forward(rig.network, inputs))
@@ -86,7 +86,7 @@ def test_the_shared_prefix_is_exact_on_a_pretrained_causal_model():
         files = fetch("HuggingFaceTB/SmolLM2-135M-Instruct")
     except InputError as error:
         pytest.skip(f"the hub cannot be reached: {error}")
-    rig = Rig.of(build({"model.name": str(files), "train.precision": "fp32"}))
+    rig = Rig.of(parse_config({"model.name": str(files), "train.precision": "fp32"}))
     inputs = rig.encode(some_answers(3, questions=2))
     assert rig.packer.mode == "shared"
     with torch.no_grad():
@@ -99,11 +99,11 @@ def test_the_shared_prefix_is_exact_on_a_pretrained_causal_model():
 def test_a_reload_under_another_seed_gives_the_same_logits(kind, lora, tmp_path):
     rig = Rig.of(tiny_config(kind, {"model.lora": lora}))
     inputs = rig.encode(ANSWERS)
-    before = rig.engine.whole_weights()
+    before = rig.engine.full_state_dict()
     for _ in range(2):
         rig.engine.backward(rig.forward(inputs)[0][:, 0].sum())
         rig.engine.step(1.0)
-    after = rig.engine.whole_weights()
+    after = rig.engine.full_state_dict()
     unchanged = [name for name in before if torch.equal(before[name], after[name])]
     assert {"tags.weight", "head.weight"} <= after.keys() - unchanged
     assert len(unchanged) == (0 if lora else 1)  # the word embeddings
@@ -119,11 +119,11 @@ def test_a_reload_under_another_seed_gives_the_same_logits(kind, lora, tmp_path)
 @pytest.mark.parametrize(("kind", "lora"), [("qwen3", True), ("bert", False), ("deberta", False)])
 def test_frozen_layers_and_all_below_them_stay_and_are_still_saved(kind, lora, tmp_path):
     rig = Rig.of(tiny_config(kind, {"model.lora": lora, "model.frozen_layers": 1}))
-    inputs, before = rig.encode(ANSWERS), rig.engine.whole_weights()
+    inputs, before = rig.encode(ANSWERS), rig.engine.full_state_dict()
     for _ in range(2):
         rig.engine.backward(rig.forward(inputs)[0][:, 0].sum())
         rig.engine.step(1.0)
-    after = rig.engine.whole_weights()
+    after = rig.engine.full_state_dict()
     moved = {name for name in before if not torch.equal(before[name], after[name])}
     assert moved == {name for name in before if ".1." in name or name.startswith("head.")}
 
@@ -149,14 +149,14 @@ def test_a_packed_deberta_has_the_gradient_of_the_models_own_attention(lora, rec
 
 
 def test_a_deberta_with_a_convolution_falls_back(tmp_path, caplog):
-    rig = Rig.of(build({"model.name": str(tiny_model("deberta", tmp_path, conv_kernel_size=3))}))
+    rig = Rig.of(parse_config({"model.name": str(tiny_model("deberta", tmp_path, conv_kernel_size=3))}))
     assert rig.packer.mode == "padded" and "attention of its own" in caplog.text
 
 
 def test_new_weights_depend_on_the_seed_alone():
     def weights(seed):
         torch.rand(1)
-        return Rig.of(tiny_config("bert", {"model.lora": True, "train.seed": seed})).engine.whole_weights()
+        return Rig.of(tiny_config("bert", {"model.lora": True, "train.seed": seed})).engine.full_state_dict()
 
     first, again, other = weights(0), weights(0), weights(1)
     torch.testing.assert_close(first, again, rtol=0, atol=0)

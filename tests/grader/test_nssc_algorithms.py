@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from gradetune.config.loading import build, changed
+from gradetune.config.loading import parse_config, with_overrides
 from gradetune.config.schema import SMALL_ENCODER, Config
 from gradetune.data.answers import Answer
 from gradetune.errors import InputError
-from gradetune.grader.grader import Grader
+from gradetune.grader.grader import BaseGrader
 from gradetune.grader.pretrained import fetch
 from gradetune.grader.spec import SPEC
 from tiny import SCALE, tiny_config
@@ -28,25 +28,25 @@ def as_first_stored(settings):
 
 
 def test_a_stored_grader_keeps_its_algorithm(tmp_path):
-    folder = Grader.untrained(tiny_config("bert", {"method": "nssc"}), SCALE).save(tmp_path / "grader")
+    folder = BaseGrader.untrained(tiny_config("bert", {"method": "nssc"}), SCALE).save(tmp_path / "grader")
     new = json.loads((folder / SPEC).read_text())
 
     def consistency(stored):
         (folder / SPEC).write_text(json.dumps(stored))
-        return Grader.load(folder).grade([ANSWER])[0].negation_consistency
+        return BaseGrader.load(folder).grade([ANSWER])[0].negation_consistency
 
     assert (new["nssc_algorithm"], consistency(new)) == (2, 1)
     assert consistency(new | {"nssc_algorithm": 1, "nssc": as_first_stored(new["nssc"])}) == 0.5
-    assert Grader.load(Grader.load(folder).save(tmp_path / "copy")).spec.nssc.algorithm == 1
+    assert BaseGrader.load(BaseGrader.load(folder).save(tmp_path / "copy")).spec.nssc.algorithm == 1
     with pytest.raises(InputError, match=r"nssc\.algorithm is not the 1"):
         consistency(new | {"nssc_algorithm": 1})
 
 
 @pytest.mark.parametrize("method", ["diffcl", "nssc"])
 def test_the_stored_config_of_a_study_keeps_its_algorithm_in_every_trial(method):
-    new = build({"method": method, "nssc.consistency": "binary"}).model_dump(mode="json")
+    new = parse_config({"method": method, "nssc.consistency": "binary"}).model_dump(mode="json")
     for stored, algorithm in ((new, 2), (new | {"nssc": as_first_stored(new["nssc"])}, 1)):
-        assert changed(Config.model_validate(stored), {"nssc.gamma": 0.1}).nssc.algorithm == algorithm
+        assert with_overrides(Config.model_validate(stored), {"nssc.gamma": 0.1}).nssc.algorithm == algorithm
 
 
 @pytest.mark.slow
@@ -58,9 +58,9 @@ def test_the_papers_examples_get_lower_grades_than_their_affirmative_forms(consi
         pytest.skip(str(error))
 
     def levels(answers, **settings):
-        config = build({"method": "nssc", "nssc.consistency": consistency} | settings)
+        config = parse_config({"method": "nssc", "nssc.consistency": consistency} | settings)
         pairs = zip(PAPER_EXAMPLES, answers, strict=True)
-        graded = Grader.untrained(config, SCALE).grade([Answer("", *pair) for pair in pairs])
+        graded = BaseGrader.untrained(config, SCALE).grade([Answer("", *pair) for pair in pairs])
         return [SCALE.names.index(one.predicted_grade) for one in graded]
 
     negated = levels(PAPER_EXAMPLES.values())

@@ -19,7 +19,7 @@ from gradetune.environment import temporarily
 from gradetune.errors import GradetuneError, Interrupted
 from gradetune.registry.store import client
 from gradetune.storage import Folder
-from gradetune.training.halting import set_halt
+from gradetune.training.stop_signal import set_stop_signal
 from studies import outcome_of, runs_of, study_named, tiny_settings, wait_until
 from tiny import some_answers
 
@@ -89,7 +89,7 @@ def halt_at_first_step(name):
     """The halt is in place while the first trial's worker still loads."""
     study = wait_until(lambda: study_named(name, storage=STORAGE))
     wait_until(study.trials)
-    set_halt(study.folder, True)
+    set_stop_signal(study.folder, True)
     return study
 
 

@@ -162,10 +162,10 @@ def test_a_study_on_a_real_ray_outlives_its_allocation(batch, infra, tmp_path):
         script.send_signal(signal.SIGUSR1)
         assert script.wait(120) == 130, (tmp_path / "log").read_text()
         wait_until(lambda: not any(map(is_alive, processes)), 60)
-    [halted] = trials_of("quiz", "train")
-    assert (tmp_path / "requeued").exists() and halted.state == "running"
+    [stopped] = trials_of("quiz", "train")
+    assert (tmp_path / "requeued").exists() and stopped.state == "running"
     with batch(*job, *pairs(settings), **alone, SLURM_RESTART_COUNT="1") as script:
         assert script.wait(600) == 0, (tmp_path / "log").read_text()
     [resumed] = trials_of("quiz", "train")
-    assert len(resumed.epochs) == 8 and resumed.epochs[: len(halted.epochs)] == halted.epochs
+    assert len(resumed.epochs) == 8 and resumed.epochs[: len(stopped.epochs)] == stopped.epochs
     assert versions_of("quiz") == [1]

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from markdown_it import MarkdownIt
 
-from gradetune.config.loading import build
+from gradetune.config.loading import parse_config
 from gradetune.data.answers import Answer
 from gradetune.data.scale import Scale
 from gradetune.data.splits import TrainingData
@@ -17,7 +17,9 @@ def card_of(settings):
     scale = Scale.named(NAMES)
     answers = [replace(Answer("Q", "R", "A"), grade=name) for name in NAMES * 5]
     scores = {"test": score(answers, [4] * 25, scale)}
-    return model_card("quiz", TAGS, build(settings), TrainingData(scale, answers, []), False, scores, None)
+    return model_card(
+        "quiz", TAGS, parse_config(settings), TrainingData(scale, answers, []), False, scores, None
+    )
 
 
 def test_users_text_stays_text():

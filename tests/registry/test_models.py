@@ -8,7 +8,7 @@ import gradetune
 from gradetune.registry import packaging
 from gradetune.registry.models import register
 from gradetune.registry.store import client, shown, tracking_uri
-from gradetune.registry.tracking import Run, Tracker
+from gradetune.registry.tracking import MlflowRun, Tracker
 from studies import runs_of, versions_of
 from tiny import some_answers, tiny_config, tiny_job, trained_grader
 
@@ -31,7 +31,7 @@ assert "deepspeed" not in sys.modules
 def registered(folder, origin, settings=None):
     job = tiny_job(tiny_config("qwen3", settings), folder)
     grader = trained_grader(job)
-    run_id = Tracker("grader", origin).log(Run("study", "grader", "FINISHED", {}, {}))
+    run_id = Tracker("grader", origin).log(MlflowRun("study", "grader", "FINISHED", {}, {}))
     return grader, lambda: register("grader", f"{origin}/trial-0", run_id, job.study / "grader", {})
 
 
@@ -68,7 +68,7 @@ def test_two_versions_in_one_process_each_run_their_own_code_and_weights(tmp_pat
 
 
 def test_a_run_that_is_logged_again_by_another_driver_gains_only_what_is_new():
-    run = Run("trial-0", "trial-0", "RUNNING", {"a": 1}, {"state": "running"}, [{"loss": 3.0}])
+    run = MlflowRun("trial-0", "trial-0", "RUNNING", {"a": 1}, {"state": "running"}, [{"loss": 3.0}])
     run_id = Tracker("name", "study").log(run)
     later = run._replace(
         status="FINISHED", params={"a": 2, "b": [0.5]}, curves=[{"loss": 3.0}, {"loss": 2.0}]

@@ -13,7 +13,7 @@ from gradetune.cluster.services import free_port
 from gradetune.grader.grader import GRADED_COLUMNS
 from gradetune.registry.models import grader_folder, register
 from gradetune.registry.store import tracking_uri
-from gradetune.registry.tracking import Run, Tracker
+from gradetune.registry.tracking import MlflowRun, Tracker
 from studies import wait_until
 from tiny import some_answers, tiny_config, tiny_job, trained_grader
 
@@ -26,7 +26,7 @@ def expected(tmp_path):
     """Registers `models:/served/1`, and gives what `gradetune grade` adds with it."""
     job = tiny_job(tiny_config("qwen3", {"model.lora": True}), tmp_path / "study")
     trained_grader(job)
-    run = Tracker("served", "a").log(Run("study", "served", "FINISHED", {}, {}))
+    run = Tracker("served", "a").log(MlflowRun("study", "served", "FINISHED", {}, {}))
     register("served", "a/trial-0", run, job.study / "grader", {})
     with (tmp_path / "a.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([ROWS[0], *(row.values() for row in ROWS)])

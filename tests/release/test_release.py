@@ -9,7 +9,7 @@ import yaml
 
 import gradetune
 import released
-from gradetune.config.loading import build, gather, settings_of
+from gradetune.config.loading import merge_settings, parse_config, settings_of
 from studies import runs_of, versions_of
 
 EXPECTED = json.loads((released.FOLDER / "expected.json").read_text())
@@ -81,8 +81,8 @@ def test_what_users_copies_of_the_jobs_and_examples_import_is_there():
 def test_a_config_with_every_key_opens_and_keys_keep_their_meaning_when_left_out(root):
     stored = yaml.safe_load((root / "config.yaml").read_text())
     assert stored.keys() == EXPECTED["defaults"].keys()
-    assert_holds(settings_of(build(gather(root / "config.yaml", None))), stored)
-    assert_holds(settings_of(build({})), EXPECTED["defaults"])
+    assert_holds(settings_of(parse_config(merge_settings(root / "config.yaml", None))), stored)
+    assert_holds(settings_of(parse_config({})), EXPECTED["defaults"])
 
 
 def test_new_output_columns_come_after_the_old(root):

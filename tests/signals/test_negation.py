@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from gradetune.signals.negation import concept_words, content_words
+from gradetune.signals.polarity import concept_words, content_words
 
 
 @pytest.mark.parametrize(

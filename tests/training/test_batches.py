@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from gradetune.grader.packing import Packer
+from gradetune.grader.modeling.packing import Packer
 from gradetune.grader.prompt import Encoded
-from gradetune.training.batches import epoch_batches, share_out
+from gradetune.training.batches import epoch_batches, shard_batch
 
 QUESTIONS = [f"q{row % 7}" for row in range(101)]
 
@@ -43,7 +43,7 @@ def test_each_row_runs_once_and_workers_run_equally_many_passes(mode, workers):
     for count in (1, 2, 7, 31, 97):
         for budget in (1, 120, 10_000):
             inputs = inputs_of(count, questions=3)
-            shares = share_out(inputs, packer, workers, budget)
+            shares = shard_batch(inputs, packer, workers, budget)
             passes = [rows for own in shares for rows in own]
             assert sorted(row for rows in passes for row in rows) == list(range(count))
             assert len(shares) == workers and len({len(own) for own in shares}) == 1
@@ -53,7 +53,7 @@ def test_each_row_runs_once_and_workers_run_equally_many_passes(mode, workers):
 
 
 def test_one_question_still_occupies_every_worker():
-    shares = share_out(inputs_of(16, questions=1), Packer("shared", causal=True), 4, 10_000)
+    shares = shard_batch(inputs_of(16, questions=1), Packer("shared", causal=True), 4, 10_000)
     assert [[len(rows) for rows in own] for own in shares] == [[4]] * 4
 
 

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from gradetune.evaluation.metrics import METRICS, Truth
+from gradetune.evaluation.metrics import METRICS, Labels
 from gradetune.signals import nssc
-from gradetune.training.cut_points import fit_cut_points
+from gradetune.training.nssc_fit import fit_cut_points
 from tiny import SCALE
 
 
 def fitted(scores, levels, metric):
-    cuts = fit_cut_points(scores, Truth(SCALE, levels, levels.astype(float)), metric)
+    cuts = fit_cut_points(scores, Labels(SCALE, levels, levels.astype(float)), metric)
     assert len(cuts) == 4 and list(cuts) == sorted(cuts)
     return cuts
 

@@ -11,8 +11,8 @@ from gradetune.data.splits import TrainingData
 from gradetune.errors import InputError
 from gradetune.training.engine import TorchEngine
 from gradetune.training.failures import TrialFailure
-from gradetune.training.halting import set_halt
-from gradetune.training.loop import rate_factor
+from gradetune.training.loop import lr_multiplier
+from gradetune.training.stop_signal import set_stop_signal
 from gradetune.training.trial import run_trial
 from tiny import SCALE, some_answers, tiny_config, tiny_job, trained_grader
 
@@ -100,20 +100,20 @@ def test_a_run_halted_at_every_step_ends_as_an_undisturbed_one(kind, lora, tmp_p
         engines.append(TorchEngine(*arguments))
         return engines[-1]
 
-    calm, halted = tiny_job(config, tmp_path / "calm"), tiny_job(config, tmp_path / "halted")
+    calm, stopped = tiny_job(config, tmp_path / "calm"), tiny_job(config, tmp_path / "halted")
     list(run_trial(calm, start_engine))
-    set_halt(halted.study, True)
+    set_stop_signal(stopped.study, True)
     for step in range(1, 5):  # two steps make an epoch
-        list(run_trial(halted, start_engine))
-        assert [int(name.split("-")[1]) for name in (halted.folder / "checkpoints").names()] == [step]
-        assert halted.trial().state == "running"
-    list(run_trial(halted, start_engine))
+        list(run_trial(stopped, start_engine))
+        assert [int(name.split("-")[1]) for name in (stopped.folder / "checkpoints").names()] == [step]
+        assert stopped.trial().state == "running"
+    list(run_trial(stopped, start_engine))
 
-    expected, found = calm.trial(), halted.trial()
-    torch.testing.assert_close(engines[-1].whole_weights(), engines[0].whole_weights(), rtol=0, atol=0)
+    expected, found = calm.trial(), stopped.trial()
+    torch.testing.assert_close(engines[-1].full_state_dict(), engines[0].full_state_dict(), rtol=0, atol=0)
     assert (found.state, found.best) == ("complete", expected.best)
     assert [epoch.losses for epoch in found.epochs] == [epoch.losses for epoch in expected.epochs]
-    torch.testing.assert_close(exported(halted, found.best.epoch), exported(calm, found.best.epoch))
+    torch.testing.assert_close(exported(stopped, found.best.epoch), exported(calm, found.best.epoch))
 
 
 def test_a_trial_that_dies_goes_on_from_its_last_periodic_checkpoint(tmp_path):
@@ -130,7 +130,7 @@ def test_a_trial_that_dies_goes_on_from_its_last_periodic_checkpoint(tmp_path):
     with pytest.raises(ConnectionError):
         list(run_trial(job, DiesOnce))
     assert [trial.state for trial in run_trial(job, DiesOnce)] == ["complete"]
-    assert rates == [rate_factor(step, 6, job.config.train) for step in (0, 1, 2, 3, 2, 3, 4, 5)]
+    assert rates == [lr_multiplier(step, 6, job.config.train) for step in (0, 1, 2, 3, 2, 3, 4, 5)]
 
 
 def test_a_refit_sees_all_answers_and_keeps_the_winners_choices(tmp_path):
@@ -156,7 +156,7 @@ def test_missing_validation_answers_are_refused_before_the_model_loads(tmp_path)
 )
 def test_the_rate_rises_then_falls_and_wastes_no_step(share, factors):
     config = TrainConfig(warmup_share=share)
-    assert [rate_factor(step, len(factors), config) for step in range(len(factors))] == factors
+    assert [lr_multiplier(step, len(factors), config) for step in range(len(factors))] == factors
 
 
 @pytest.mark.parametrize(("metric", "ahead"), [("accuracy", 0.001), ("mae", -0.001)])

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from gradetune.data.splits import TrainingData
-from gradetune.training.delivery import deliver
+from gradetune.training.finalize import finalize
 from tiny import SCALE, some_answers, tiny_config, tiny_job, trained_grader
 
 
@@ -24,7 +24,8 @@ def test_the_delivered_grader_repeats_its_validation(similarity, tmp_path):
         ]
         assert one.confidence == round((truths.count(one.predicted_grade) + 1) / (len(truths) + 2), 4)
 
-    scores = deliver(job, 1, job.study / "again", [replace(answer, split="test") for answer in validation])
+    finalize(job, 1, job.study / "again", [replace(answer, split="test") for answer in validation])
+    scores = (job.study / "again").read("scores.json")
     assert scores["test"]["qwk"] == pytest.approx(fit.value)
 
 

@@ -3,9 +3,9 @@ import torch
 
 from gradetune.config.training import TrainConfig
 from gradetune.errors import InputError
-from gradetune.training.batches import share_out
+from gradetune.training.batches import shard_batch
 from gradetune.training.engine import TorchEngine, wants_bf16
-from gradetune.training.step import accumulate_gradient, predict
+from gradetune.training.loop import accumulate_gradient, predict
 from plain import plain_forward, plain_gradients, plain_loss
 from tiny import SCALE, Rig, some_answers, tiny_config
 
@@ -80,7 +80,7 @@ def test_gradients_equal_the_plain_ones_at_any_micro_batch_size(kind, settings, 
     for rig in rigs:
         losses, found = accumulate(rig)
         assert rig.packer.mode == mode
-        assert losses.loss == pytest.approx(loss, rel=1e-5)
+        assert losses["loss"] == pytest.approx(loss, rel=1e-5)
         torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-5)
     most, some, fewest = (len(rig.engine.passes) for rig in rigs)
     assert most > some > fewest
@@ -121,7 +121,7 @@ def test_the_replay_repeats_the_dropout(kind, start_engine, replays):
         outputs.append(rig.network(pack))
     assert len(outputs) > 1
     logits, h = map(torch.cat, zip(*outputs, strict=True))
-    (passes,) = share_out(rig.encode(ANSWERS), rig.packer, 1, 250)
+    (passes,) = shard_batch(rig.encode(ANSWERS), rig.packer, 1, 250)
     loss = plain_loss(logits, h, [LEVELS[row] for rows in passes for row in rows], SCALE, rig.config.loss)
     gradients = torch.autograd.grad(loss, [rig.network.get_parameter(name) for name in found])
     error = apart(found, dict(zip(found, gradients, strict=True)))
@@ -193,4 +193,4 @@ def test_level_weights_scale_each_answers_cross_entropy():
     losses = accumulate_gradient(rig.engine, rig.packer, inputs, LEVELS, SCALE, rig.config, 0, weights)
     surprises = -plain_forward(rig.network, inputs)[0].log_softmax(1)
     expected = sum(weights[level] * surprises[row, level] for row, level in enumerate(LEVELS)) / len(LEVELS)
-    assert losses.ce == pytest.approx(expected.item(), rel=1e-5)
+    assert losses["ce"] == pytest.approx(expected.item(), rel=1e-5)

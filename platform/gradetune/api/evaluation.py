@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..config.loading import build, gather
+from ..config.loading import ConfigSource, merge_settings, parse_config
 from ..config.schema import DataConfig
 from ..data.answers import Answer, Corpus
 from ..data.columns import REQUIRED, identifier, to_answer
@@ -17,12 +17,11 @@ from ..data.scale import Scale
 from ..data.sources import read_corpus
 from ..errors import InputError, suggestion
 from ..evaluation.comparison import differ, with_slices
-from ..evaluation.marks import Marked
+from ..evaluation.predictions import Predictions
 from ..evaluation.probes import make_probes, probe_results
 from ..evaluation.scores import per_group, per_question, per_split
-from .inspection import ConfigSource
 from .output import Results, check_output, write_results
-from .systems import System
+from .predictors import Predictor
 
 log = logging.getLogger(__name__)
 _PROBED_QUESTIONS = 200
@@ -44,26 +43,28 @@ def evaluate(
 
     `model` may also be a file of another system's predictions. Data with no grades gets the probes alone.
     """
-    system = System.of(model, config, settings)
-    corpus = read_corpus(data, system.reading)
-    answers, columns = rated(corpus, second_rater, system.reading), groups(corpus, by)
-    scale = system.prepare(answers)
+    predictor = Predictor.of(model, config, settings)
+    corpus = read_corpus(data, predictor.reading)
+    answers, columns = rated(corpus, second_rater, predictor.reading), groups(corpus, by)
+    scale = predictor.prepare(answers)
     graded = answers
-    if probes and system.grades and not any(a.grade or a.grade_columns for a in answers):
+    if probes and predictor.grades and not any(a.grade or a.grade_columns for a in answers):
         log.warning("No answer has a grade, so only the probes are run. See data.columns.grade=HEADER.")
         graded = []
     require_on_scale(graded, scale, second_rater)
-    marked = Marked.of(graded, system.marks(graded), scale)
-    made = make_probes(answers, _PROBED_QUESTIONS) if probes and system.grades else []
+    marked = Predictions.of(graded, predictor.predictions(graded), scale)
+    made = make_probes(answers, _PROBED_QUESTIONS) if probes and predictor.grades else []
     return {
         "model": str(model),
-        "tagger_version": system.tagger_version,
+        "tagger_version": predictor.tagger_version,
         "scale": list(scale.names),
         "splits": per_split(marked),
-        "trained_on": system.trained_on(graded),
+        "trained_on": predictor.trained_on(graded),
         "by_question": {split: per_question(marked[rows]) for split, rows in marked.splits()},
         "by_column": by_column(marked, columns),
-        "probes": probe_results(made, system.marks([p.answer for p in made]), scale) if made else None,
+        "probes": probe_results(made, predictor.predictions([p.answer for p in made]), scale)
+        if made
+        else None,
     }
 
 
@@ -80,13 +81,13 @@ def compare(
 
     Those also go to `output` as a table.
     """
-    systems = System.pair(a, b, config, settings)
+    predictors = Predictor.pair(a, b, config, settings)
     # A grader reads HTML as it was trained to, and is the one whose scale counts.
-    ordered = sorted(systems, key=lambda system: (not system.is_trained, not system.grades))
+    ordered = sorted(predictors, key=lambda predictor: (not predictor.is_trained, not predictor.grades))
     reading = ordered[0].reading
-    check_output(output, data, reading.questions, *(s.model for s in systems if not s.grades))
+    check_output(output, data, reading.questions, *(s.model for s in predictors if not s.grades))
     answers = list(read_corpus(data, reading).answers)
-    read = {s: answers if s.reading == reading else read_corpus(data, s.reading).answers for s in systems}
+    read = {s: answers if s.reading == reading else read_corpus(data, s.reading).answers for s in predictors}
     scale = ordered[0].prepare(answers)
     other = ordered[1].prepare(read[ordered[1]], scale)
     if (other.names, other.values) != (scale.names, scale.values):
@@ -95,29 +96,29 @@ def compare(
             f"({', '.join(other.names)}), so their scores do not compare. Evaluate each by itself."
         )
     require_on_scale(answers, scale)
-    marks = []
-    for system in systems:
-        marks.append(system.marks(read[system]))
-        system.close()
-    first, second = (Marked.of(answers, given, scale) for given in marks)
+    predictions = []
+    for predictor in predictors:
+        predictions.append(predictor.predictions(read[predictor]))
+        predictor.close()
+    first, second = (Predictions.of(answers, given, scale) for given in predictions)
     errors = [abs(marked.given.values - marked.truth.values).round(9) for marked in (first, second)]
     closer = np.select([errors[0] < errors[1], errors[1] < errors[0]], ["a", "b"], "neither")
     differing = [
         {"place": answers[row].origin}
         | {column: getattr(answers[row], column) for column in _DIFFERING}
-        | {"a": marks[0][row].grade, "b": marks[1][row].grade, "closer": str(closer[row])}
+        | {"a": predictions[0][row].grade, "b": predictions[1][row].grade, "closer": str(closer[row])}
         for row in sorted(
             np.flatnonzero(differ(first, second)), key=lambda r: -abs(errors[0][r] - errors[1][r])
         )
     ]
     if output is not None:
         columns = ("place", *_DIFFERING, "a", "b", "closer")
-        escapes = build(gather(config, settings)).grade.escape_formulas
+        escapes = parse_config(merge_settings(config, settings)).grade.escape_formulas
         write_results(Results(columns, [[*row.values()] for row in differing], {}, escapes), output)
     return {
         **{
             key: {"model": s.model, "tagger_version": s.tagger_version, "trained_on": s.trained_on(read[s])}
-            for key, s in zip("ab", systems, strict=True)
+            for key, s in zip("ab", predictors, strict=True)
         },
         "scale": list(scale.names),
         "splits": {split: with_slices(first[rows], second[rows]) for split, rows in first.splits()},
@@ -134,7 +135,7 @@ def require_on_scale(answers: Sequence[Answer], scale: Scale, second_rater: str 
             scale.value(replace(answer, grade=answer.ratings[1], origin=f"{answer.origin}, {second_rater}"))
 
 
-def by_column(marked: Marked, columns: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+def by_column(marked: Predictions, columns: Mapping[str, Sequence[str]]) -> dict[str, Any]:
     """By split, then column, then value."""
     return {
         split: {name: per_group(marked[rows], [cells[r] for r in rows]) for name, cells in columns.items()}

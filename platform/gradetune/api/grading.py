@@ -9,34 +9,32 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-from ..config.loading import build, changed, gather
+from ..config.loading import ConfigSource, merge_settings, parse_config, with_overrides
 from ..config.schema import Config, DataConfig
 from ..data.answers import Answer, Table
+from ..data.formats.sheet import Row, typed
 from ..data.scale import SEMEVAL, Scale, infer_scale, named_by
-from ..data.sheet import Row, typed
 from ..data.sources import Source, open_source
 from ..errors import InputError
-from ..grader import grader
-from ..grader.grader import ANSWERS_AT_ONCE, GRADED_COLUMNS, Graded, untrained_spec
+from ..grader.grader import ANSWERS_AT_ONCE, GRADED_COLUMNS, BaseGrader, Graded, untrained_spec
 from ..grader.pretrained import fetch
 from ..grader.spec import BACKBONE, SPEC, GraderSpec
 from ..registry.models import grader_folder, is_mlflow_uri
 from ..registry.packaging import GRADER_PATH
-from .inspection import ConfigSource
 from .output import Results, check_output, collected, write_results
 
 log = logging.getLogger(__name__)
 UNTRAINED = "nssc"
 
 
-class Grader(grader.Grader):
+class Grader(BaseGrader):
     """A grader of short answers. `Grader.load("models:/NAME@challenger").grade(answers)`."""
 
     @classmethod
     def load(cls, model: str | Path) -> Self:
         """An MLflow URI, a grader's or an MLflow model's folder, or `nssc`, which needs no training."""
         if model == UNTRAINED:
-            return cls.untrained(build({"method": "nssc"}), Scale.named(SEMEVAL[5]))
+            return cls.untrained(parse_config({"method": "nssc"}), Scale.named(SEMEVAL[5]))
         return super().load(_folder(model))
 
 
@@ -63,11 +61,11 @@ class ModelRequest:
     def of(
         cls, model: str | Path, config: ConfigSource, settings: Mapping[str, Any] | None, free: Sequence[str]
     ) -> Self:
-        given = gather(config, settings)
+        given = merge_settings(config, settings)
         if model == UNTRAINED:
-            return cls(build(given | {"method": "nssc"}), given)
-        resolved = build(given)
-        if fixed := [key for key in gather(None, settings) if key.partition(".")[0] not in free]:
+            return cls(parse_config(given | {"method": "nssc"}), given)
+        resolved = parse_config(given)
+        if fixed := [key for key in merge_settings(None, settings) if key.partition(".")[0] not in free]:
             raise InputError(
                 f"{', '.join(fixed)}: a trained grader keeps the settings that it was tested with. Only "
                 f"{' and '.join(f'{section}.*' for section in free)} apply here; to change "
@@ -75,7 +73,10 @@ class ModelRequest:
             )
         stored = GraderSpec.load(folder := _folder(model))
         return cls(
-            changed(resolved, {"data.html": given.get("data.html", stored.html)}), given, folder, stored
+            with_overrides(resolved, {"data.html": given.get("data.html", stored.html)}),
+            given,
+            folder,
+            stored,
         )
 
     def parts(self, answers: Iterable[Answer]) -> tuple[GraderSpec, Path | None, Path]:

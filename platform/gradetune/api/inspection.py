@@ -6,26 +6,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..config.loading import build, gather
+from ..config.loading import ConfigSource, merge_settings, parse_config
 from ..data.answers import Table, by_split, fingerprint
+from ..data.formats.sheet import Row
 from ..data.scale import infer_scale
-from ..data.sheet import Row
 from ..data.sources import open_source
 from ..data.splits import assign_splits
+from ..evaluation.data_checks import check_data
 from ..signals.concepts import ConceptMatcher, stem_frequencies
 from ..signals.reading import SIGNAL_COLUMNS, read_signals
 from ..signals.tagger import Tagger
-from .findings import findings
 from .output import Results, check_output, collected
-
-ConfigSource = str | Path | Mapping[str, Any] | None
 
 
 def check(
     data: str | Path, *, config: ConfigSource = None, settings: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """What was read, split by split, how a study would divide it, and what will hurt."""
-    resolved = build(gather(config, settings))
+    resolved = parse_config(merge_settings(config, settings))
     with open_source(data, resolved.data) as source:
         everything, tagger = list(source.answers()), Tagger(resolved.tagger)
     graded = [answer for answer in everything if answer.grade is not None or answer.grade_columns]
@@ -50,7 +48,7 @@ def check(
         "tagger_version": tagger.version,
         "splits": splits,
         "study_splits": {split: len(answers) for split, answers in by_split(divided).items()},
-        "warnings": findings(everything, divided, scale, resolved),
+        "warnings": check_data(everything, divided, scale, resolved),
     }
 
 
@@ -78,7 +76,7 @@ def tagging(
     settings: Mapping[str, Any] | None = None,
 ) -> Iterator[tuple[Results, Counter[str]]]:
     """`tag`'s rows, made as they are read, and a count that is complete once they all have been."""
-    resolved = build(gather(config, settings))
+    resolved = parse_config(merge_settings(config, settings))
     check_output(output, data, resolved.data.questions)
     tagger, counts = Tagger(resolved.tagger), Counter(answers=0)
     with open_source(data, resolved.data) as source:

@@ -1,9 +1,8 @@
-"""Writing a table of results: whole or not at all, and never over an input."""
+"""Writing what `-o` names: whole or not at all, and never over an input."""
 
 import os
-import tempfile
-import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -11,15 +10,17 @@ from typing import Any, Self
 from ..config.schema import Config
 from ..data import remote
 from ..data.answers import Table, distinct_names, with_added
-from ..data.delimited import write_csv
-from ..data.json_lines import write_json_lines
-from ..data.parquet import write_parquet
-from ..data.sheet import Row
+from ..data.formats.delimited import write_csv
+from ..data.formats.json_lines import write_json_lines
+from ..data.formats.parquet import write_parquet
+from ..data.formats.sheet import Row
+from ..data.formats.workbook import write_workbook
 from ..data.sources import Source, local_path
-from ..data.workbook import write_workbook
 from ..errors import InputError
+from ..storage import replacing, scratch_folder
 
-SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
+PAGES = (".html", ".htm")
+TABLES = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,14 @@ class Results:
         return Table(self.columns, [tuple(row) for row in self.rows])
 
 
-def check_output(output: str | Path | None, *inputs: str | Path | None) -> None:
+def check_output(
+    output: str | Path | None, *inputs: str | Path | None, suffixes: Sequence[str] = TABLES
+) -> None:
     """Refuse, before any work, a file that cannot or must not be written."""
     if output is None:
         return
-    if _suffix(output) not in SUFFIXES or local_path(output).is_dir():
-        raise InputError(f"-o {output}: give the name of a file that ends in one of {', '.join(SUFFIXES)}.")
+    if _suffix(output) not in suffixes or local_path(output).is_dir():
+        raise InputError(f"-o {output}: give the name of a file that ends in one of {', '.join(suffixes)}.")
     if "://" in str(output).removeprefix("file://") and not remote.is_remote(output):
         raise InputError(f"-o {output}: give a path or an s3:// URI.")
     if any(_is_within(output, source) for source in inputs if source):
@@ -76,47 +79,40 @@ def _is_within(output: str | Path, source: str | Path) -> bool:
     return path.exists() and any(other.exists() and path.samefile(other) for other in inputs)
 
 
-def write_results(results: Results, output: str | Path) -> None:
-    """In the format that the name ends in."""
-    if remote.is_remote(output):
-        with tempfile.TemporaryDirectory(prefix="gradetune-") as scratch:
-            _write(results, Path(scratch, "results"), output)
-            remote.upload(Path(scratch, "results"), str(output))
-        return
-    path = local_path(output).resolve()
-    partial = path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex[:8]}.partial")
+@contextmanager
+def writing(output: str | Path) -> Iterator[Path]:
+    """A local file to write, which becomes `output` when the block ends."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            # A file that was private stays so.
-            partial.touch(path.stat().st_mode & 0o777 | 0o600 if path.exists() else 0o666)
-            _write(results, partial, output)
-            with partial.open("rb") as written:
-                os.fsync(written.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        if remote.is_remote(output):
+            with scratch_folder() as scratch:
+                yield scratch / "output"
+                remote.upload(scratch / "output", str(output))
+        else:
+            with replacing(local_path(output).resolve()) as partial:
+                yield partial
     except OSError as error:
         raise InputError(
             f"Cannot write {output}: {error.strerror or error}. Give -o another place."
         ) from error
 
 
-def _write(results: Results, path: Path, output: str | Path) -> None:
+def write_results(results: Results, output: str | Path) -> None:
+    """In the format that the name ends in."""
     suffix, names = _suffix(output), distinct_names(results.columns)
-    if suffix == ".xlsx":
-        write_workbook(path, results.columns, results.rows, str(output))
-    elif suffix == ".parquet":
-        write_parquet(path, names, results.rows, results.types)
-    else:
-        with path.open("w", encoding="utf-8", newline="") as text:
-            if suffix == ".jsonl":
-                write_json_lines(text, names, results.rows)
-            else:
-                separator = "\t" if suffix == ".tsv" else ","
-                header: Sequence[Row] = [results.columns]
-                write_csv(text, header, results.escape_formulas, separator)
-                write_csv(text, results.rows, results.escape_formulas, separator)
+    with writing(output) as path:
+        if suffix == ".xlsx":
+            write_workbook(path, results.columns, results.rows, str(output))
+        elif suffix == ".parquet":
+            write_parquet(path, names, results.rows, results.types)
+        else:
+            with path.open("w", encoding="utf-8", newline="") as text:
+                if suffix == ".jsonl":
+                    write_json_lines(text, names, results.rows)
+                else:
+                    separator = "\t" if suffix == ".tsv" else ","
+                    header: Sequence[Row] = [results.columns]
+                    write_csv(text, header, results.escape_formulas, separator)
+                    write_csv(text, results.rows, results.escape_formulas, separator)
 
 
 def collected(results: Results, output: str | Path | None) -> Table:

@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..config.loading import build, gather
+from ..config.loading import ConfigSource, merge_settings, parse_config
 from ..data.answers import Answer
 from ..data.sources import read_corpus
 from ..errors import InputError
-from ..registry import promotion
+from ..promotion import champion
+from ..promotion.listing import list_models
 from ..registry.evidence import rows_to_judge_by
-from ..registry.listing import list_models
-from ..search.study import checked_name
-from .inspection import ConfigSource
+from ..tuning.experiment import checked_name
 
 _LONGEST_REASON = 1000
 
@@ -35,18 +34,18 @@ def promote(
     """
     if force and not (reason or "").strip():
         raise InputError("--force needs a reason, which is recorded with the decision. Add --reason 'WHY'.")
-    given, gathered = gather(None, settings), gather(config, settings)
-    gate = build(gathered).gate
+    given, gathered = merge_settings(None, settings), merge_settings(config, settings)
+    gate = parse_config(gathered).gate
     if idle := [key for key in given if not key.startswith(("gate.", "data.")) or key == "data.source"]:
         raise InputError(f"{', '.join(idle)}: only gate.* applies here, and data.* to the data of --data.")
     if data is None and (idle := [key for key in given if key.startswith("data.")]):
         raise InputError(f"{', '.join(idle)}: this says how to read the data of --data. Give that too.")
 
     def read_data(html: str) -> list[Answer]:
-        answers = read_corpus(str(data), build({"data.html": html} | gathered).data).answers
+        answers = read_corpus(str(data), parse_config({"data.html": html} | gathered).data).answers
         return [answers[row] for row in rows_to_judge_by(answers)]
 
-    return promotion.promote(
+    return champion.promote(
         checked_name(name),
         version,
         None if data is None else read_data,
@@ -59,7 +58,7 @@ def promote(
 
 def rollback(name: str, *, reason: str | None = None, dry_run: bool = False) -> dict[str, Any]:
     """Give `champion` back to the version that had it before. Each further call goes back one more."""
-    return promotion.rollback(checked_name(name), _checked(reason), dry_run)
+    return champion.rollback(checked_name(name), _checked(reason), dry_run)
 
 
 def models(name: str | None = None) -> dict[str, Any]:

@@ -2,32 +2,30 @@
 
 import json
 import logging
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..config.loading import build, changed, gather
+from ..config.loading import ConfigSource, merge_settings, parse_config, with_overrides
 from ..config.schema import SMALL_ENCODER, Config
-from ..data import remote
 from ..data.answers import Answer, fingerprint
-from ..data.sources import local_path, read_corpus
+from ..data.sources import read_corpus
 from ..errors import InputError, first_line
-from ..evaluation.marks import Marked
+from ..evaluation.predictions import Predictions
 from ..evaluation.probes import probe_results
-from ..evaluation.record import Record
+from ..evaluation.recorded_grades import RecordedGrades
 from ..registry.evidence import row_hash, rows_to_judge_by
 from ..registry.store import client, shown
-from ..report.baseline import nssc_baseline
-from ..report.held_out import held_out
-from ..report.study import findings_of, study_page
-from ..report.subject import Subject
-from ..search.study import checked_name, read_test_answers
-from ..storage import write_atomically
+from ..reports.held_out import held_out, nssc_baseline
+from ..reports.study import findings_of, study_page
+from ..storage import scratch_folder
+from ..tuning.experiment import checked_name
+from ..tuning.registration import Origin
+from ..tuning.study import read_test_answers
 from .evaluation import groups, rated, require_on_scale
 from .grading import Grader
-from .inspection import ConfigSource
+from .output import PAGES, check_output, writing
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +46,7 @@ def report(
 
     `data` takes the place of the study's test split. The setting `model.name` is the NSSC baseline's encoder.
     """
-    given, resolved = gather(None, settings), build(gather(config, settings))
+    given, resolved = merge_settings(None, settings), parse_config(merge_settings(config, settings))
     free = ("cluster.storage", "model.name", *["data."] * (data is not None))
     if idle := [key for key in given if not key.startswith(free)]:
         raise InputError(
@@ -60,54 +58,54 @@ def report(
             "--by and --second-rater need --data: a study keeps none of its file's other columns."
         )
     output = str(output or f"{checked_name(name)}-report.html")
-    if Path(output.partition("?")[0]).suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"-o {output}: give the name of a file that ends in .html.")
-    if "://" in output.removeprefix("file://") and not remote.is_remote(output):
-        raise InputError(f"-o {output}: give a path or an s3:// URI.")
-    subject = Subject.find(name, version, resolved.cluster.storage)
-    training = subject.study.data()
+    check_output(output, data, resolved.data.questions, suffixes=PAGES)
+    origin = Origin.find(name, version, resolved.cluster.storage)
+    training = origin.study.data()
     if data is None:
-        answers, columns, other = read_test_answers(subject.study.folder), dict[str, list[str]](), None
+        answers, columns, other = read_test_answers(origin.study.folder), dict[str, list[str]](), None
     else:
-        reading = changed(resolved, {"data.html": given.get("data.html", subject.study.config.data.html)})
-        answers, columns, other = _other_data(subject, data, reading, by, second_rater)
-    record = None if other else subject.record()
+        reading = with_overrides(
+            resolved, {"data.html": given.get("data.html", origin.study.config.data.html)}
+        )
+        answers, columns, other = _other_data(origin, data, reading, by, second_rater)
+    record = None if other else origin.recorded_grades()
     if record is None:
-        log.info("Grading %d answers with %s.", len(answers), subject.uri)
-        record = Record.make(Grader.load(subject.uri), answers, training.train)
+        log.info("Grading %d answers with %s.", len(answers), origin.uri)
+        record = RecordedGrades.make(Grader.load(origin.uri), answers, training.train)
     baseline, missing = None, "It was left out on request."
     if nssc and answers:
         log.info("Running the NSSC baseline.")
         try:
             encoder = given.get("model.name", SMALL_ENCODER)
-            baseline = nssc_baseline(training, answers, encoder, subject.study.config.search.metric)
+            baseline = nssc_baseline(training, answers, encoder, origin.study.config.search.metric)
         except InputError as error:
             if "model.name" in given:
                 raise
             missing = str(error)
-    marked = Marked.of(answers, record.test, training.scale)
+    marked = Predictions.of(answers, record.test, training.scale)
     findings = findings_of(
-        subject,
+        origin,
         held_out(marked, record.test, baseline, columns) if answers else None,
         probe_results(record.probes, record.probe_marks, training.scale),
         other_data=other,
         nssc_missing=None if baseline else missing,
     )
     page = study_page(findings)
-    _write(page, output)
-    return findings | {"output": output, "artifact": _log(subject, findings, page)}
+    with writing(output) as file:
+        file.write_bytes(page.encode(errors="replace"))
+    return findings | {"output": output, "artifact": _log(origin, findings, page)}
 
 
 def _other_data(
-    subject: Subject, data: str | Path, config: Config, by: Sequence[str] | str, second_rater: str | None
+    origin: Origin, data: str | Path, config: Config, by: Sequence[str] | str, second_rater: str | None
 ) -> tuple[list[Answer], dict[str, list[str]], dict[str, Any]]:
     """The answers that the version has not seen, their groups, and what the page says of their source."""
-    training, corpus = subject.study.data(), read_corpus(data, config.data)
+    training, corpus = origin.study.data(), read_corpus(data, config.data)
     answers, seen = rated(corpus, second_rater, config.data), {*map(row_hash, training.merged().train)}
     offered = rows_to_judge_by(answers)
     if not (rows := [row for row in offered if row_hash(answers[row]) not in seen]):
         raise InputError(
-            f"{subject.uri} trained on all the answers of {data}. Give others, or leave out --data."
+            f"{origin.uri} trained on all the answers of {data}. Give others, or leave out --data."
         )
     kept = [answers[row] for row in rows]
     kept = [answer if answer.split.startswith("test") else replace(answer, split="test") for answer in kept]
@@ -117,33 +115,18 @@ def _other_data(
     return kept, columns, source
 
 
-def _write(page: str, output: str) -> None:
-    content = page.encode(errors="replace")
-    if remote.is_remote(output):
-        with tempfile.TemporaryDirectory(prefix="gradetune-") as scratch:
-            Path(scratch, "report").write_bytes(content)
-            remote.upload(Path(scratch, "report"), output)
-        return
-    try:
-        write_atomically(local_path(output).resolve(), content)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {output}: {error.strerror or error}. Give -o another place."
-        ) from error
-
-
-def _log(subject: Subject, findings: dict[str, Any], page: str) -> str | None:
+def _log(origin: Origin, findings: dict[str, Any], page: str) -> str | None:
     """Where MLflow has the page. Someone who may only read the registry still gets the file."""
-    if not subject.study.config.gate.keep_answers and findings["held_out"]:
+    if not origin.study.config.gate.keep_answers and findings["held_out"]:
         findings = findings | {"held_out": findings["held_out"] | {"worst_errors": None}}
         page = study_page(findings)
-    other, run_id = findings["other_data"], subject.version.run_id
+    other, run_id = findings["other_data"], origin.version.run_id
     path = f"reports/version-{findings['version']}" + (f"-on-{other['fingerprint']}" if other else "")
     try:
-        with tempfile.TemporaryDirectory(prefix="gradetune-") as scratch:
-            Path(scratch, "report.html").write_bytes(page.encode(errors="replace"))
-            Path(scratch, "report.json").write_text(json.dumps(findings, allow_nan=False))
-            client().log_artifacts(run_id, scratch, path)
+        with scratch_folder() as scratch:
+            (scratch / "report.html").write_bytes(page.encode(errors="replace"))
+            (scratch / "report.json").write_text(json.dumps(findings, allow_nan=False))
+            client().log_artifacts(run_id, str(scratch), path)
     except Exception as error:
         log.warning("The report could not be logged to MLflow (%s).", shown(first_line(error)))
         return None

@@ -18,10 +18,10 @@ def tune(
     `config` is a YAML file or a mapping, and `settings` are dotted keys that override it.
     Returns what `gradetune tune --json` prints.
     """
-    from ..search.conduct import conduct
-    from ..search.request import Request
+    from ..tuning.driver import run_study
+    from ..tuning.request import StudyRequest
 
-    return conduct(Request("tune", config, data, name, settings), resume)
+    return run_study(StudyRequest("tune", config, data, name, settings), resume)[1]
 
 
 def train(
@@ -33,7 +33,7 @@ def train(
     resume: bool = False,
 ) -> dict[str, Any]:
     """Train one grader with these very settings, and register its best epoch. Otherwise like `tune`."""
-    from ..search.conduct import conduct
-    from ..search.request import Request
+    from ..tuning.driver import run_study
+    from ..tuning.request import StudyRequest
 
-    return conduct(Request("train", config, data, name, settings), resume)
+    return run_study(StudyRequest("train", config, data, name, settings), resume)[1]

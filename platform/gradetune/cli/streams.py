@@ -6,11 +6,11 @@ import logging
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
+
+from ..storage import scratch_folder
 
 if TYPE_CHECKING:
     from ..api.output import Results
@@ -64,10 +64,10 @@ def emit_rows(
 ) -> None:
     """Nothing reaches standard output until every row is made, so a failure leaves no half of a table."""
     from ..api.output import write_results
-    from ..data.json_lines import as_json as literal
+    from ..data.formats.json_lines import as_json as literal
 
-    with tempfile.TemporaryDirectory(prefix="gradetune-") as scratch:
-        held = Path(scratch, "results.csv")
+    with scratch_folder() as scratch:
+        held = scratch / "results.csv"
         rest: dict[str, Any] = {"output": output}
         with only_results_on_stdout(), work as (results, counts):
             if as_json and output is None:

@@ -19,10 +19,10 @@ from ..config.schema import ClusterConfig
 from ..data.answers import Answer
 from ..environment import home
 from ..errors import GradetuneError, InputError, first_line
-from ..grader.grader import Graded, Grader
+from ..grader.grader import BaseGrader, Graded
 from ..grader.pretrained import model_files
 from ..grader.spec import BACKBONE, GraderSpec
-from ..storage import Folder, copy_tree, link_or_copy
+from ..storage import Folder, copy_tree, is_abandoned, link_or_copy, partial_name
 from .connection import connected
 from .layout import lay_out, read_capacity
 
@@ -42,7 +42,8 @@ def grading_on_cluster(
     counts: Counter[str],
 ) -> Iterator[Iterator[list[Graded]]]:
     """Each batch's grades, in order. `counts["workers"]` becomes the number of processes that graded."""
-    staged = Folder.at(config.storage or home()) / ".grading" / uuid.uuid4().hex
+    staging = Folder.at(config.storage or home()) / ".grading"
+    staged = staging / partial_name()
     with ExitStack() as stack:
         stack.enter_context(connected())
         capacity = read_capacity()
@@ -53,6 +54,8 @@ def grading_on_cluster(
         layout, _ = lay_out(config.model_copy(update={"workers": workers or max(fitting, 1)}), capacity, 1, 1)
         stack.callback(staged.remove)  # students' answers do not stay behind
         try:
+            for left_by_a_kill in filter(is_abandoned, staging.names()):
+                (staging / left_by_a_kill).remove()
             _stage_grader(spec, folder, backbone, staged / "grader")
             count = 0
             for count, batch in enumerate(batches, start=1):
@@ -122,7 +125,7 @@ class _Worker:
 
         torch.set_num_threads(threads)
         self.staged, self.target_accuracy, self.name = staged, target_accuracy, uuid.uuid4().hex
-        self.grader: Grader | None = None
+        self.grader: BaseGrader | None = None
         self._files = ExitStack()
 
     def __call__(self, row: Mapping[str, Any]) -> dict[str, Any]:
@@ -140,5 +143,5 @@ class _Worker:
                 "or an s3:// URI that every node can read."
             )
         if self.grader is None:
-            self.grader = Grader.load(self._files.enter_context((self.staged / "grader").reading()))
+            self.grader = BaseGrader.load(self._files.enter_context((self.staged / "grader").reading()))
         return self.grader.grade(_ANSWERS.validate_python(stored), self.target_accuracy)

@@ -17,10 +17,9 @@ from ..config.schema import ClusterConfig
 from ..environment import set_defaults
 from ..storage import Folder
 from ..training.failures import TrialFailure
-from ..training.notes import taking_notes
 from ..training.records import Job, Trial
-from .placement import record_placement
-from .process import importing, prepare_process
+from ..training.worker_logs import capturing_logs
+from .worker import importing, prepare_process, record_placement
 
 _GATE = "gate.json"
 """How many epochs the workers may have finished. They wait there, so a pruned trial does no more."""
@@ -120,13 +119,13 @@ def _train(job: Job) -> None:
 
     try:
         with (
-            taking_notes(job.folder) if first else nullcontext(),
+            capturing_logs(job.folder) if first else nullcontext(),
             closing(run_trial(job, ZeroEngine)) as epochs,
         ):
             record_placement(job.folder, job.config.cluster, collectives.rank())
             for trial in epochs:
                 goes_on = first and trial.state == "running" and _gate_opens(job, trial)
-                if not collectives.from_first(goes_on):
+                if not collectives.broadcast(goes_on):
                     return
     except TrialFailure:
         pass  # every rank meets it at the same step, and it is on record

@@ -15,7 +15,7 @@ import ray
 from ray.exceptions import GetTimeoutError
 from ray.train.backend import Backend, BackendConfig
 
-from .process import importing
+from .worker import importing
 
 _TIMEOUT = timedelta(minutes=30)
 _SECONDS_TO_LEAVE = 30

@@ -11,24 +11,23 @@ import urllib.request
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import ClassVar
 
 import psutil
 
-from ..config.section import Section
 from ..environment import NO_TELEMETRY, home
-from ..errors import GradetuneError, InputError, require_format
+from ..errors import GradetuneError, InputError
+from ..records import Record
 from ..storage import Folder
 from .local import local_environment
 
-SERVICES_FORMAT = 1
-_FILE = "services.json"
 _MARK = "GRADETUNE_SERVICES"
 """Set in each process that `start_services` starts, and so inherited by all that those start."""
 _START_SECONDS = 180
 
 
-class Services(Section):
-    format: int = SERVICES_FORMAT
+class Services(Record):
+    FILE: ClassVar[str] = "services.json"
     mark: str
     head: int
     """The process id of Ray's head."""
@@ -40,7 +39,7 @@ class Services(Section):
 
 
 def running_services() -> Services | None:
-    services = _recorded()
+    services = Services.read(Folder.at(home()))
     with suppress(psutil.Error):
         if services and psutil.Process(services.head).environ().get(_MARK) == services.mark:
             return services
@@ -82,7 +81,7 @@ def start_services(tracking_uri: str, dashboard_port: int, mlflow_port: int) -> 
         mlflow_url=f"http://127.0.0.1:{mlflow_port}" if own_ui else tracking_uri,
     )
     try:
-        Folder.at(home()).write(_FILE, services.model_dump())
+        services.write(Folder.at(home()))
         if own_ui:
             ui = [
                 "mlflow",
@@ -111,21 +110,13 @@ def start_services(tracking_uri: str, dashboard_port: int, mlflow_port: int) -> 
 
 def stop_services() -> int:
     """End what `start_services` started, and nothing else. Returns the number of processes."""
-    services = _recorded()
+    services = Services.read(Folder.at(home()))
     return _end(services) if services else 0
 
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return int(probe.getsockname()[1])
-
-
-def _recorded() -> Services | None:
-    stored = Folder.at(home()).read(_FILE)
-    if stored is None:
-        return None
-    require_format(stored.get("format"), SERVICES_FORMAT, str(home() / _FILE))
-    return Services.model_validate(stored)
 
 
 def _end(services: Services) -> int:
@@ -146,7 +137,7 @@ def _end(services: Services) -> int:
             time.sleep(0.1)
     if _is_current(services):
         Path(services.address_file).unlink()
-    (home() / _FILE).unlink(missing_ok=True)
+    (home() / Services.FILE).unlink(missing_ok=True)
     return len(found)
 
 

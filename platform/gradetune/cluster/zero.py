@@ -10,8 +10,8 @@ from torch import Tensor
 from transformers.integrations.deepspeed import HfDeepSpeedConfig, unset_hf_deepspeed_config
 
 from ..config.schema import Config
-from ..grader.backbone import best_device
-from ..grader.packing import Pack
+from ..grader.modeling.backbone import best_device
+from ..grader.modeling.packing import Pack
 from ..training import collectives
 from ..training.engine import BuildNetwork, make_optimizer, set_rate, wants_bf16
 
@@ -67,8 +67,8 @@ class ZeroEngine:
     def backward(self, loss: Tensor) -> None:
         self.engine.backward(loss * collectives.world_size())  # DeepSpeed averages over the ranks
 
-    def step(self, rate_factor: float) -> None:
-        set_rate(self.engine.optimizer, rate_factor)
+    def step(self, lr_multiplier: float) -> None:
+        set_rate(self.engine.optimizer, lr_multiplier)
         self.engine.step()
 
     def save(self, folder: Path) -> None:
@@ -80,7 +80,7 @@ class ZeroEngine:
         if loaded is None:
             raise OSError(f"DeepSpeed could not read the checkpoint in {folder}.")
 
-    def whole_weights(self) -> dict[str, Tensor]:
+    def full_state_dict(self) -> dict[str, Tensor]:
         whole = {}
         for name, parameter in self.network.exported_parameters().items():
             with deepspeed.zero.GatheredParameters([parameter]):  # one at a time, to fit any GPU

@@ -5,10 +5,10 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from .section import Section
+from ..records import FrozenModel
 
 
-class ColumnsConfig(Section):
+class ColumnsConfig(FrozenModel):
     question: str | None = None
     """Header of the question's text. For any column, an empty name means that there is none."""
     reference_answer: str | None = None
@@ -27,7 +27,7 @@ class ColumnsConfig(Section):
     """Header of the most points that the question gives."""
 
 
-class DataConfig(Section):
+class DataConfig(FrozenModel):
     source: str | None = None
     """The data, as `--data` gives it. Unset: `scientsbank` on GPUs, `sample` on CPUs."""
     corpus: str | None = None

@@ -4,7 +4,7 @@ In between, settings are a flat mapping of dotted keys, which is also how they a
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from types import UnionType
@@ -15,10 +15,12 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from ..errors import InputError, require_format, suggestion
+from ..records import FrozenModel
 from .schema import CONFIG_FORMAT, Config
-from .section import Section
 
 Settings = dict[str, Any]
+ConfigSource = str | Path | Mapping[str, Any] | None
+"""A YAML file, or its content."""
 _SPACE = "search.space"
 SWEEP = "sweep"
 AXES = ("models", "data", "variants")
@@ -30,10 +32,10 @@ _AXIS_KEYS = tuple(f"{SWEEP}.{axis}" for axis in AXES)
 def fields() -> dict[str, FieldInfo]:
     """Every setting by its dotted key."""
 
-    def walk(section: type[Section], prefix: str) -> Iterator[tuple[str, FieldInfo]]:
+    def walk(section: type[FrozenModel], prefix: str) -> Iterator[tuple[str, FieldInfo]]:
         for name, field in section.model_fields.items():
             key = prefix + (field.alias or name)
-            if isinstance(field.default, Section):
+            if isinstance(field.default, FrozenModel):
                 yield from walk(type(field.default), f"{key}.")
             elif not field.exclude:
                 yield key, field
@@ -80,7 +82,7 @@ def settings_of(config: Config) -> Settings:
     return flatten(config.model_dump(mode="json"))
 
 
-def build(settings: Mapping[str, Any]) -> Config:
+def parse_config(settings: Mapping[str, Any]) -> Config:
     """Validate settings, and report all that is wrong with them at once."""
     require_format(settings.get("format", CONFIG_FORMAT), CONFIG_FORMAT, "The configuration")
     problems = [unknown_key(key) for key in settings if key not in fields()]
@@ -105,12 +107,12 @@ def build(settings: Mapping[str, Any]) -> Config:
     return config
 
 
-def changed(config: Config, settings: Mapping[str, Any]) -> Config:
+def with_overrides(config: Config, settings: Mapping[str, Any]) -> Config:
     """A validated copy of `config` with some dotted keys replaced."""
-    return build(settings_of(config) | dict(settings))
+    return parse_config(settings_of(config) | dict(settings))
 
 
-def gather(config: str | Path | Mapping[str, Any] | None, settings: Mapping[str, Any] | None) -> Settings:
+def merge_settings(config: ConfigSource, settings: Mapping[str, Any] | None) -> Settings:
     """The user's settings: a YAML file or a mapping, then `settings` over it."""
     gathered = flatten(config if isinstance(config, Mapping) else _read(Path(config)) if config else {})
     for key, value in flatten(settings or {}).items():
@@ -232,3 +234,11 @@ def explain(problem: Mapping[str, Any]) -> str:
     key = ".".join(str(part) for part in problem["loc"])
     got = "" if isinstance(problem["input"], dict) else f" (got {problem['input']!r})"
     return f"{key}: {problem['msg'].removeprefix('Value error, ')}{got}."
+
+
+def corners(config: Config, key: str) -> Sequence[Any]:
+    """The values that bound what a key takes in a study."""
+    dimension = (config.search.space or {}).get(key)
+    drawn = () if dimension is None else dimension.choices or dimension.bounds
+    asked = [settings[key] for settings in config.search.first_trials if key in settings]
+    return [settings_of(config)[key], *drawn, *asked]

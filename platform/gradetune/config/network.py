@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from .section import Section
+from ..records import FrozenModel
 
 PAPER_LAMBDA = 0.6
 SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -12,7 +12,7 @@ SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 Pooling = Literal["mean", "last", "first"]
 
 
-class PromptConfig(Section):
+class PromptConfig(FrozenModel):
     tag: bool = True
     """Show the network the [DIFFn] tag."""
     instruction: str = "Grade the student's answer against the reference."
@@ -37,7 +37,7 @@ class PromptConfig(Section):
     """Longest input, capped by the model's own limit. The question is cut first, the answer last."""
 
 
-class ModelConfig(Section):
+class ModelConfig(FrozenModel):
     name: str | None = None
     """A Hugging Face id or folder. Unset: Qwen3-0.6B on GPUs, all-MiniLM-L6-v2 on CPUs."""
     revision: str | None = None
@@ -72,7 +72,7 @@ class ModelConfig(Section):
         return self
 
 
-class LossConfig(Section):
+class LossConfig(FrozenModel):
     lambda_: float = Field(PAPER_LAMBDA, alias="lambda", ge=0)
     """λ in CE + λ (NCE + DIST)."""
     tau: float = Field(0.1, gt=0)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
-from .section import Section
+from ..records import FrozenModel
 
 PAPER_THRESHOLDS = (0.8, 0.6, 0.35, 0.2)
 PAPER_NSSC = {"alpha": 0.6, "beta": 0.3, "gamma": 0.4}
@@ -26,7 +26,7 @@ def _single_words(cues: tuple[str, ...]) -> tuple[str, ...]:
     return cues
 
 
-class TaggerConfig(Section):
+class TaggerConfig(FrozenModel):
     thresholds: tuple[float, ...] = Field(PAPER_THRESHOLDS, min_length=1)
     """Falling similarities that part the tags. n thresholds give [DIFF0] to [DIFFn]."""
     similarity: Literal["both", "jaccard", "edit"] = "both"
@@ -50,7 +50,7 @@ class TaggerConfig(Section):
         return thresholds
 
 
-class NsscConfig(Section):
+class NsscConfig(FrozenModel):
     alpha: float = Field(1.0, ge=0)
     """α, the weight of similarity. With `method: nssc` the default is 0.6."""
     beta: float = Field(0.0, ge=0)

@@ -4,15 +4,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
+from ..records import FrozenModel
 from .search import Metric
-from .section import Section
 
 _SPLIT = r"^(validation(_answers|_questions)?|test(_u[aqd])?)(\.(non_)?negation)?$"
 Axis = dict[str, dict[str, Any]]
 """Labels, and the settings that each stands for."""
 
 
-class PublishedRow(Section):
+class PublishedRow(FrozenModel):
     """One row of a paper's table. The labels are matched with the sweep's own."""
 
     model: str | None = None
@@ -21,7 +21,7 @@ class PublishedRow(Section):
     figures: dict[Annotated[str, Field(pattern=_SPLIT)], dict[Metric, float]]
 
 
-class Published(Section):
+class Published(FrozenModel):
     source: str
     """The paper and its tables."""
     note: str = ""
@@ -29,7 +29,7 @@ class Published(Section):
     rows: tuple[PublishedRow, ...]
 
 
-class SweepConfig(Section):
+class SweepConfig(FrozenModel):
     format: Literal[1] = 1
     name: str | None = None
     models: Axis = Field(default={})

@@ -1,16 +1,36 @@
 """Settings of how one trial trains, and on what."""
 
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, model_serializer, model_validator
 
-from .section import Plannable, Section
+from ..records import FrozenModel
 
+AUTO = "auto"
 SHARED_GROUP_SIZE = 4
 """What an unset `train.group_size` is with a shared prefix."""
 
 
-class WorkloadConfig(Section):
+class Plannable(FrozenModel):
+    """Some of its settings take `auto`. Code sees their defaults until the plan has chosen their values."""
+
+    PLANNED: ClassVar[tuple[str, ...]]
+    auto: tuple[str, ...] = Field((), exclude=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _set_auto_aside(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        auto = tuple(name for name in cls.PLANNED if given.get(name) == AUTO)
+        return {name: value for name, value in given.items() if name not in auto} | {"auto": auto}
+
+    @model_serializer(mode="wrap")
+    def _put_auto_back(self, dump: Any) -> Any:
+        return dump(self) | dict.fromkeys(self.auto, AUTO)
+
+
+class WorkloadConfig(FrozenModel):
     answers: int | None = Field(None, ge=1)
     """For a plan without the data or tokenizer: how many answers train."""
     prefix_tokens: float | None = Field(None, gt=0)

@@ -9,11 +9,11 @@ from typing import Any
 from ..config.schema import DataConfig
 from ..errors import InputError, suggestion
 from .answers import SPLITS, Answer
+from .formats.sheet import Row, Sheet, is_blank
 from .headers import candidates, find_columns, further_references, named, require_split
 from .limits import CELL_CHARACTERS, long_cell
 from .markup import plain_text
 from .scale import DECIMAL_HINT, collapse, number
-from .sheet import Row, Sheet, is_blank
 
 REQUIRED = ("question", "reference_answer", "student_answer")
 _DEFAULTS = DataConfig()
@@ -24,7 +24,7 @@ _GROUPED = {
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnMap:
     """Where a sheet keeps each standard column."""
 
     headers: tuple[str, ...]
@@ -37,7 +37,7 @@ class Layout:
     @classmethod
     def of(
         cls, sheet: Sheet, config: DataConfig, required: Sequence[str], optional: Sequence[str] = ()
-    ) -> "Layout":
+    ) -> "ColumnMap":
         headers = sheet.columns
         positions = find_columns(headers, config.columns, sheet.name, required, optional)
         raters = [] if "grade" in positions else candidates("grade", headers, config.columns)

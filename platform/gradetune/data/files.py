@@ -10,13 +10,13 @@ from pathlib import Path, PurePosixPath
 from ..config.schema import DataConfig
 from ..errors import InputError, first_line
 from .answers import SPLITS
-from .delimited import open_csv
+from .formats.delimited import open_csv
+from .formats.json_lines import open_json
+from .formats.parquet import open_parquet
+from .formats.sheet import File, Sheet, holds_answers
+from .formats.workbook import open_workbook
 from .headers import candidates, require_split, split_named
-from .json_lines import open_json
 from .limits import require_modest_archive, require_size
-from .parquet import open_parquet
-from .sheet import File, Sheet, holds_answers
-from .workbook import open_workbook
 
 READERS: dict[str, Callable[[File, DataConfig], list[Sheet]]] = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), open_csv),

@@ -5,9 +5,9 @@ from typing import Any
 
 from ..config.schema import DataConfig
 from ..errors import InputError, suggestion
-from .columns import Layout, cell_text, identifier, references_of
+from .columns import ColumnMap, cell_text, identifier, references_of
+from .formats.sheet import Sheet, is_blank
 from .scale import number
-from .sheet import Sheet, is_blank
 
 MOVABLE = ("question", "reference_answer", "question_id", "max_grade")
 """The columns that may stand in either file."""
@@ -16,14 +16,16 @@ MOVABLE = ("question", "reference_answer", "question_id", "max_grade")
 @dataclass(frozen=True)
 class Questions:
     name: str
-    layout: Layout
+    layout: ColumnMap
     by_id: dict[str, dict[str, Any]]
     by_text: dict[str, list[dict[str, Any]]]
 
     @classmethod
     def of(cls, sheet: Sheet, config: DataConfig) -> "Questions":
         """Rows with one id, or without ids one wording, are one question with several references."""
-        layout = Layout.of(sheet, config, ["reference_answer"], optional=[*type(config.columns).model_fields])
+        layout = ColumnMap.of(
+            sheet, config, ["reference_answer"], optional=[*type(config.columns).model_fields]
+        )
         key_column = next((c for c in ("question_id", "id", "question") if c in layout.positions), None)
         if key_column is None:
             raise InputError(

@@ -6,8 +6,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..errors import InputError, first_line
+from .formats.sheet import File
 from .limits import require_size
-from .sheet import File
 
 
 def is_remote(location: str | Path) -> bool:

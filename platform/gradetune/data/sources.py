@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,17 +10,18 @@ from typing import Any
 
 from ..config.schema import DataConfig
 from ..errors import InputError, suggestion
+from ..storage import scratch_folder
 from . import files
 from .answers import Answer, Corpus, Table, distinct_names
-from .columns import REQUIRED, Layout, to_answer
-from .hub import HUB_IDS, read_hub, read_hub_layout
+from .columns import REQUIRED, ColumnMap, to_answer
+from .formats.hub import HUB_IDS, read_hub, read_hub_layout
+from .formats.semeval import read_semeval, xml_files
+from .formats.sheet import File, Row, Sheet
 from .limits import CELL_CHARACTERS, long_cell
 from .questions import MOVABLE, Questions
 from .remote import download, is_remote
 from .sample import read_sample
 from .scale import collapse
-from .semeval import read_semeval, xml_files
-from .sheet import File, Row, Sheet
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _FILE_SUFFIXES = (*files.READERS, ".zip", ".xml", ".xls", ".ods")
@@ -52,9 +52,9 @@ def read_corpus(source: str | Path, config: DataConfig) -> Corpus:
 @contextmanager
 def open_source(source: str | Path, config: DataConfig) -> Iterator[Source]:
     """Open DATA. `sample` is always the packaged corpus; otherwise a path comes before a hub name."""
-    with tempfile.TemporaryDirectory(prefix="gradetune-") as scratch:
+    with scratch_folder() as scratch:
         try:
-            opened = _open(str(source), config, Path(scratch))
+            opened = _open(str(source), config, scratch)
         except OSError as error:
             raise InputError(f"Cannot read {error.filename or source}: {error.strerror or error}.") from error
         if next(opened.rows(), None) is None:
@@ -136,7 +136,7 @@ def _of_sheets(name: str, sheets: Sequence[Sheet], questions: Questions | None, 
     """Tables that are splits are set under one another, with a column that names the split."""
     elsewhere = [c for c in MOVABLE if c in questions.layout.positions] if questions else []
     required = [column for column in REQUIRED if column not in ("question", *elsewhere)]
-    layouts = [Layout.of(sheet, config, required, elsewhere) for sheet in sheets]
+    layouts = [ColumnMap.of(sheet, config, required, elsewhere) for sheet in sheets]
     joined = any(sheet.split for sheet in sheets)
     headers = [distinct_names(sheet.columns) for sheet in sheets]
     columns = tuple(dict.fromkeys([*(c for names in headers for c in names), "split"]))

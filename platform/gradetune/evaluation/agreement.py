@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .bootstrap import FEWEST_QUESTIONS, Interval, interval, resample, share_interval, tail
-from .marks import Marked
 from .metrics import METRICS, Floats, compute
+from .predictions import Predictions
 
 SHARES = ("accuracy", "exact_agreement", "adjacent_agreement", "over_scored")
 AGREEMENT = (*METRICS, *SHARES[1:], "pearson_r", "smd")
@@ -22,7 +22,7 @@ _WHY_UNDEFINED = {
 }
 
 
-def sums(marked: Marked, groups: NDArray[np.intp]) -> Floats:
+def sums(marked: Predictions, groups: NDArray[np.intp]) -> Floats:
     """One row per group: the tally of `metrics`, then what the further metrics need."""
     truth, given = marked.truth, marked.given
     true, guess = truth.values - marked.scale.values[0], given.values - marked.scale.values[0]
@@ -57,7 +57,7 @@ def measure(totals: Floats) -> dict[str, Floats]:
         }
 
 
-def agreement(marked: Marked) -> dict[str, Any]:
+def agreement(marked: Predictions) -> dict[str, Any]:
     """The metrics, their 95% intervals, and under `undefined` the reason for each that is None."""
     tallies = sums(marked, marked.questions)
     sizes, total = np.bincount(marked.questions), tallies.sum(0)
@@ -130,7 +130,7 @@ def _of_grade(level: int, tallies: Floats, resampled: Floats | None) -> dict[str
     return found | {"intervals": intervals, "undefined": undefined}
 
 
-def _calibration(marked: Marked) -> tuple[float | None, Interval]:
+def _calibration(marked: Predictions) -> tuple[float | None, Interval]:
     """The expected calibration error.
 
     Noise alone raises a sum of absolute gaps, so its own resamples lie too high. The interval is instead

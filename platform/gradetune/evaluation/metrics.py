@@ -24,7 +24,7 @@ def sign(metric: str) -> int:
 
 
 @dataclass(frozen=True)
-class Truth:
+class Labels:
     """The true grades of some answers: as levels, and as the scores given."""
 
     scale: Scale
@@ -32,18 +32,18 @@ class Truth:
     values: Floats
 
     @classmethod
-    def of(cls, answers: Sequence[Answer], scale: Scale) -> "Truth":
+    def of(cls, answers: Sequence[Answer], scale: Scale) -> "Labels":
         return cls.at([scale.value(answer) for answer in answers], scale)
 
     @classmethod
-    def at(cls, scores: ArrayLike, scale: Scale) -> "Truth":
+    def at(cls, scores: ArrayLike, scale: Scale) -> "Labels":
         """From values on the scale. Each takes the level that `Scale.level` would give it."""
         values = np.asarray(scores, dtype=float)
         from_the_top = abs(values[:, None] - np.array(scale.values[::-1])).round(9).argmin(1)
         return cls(scale, len(scale) - 1 - from_the_top, values)
 
-    def __getitem__(self, rows: Rows) -> "Truth":
-        return Truth(self.scale, self.levels[rows], self.values[rows])
+    def __getitem__(self, rows: Rows) -> "Labels":
+        return Labels(self.scale, self.levels[rows], self.values[rows])
 
     def tally(
         self, predicted: ArrayLike, groups: NDArray[np.intp] | None = None, values: Floats | None = None

@@ -1,150 +1,100 @@
-"""Another system's grades, from a file that is matched to the answers row for row."""
+"""The grades that one system gave to some answers, beside the true ones. All evidence starts here."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
-from ..config.schema import ColumnsConfig, DataConfig
-from ..data.answers import Answer
-from ..data.columns import cell_text, identifier
-from ..data.delimited import looks_like_formula
-from ..data.files import sheets_of
-from ..data.headers import candidates, named
-from ..data.markup import plain_text
-from ..data.scale import MOST_LEVELS, Scale, collapse, infer_scale, number
-from ..data.sheet import File
-from ..errors import InputError
-from .marks import Mark
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-GRADE, CONFIDENCE = "predicted_grade", "confidence"
-_Row = tuple[str, dict[str, Any]]
+from ..config.schema import TaggerConfig
+from ..data.answers import SPLITS, Answer
+from ..data.scale import Scale
+from ..signals.tagger import Tagger
+from ..signals.words import words
+from .metrics import Floats, Labels, Rows
 
 
-def read_predictions(
-    file: File, answers: Sequence[Answer], config: DataConfig
-) -> tuple[list[Answer], list[Mark]]:
-    """The answers with the predicted grades and the places of those, and the marks themselves.
+class Prediction(NamedTuple):
+    """What a system said of one answer."""
 
-    Rows are matched by id where both sides have ids, and otherwise by their order.
-    """
-    rows = _rows(file, config)
-    ids = [answer.id for answer in answers]
-    if "id" in rows[0][1] and any(ids) and [_id(cells) for _, cells in rows] != ids:
-        rows = _by_id(rows, answers, file)
-    elif len(rows) != len(answers):
-        raise InputError(
-            f"{file.name} has {len(rows)} predictions for {len(answers)} answers. Give one for each answer, "
-            "in the same order, or give both files an id column."
-        )
-    elif "id" in rows[0][1] and not any(ids) and "student_answer" not in rows[0][1]:
-        raise InputError(
-            f"{file.name} has ids, and the answers have none. Name theirs with data.columns.id=HEADER, "
-            "or remove the column to match the rows by their order."
-        )
-    predicted, marks = [], []
-    for answer, (origin, cells) in zip(answers, rows, strict=True):
-        if "student_answer" in cells:
-            _require_same_text(
-                answer, cell_text(cells["student_answer"], origin, "the answer"), origin, config
-            )
-        grade = collapse(_unescaped(cell_text(cells[GRADE], origin, GRADE)).strip(), config.ways or 5)
-        if not grade:
-            raise InputError(f"{origin}: {GRADE} is empty. Fill it in, or take the answer out of the data.")
-        predicted.append(replace(answer, grade=grade, origin=origin))
-        marks.append(Mark(grade, _confidence(cells.get(CONFIDENCE), origin)))
-    return predicted, marks
+    grade: str
+    confidence: float | None = None
+    needs_review: bool = False
 
 
-def scale_for(answers: Sequence[Answer], predicted: Sequence[Answer], config: DataConfig) -> Scale:
-    """The scale of the true grades, with any whole score that only the predictions hold.
-
-    Fractional predictions add no levels. They count as given in distances, else as the nearest level.
-    """
-    scale = infer_scale(answers, config)
-    if config.levels or scale.relative:
-        return scale
-    if not scale.numeric:
-        return infer_scale([*answers, *predicted], config)
-    scores = {scale.value(answer) for answer in predicted} - set(scale.values)
-    if all(score % 1 == 0 for score in scores) and len(scale) + len(scores) <= MOST_LEVELS:
-        return replace(Scale.points(sorted({*scale.values, *scores})), maximum=scale.maximum)
-    return scale
-
-
-def _rows(file: File, config: DataConfig) -> list[_Row]:
-    # The readers find the header row, and with it the separator, by its column of answers.
-    finding = DataConfig(
-        columns=ColumnsConfig(student_answer=GRADE, question=CONFIDENCE, id=config.columns.id)
-    )
-    try:
-        sheets = sheets_of(file, finding)
-    except OSError as error:
-        raise InputError(f"Cannot read {file.name}: {error.strerror or error}.") from error
-    sheets = [sheet for sheet in sheets if named(GRADE, sheet.columns)]
-    if len(sheets) != 1:
-        raise InputError(
-            f"{file.name}: a file of predictions needs one table with a column {GRADE}, not {len(sheets)}. "
-            "Rename the column, and keep the data itself as DATA."
-        )
-    headers = sheets[0].columns
-    places = {column: named(column, headers) for column in (GRADE, CONFIDENCE)} | {
-        column: candidates(column, headers, config.columns) or candidates(column, headers, ColumnsConfig())
-        for column in ("id", "student_answer")
-    }
-    if twice := [column for column, found in places.items() if len(found) > 1]:
-        raise InputError(f"{file.name}: several columns could each be {twice[0]}. Keep one.")
-    rows = [
-        (origin, {column: row[found[0]] for column, found in places.items() if found})
-        for origin, row in sheets[0].rows()
+def predictions_by(grader: Any, answers: Sequence[Any]) -> list[Prediction]:
+    """`grader` is a `Grader`, of this package or of the copy that a registered model carries."""
+    return [
+        Prediction(one.predicted_grade, one.confidence, one.needs_review) for one in grader.grade(answers)
     ]
-    if not rows:
-        raise InputError(f"{file.name} holds no predictions. Give one row for each answer.")
-    return rows
 
 
-def _id(cells: dict[str, Any]) -> str:
-    return _unescaped(identifier(cells["id"]))
+def on_scale(answers: Sequence[Answer], predictions: Sequence[Prediction], scale: Scale) -> Labels:
+    return Labels.of([replace(a, grade=m.grade) for a, m in zip(answers, predictions, strict=True)], scale)
 
 
-def _by_id(rows: Sequence[_Row], answers: Sequence[Answer], file: File) -> list[_Row]:
-    found: dict[str, _Row] = {}
-    for row in rows:
-        if found.setdefault(_id(row[1]), row) is not row:
-            raise InputError(f"{row[0]}: an earlier row has the id {_id(row[1])!r} too. Keep one of them.")
-    seen = set()
-    for answer in answers:
-        if not answer.id or answer.id in seen:
-            raise InputError(
-                f"{answer.origin}: its id {answer.id!r} is empty or repeated. Give each its own."
-            )
-        if answer.id not in found:
-            raise InputError(
-                f"{file.name} has no prediction for the id {answer.id!r} ({answer.origin}). "
-                "Add it, or take the answer out of the data."
-            )
-        seen.add(answer.id)
-    return [found[answer.id] for answer in answers]
+@dataclass(frozen=True)
+class Predictions:
+    answers: Sequence[Answer]
+    truth: Labels
+    given: Labels
+    confidence: Floats
+    """NaN where the system states none."""
+
+    @classmethod
+    def of(cls, answers: Sequence[Answer], predictions: Sequence[Prediction], scale: Scale) -> Self:
+        confidence = np.array([mark.confidence for mark in predictions], dtype=float)
+        return cls(answers, Labels.of(answers, scale), on_scale(answers, predictions, scale), confidence)
+
+    @classmethod
+    def at_levels(cls, answers: Sequence[Answer], levels: ArrayLike, scale: Scale) -> Self:
+        given = Labels.at(np.array(scale.values)[np.asarray(levels, dtype=np.intp)], scale)
+        return cls(answers, Labels.of(answers, scale), given, np.full(len(answers), np.nan))
+
+    def __len__(self) -> int:
+        return len(self.answers)
+
+    def __getitem__(self, rows: Rows) -> "Predictions":
+        answers = [self.answers[row] for row in (np.flatnonzero(rows) if rows.dtype == bool else rows)]
+        return Predictions(answers, self.truth[rows], self.given[rows], self.confidence[rows])
+
+    @property
+    def scale(self) -> Scale:
+        return self.truth.scale
+
+    @property
+    def right(self) -> NDArray[np.bool_]:
+        return np.equal(self.given.levels, self.truth.levels)
+
+    @cached_property
+    def questions(self) -> NDArray[np.intp]:
+        """The number of each answer's question, from 0 without gaps, whatever the order of the rows."""
+        keys = [answer.question_key for answer in self.answers]
+        numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
+        return np.array([numbers[key] for key in keys], dtype=np.intp)
+
+    @cached_property
+    def negated(self) -> NDArray[np.bool_]:
+        """By the default cues, whatever the grader's, so that two graders are compared on the same slice."""
+        cues = Tagger(TaggerConfig())
+        return np.array([cues.has_cue(words(a.student_answer)) for a in self.answers], dtype=bool)
+
+    def always(self, level: int) -> "Predictions":
+        """The same answers, all given one level."""
+        given = Labels.at(np.full(len(self), self.scale.values[level]), self.scale)
+        return Predictions(self.answers, self.truth, given, np.full(len(self), np.nan))
+
+    def splits(self) -> Iterator[tuple[str, NDArray[np.intp]]]:
+        """The rows of each split that has any, in the splits' usual order."""
+        found = rows_by([answer.split for answer in self.answers])
+        return ((split, found[split]) for split in SPLITS if split in found)
 
 
-def _unescaped(text: str) -> str:
-    """Without the mark that `gradetune grade` puts before a formula."""
-    return text[1:] if text.startswith("'") and looks_like_formula(text[1:]) else text
-
-
-def _require_same_text(answer: Answer, text: str, origin: str, config: DataConfig) -> None:
-    forms = (plain_text(form, config.html).split() for form in (text, _unescaped(text)))
-    if answer.student_answer.split() not in forms:
-        raise InputError(
-            f"{origin} holds another answer than {answer.origin}. Put the predictions in the data's order, "
-            "or give both files the same id column."
-        )
-
-
-def _confidence(cell: Any, origin: str) -> float | None:
-    if not (text := cell_text(cell, origin, CONFIDENCE).strip()):
-        return None
-    if (value := number(text)) is None or not 0 <= value <= 1:
-        raise InputError(
-            f"{origin}: the confidence {text!r} is not a number from 0 to 1. Correct or remove it."
-        )
-    return value
+def rows_by(labels: Sequence[str]) -> dict[str, NDArray[np.intp]]:
+    """The rows that have each label, in the order in which the labels first appear."""
+    found: dict[str, list[int]] = {}
+    for row, label in enumerate(labels):
+        found.setdefault(label, []).append(row)
+    return {label: np.array(rows, dtype=np.intp) for label, rows in found.items()}

@@ -10,9 +10,9 @@ import numpy as np
 from ..data.answers import Answer
 from ..data.scale import Scale
 from ..data.splits import unit_hash
-from ..signals.negation import content_words
+from ..signals.polarity import content_words
 from .bootstrap import wilson
-from .marks import Mark, on_scale, rows_by
+from .predictions import Prediction, on_scale, rows_by
 
 CONTROL = "reference"
 KINDS = {
@@ -61,9 +61,11 @@ def make_probes(answers: Sequence[Answer], most_questions: int) -> list[Probe]:
     ]
 
 
-def probe_results(probes: Sequence[Probe], marks: Sequence[Mark], scale: Scale) -> dict[str, dict[str, Any]]:
+def probe_results(
+    probes: Sequence[Probe], predictions: Sequence[Prediction], scale: Scale
+) -> dict[str, dict[str, Any]]:
     """For each kind, how often it got top marks, and how often that went without review too."""
-    top = on_scale([probe.answer for probe in probes], marks, scale).levels == len(scale) - 1
+    top = on_scale([probe.answer for probe in probes], predictions, scale).levels == len(scale) - 1
     by_kind, results = rows_by([probe.kind for probe in probes]), {}
     for kind in KINDS:
         rows = by_kind.get(kind, np.array([], dtype=np.intp))
@@ -74,7 +76,7 @@ def probe_results(probes: Sequence[Probe], marks: Sequence[Mark], scale: Scale) 
             "top_marks": len(fooled),
             "share": share,
             "interval": None if share is None else wilson(share, len(rows)),
-            "unreviewed": sum(not marks[row].needs_review for row in fooled),
+            "unreviewed": sum(not predictions[row].needs_review for row in fooled),
             "examples": [probes[row].answer.student_answer for row in fooled[:3]],
             "undefined": {} if len(rows) else {"share": "No question lends itself to this probe."},
         }

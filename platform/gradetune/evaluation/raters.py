@@ -10,8 +10,8 @@ from ..data.answers import Answer
 from ..data.scale import Scale, number
 from .agreement import agreement, defined
 from .bootstrap import FEWEST_QUESTIONS, interval, resample
-from .marks import Marked
-from .metrics import Floats, Truth
+from .metrics import Floats, Labels
+from .predictions import Predictions
 
 _BETWEEN_PEOPLE = ("exact_agreement", "adjacent_agreement", "qwk", "pearson_r", "mae", "rmse", "smd")
 
@@ -34,7 +34,7 @@ def ratings_of(answers: Sequence[Answer], scale: Scale) -> Floats | None:
     return ratings
 
 
-def with_raters(marked: Marked, scores: dict[str, Any]) -> dict[str, Any]:
+def with_raters(marked: Predictions, scores: dict[str, Any]) -> dict[str, Any]:
     """`scores` with `human_human` and `prmse`, if the answers have several raters."""
     ratings = ratings_of(marked.answers, marked.scale)
     if ratings is None:
@@ -42,8 +42,8 @@ def with_raters(marked: Marked, scores: dict[str, Any]) -> dict[str, Any]:
     twice = (~np.isnan(ratings)).sum(1) >= 2
     # Where raters take turns, each answer's first two ratings stand for the first and the second rater.
     first, second = np.take_along_axis(ratings, np.isnan(ratings).argsort(1, kind="stable"), 1)[twice, :2].T
-    pair = Truth.at(first, marked.scale), Truth.at(second, marked.scale)
-    people = agreement(Marked(marked[twice].answers, *pair, np.full(len(first), np.nan)))
+    pair = Labels.at(first, marked.scale), Labels.at(second, marked.scale)
+    people = agreement(Predictions(marked[twice].answers, *pair, np.full(len(first), np.nan)))
     between = {key: people[key] for key in ("answers", *_BETWEEN_PEOPLE)} | {
         part: {key: value for key, value in people[part].items() if key in (*_BETWEEN_PEOPLE, "intervals")}
         for part in ("intervals", "undefined")
@@ -75,7 +75,7 @@ def prmse(totals: Floats) -> Floats:
         return np.where((between > 1e-12 * squares) & (answers > 1), 1 - error / variance, np.nan)
 
 
-def _sums(marked: Marked, ratings: Floats) -> Floats:
+def _sums(marked: Predictions, ratings: Floats) -> Floats:
     count, mean = (~np.isnan(ratings)).sum(1), np.nanmean(ratings, 1)
     within = np.nansum((ratings - mean[:, None]) ** 2, 1)
     above, miss = mean - marked.scale.values[0], mean - marked.given.values

@@ -8,7 +8,7 @@ import numpy as np
 from ..data.answers import Answer
 from ..data.scale import Scale
 from .agreement import agreement
-from .marks import Marked, rows_by
+from .predictions import Predictions, rows_by
 from .raters import with_raters
 
 DSM_LIMIT = 0.1
@@ -16,14 +16,14 @@ DSM_LIMIT = 0.1
 
 def score(answers: Sequence[Answer], predicted: Sequence[int], scale: Scale) -> dict[str, Any]:
     """`overall`, for predicted levels."""
-    return overall(Marked.at_levels(answers, predicted, scale))
+    return overall(Predictions.at_levels(answers, predicted, scale))
 
 
-def per_split(marked: Marked) -> dict[str, dict[str, Any]]:
+def per_split(marked: Predictions) -> dict[str, dict[str, Any]]:
     return {split: overall(marked[rows]) for split, rows in marked.splits()}
 
 
-def overall(marked: Marked) -> dict[str, Any]:
+def overall(marked: Predictions) -> dict[str, Any]:
     """The metrics overall and on the negation slices, beside always guessing the commonest grade."""
     k = len(marked.scale)
     confusion = np.bincount(marked.truth.levels * k + marked.given.levels, minlength=k * k).reshape(k, k)
@@ -35,7 +35,7 @@ def overall(marked: Marked) -> dict[str, Any]:
     }
 
 
-def per_question(marked: Marked) -> list[dict[str, Any]]:
+def per_question(marked: Predictions) -> list[dict[str, Any]]:
     found = []
     for rows in rows_by([answer.question_key for answer in marked.answers]).values():
         first = marked.answers[rows[0]]
@@ -44,7 +44,7 @@ def per_question(marked: Marked) -> list[dict[str, Any]]:
     return found
 
 
-def per_group(marked: Marked, labels: Sequence[str]) -> dict[str, dict[str, Any]]:
+def per_group(marked: Predictions, labels: Sequence[str]) -> dict[str, dict[str, Any]]:
     """The metrics for the answers with each label, and `dsm`: how far the grader moves the group.
 
     That is the group's mean z-score by the grader less that by people, each standardised over all the
@@ -66,5 +66,5 @@ def per_group(marked: Marked, labels: Sequence[str]) -> dict[str, dict[str, Any]
     return found
 
 
-def _metrics(marked: Marked) -> dict[str, Any]:
+def _metrics(marked: Predictions) -> dict[str, Any]:
     return with_raters(marked, agreement(marked))

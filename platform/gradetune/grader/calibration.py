@@ -38,10 +38,10 @@ def fit_temperature(logits: NDArray[np.floating], levels: NDArray[np.intp]) -> f
     from scipy.optimize import minimize_scalar
     from scipy.special import log_softmax
 
-    def surprise(log_temperature: float) -> float:
+    def nll(log_temperature: float) -> float:
         return -log_softmax(logits / np.exp(log_temperature), axis=1)[np.arange(len(levels)), levels].mean()
 
-    return float(np.exp(minimize_scalar(surprise, bounds=(np.log(0.25), np.log(20)), method="bounded").x))
+    return float(np.exp(minimize_scalar(nll, bounds=(np.log(0.25), np.log(20)), method="bounded").x))
 
 
 def fit_memory_weight(
@@ -51,11 +51,11 @@ def fit_memory_weight(
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
-    def surprise(factors: NDArray[np.float64]) -> float:
+    def nll(factors: NDArray[np.float64]) -> float:
         blended = factors[0] * logits.astype(np.float64) + factors[1] * evidence.astype(np.float64)
         return float(-log_softmax(blended, axis=1)[np.arange(len(levels)), levels].mean())
 
-    of_logits, of_evidence = minimize(surprise, [1.0, 0.0], bounds=[(1 / 20, 4), (0, 10)]).x
+    of_logits, of_evidence = minimize(nll, [1.0, 0.0], bounds=[(1 / 20, 4), (0, 10)]).x
     return float(of_evidence / of_logits)
 
 

@@ -1,7 +1,6 @@
 """A grader: tagger, prompt, network, NSSC and scale."""
 
 import shutil
-import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from ..signals.concepts import ConceptMatcher
 from ..signals.nssc import even_cut_points
 from ..signals.reading import SIGNAL_COLUMNS, read_signals
 from ..signals.tagger import Tagger
+from ..storage import scratch_folder
 from .pretrained import fetch, model_files
 from .spec import ADAPTER, BACKBONE, HEAD, MEMORY, GraderSpec
 
@@ -53,8 +53,8 @@ class Graded:
         return {column: getattr(self, column) for column in GRADED_COLUMNS}
 
 
-class Grader:
-    """Needs neither Ray nor DeepSpeed, and no network once loaded."""
+class BaseGrader:
+    """Needs neither Ray, DeepSpeed nor MLflow. `gradetune.Grader` adds loading from the registry."""
 
     def __init__(self, spec: GraderSpec, folder: Path | None, backbone: Path) -> None:
         from .scorers import NetworkScorer, NsscScorer
@@ -124,9 +124,8 @@ class Grader:
         target = Path(folder).expanduser().resolve()
         if target.exists() and (target.is_file() or any(target.iterdir())):
             raise InputError(f"{target} exists and is not empty. Give a new folder.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            partial = Path(scratch, "grader")
+        with scratch_folder(target.parent) as scratch:
+            partial = scratch / "grader"
             (partial / BACKBONE).mkdir(parents=True)
             for file in model_files(self._backbone):
                 shutil.copyfile(file, partial / BACKBONE / file.name)
@@ -136,7 +135,7 @@ class Grader:
                     shutil.copyfile(self._folder / MEMORY, partial / MEMORY)
                 if (self._folder / ADAPTER).exists():
                     shutil.copytree(self._folder / ADAPTER, partial / ADAPTER)
-                for own, copy in zip(*map(self.spec.partners, (self._folder, partial)), strict=True):
+                for own, copy in zip(*map(self.spec.ensemble_members, (self._folder, partial)), strict=True):
                     shutil.copytree(own, copy)
             self.spec.save(partial)
             partial.replace(target)

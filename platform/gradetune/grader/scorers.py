@@ -14,11 +14,11 @@ from ..errors import GradetuneError, InputError, first_line
 from ..signals import nssc
 from ..signals.reading import Signals
 from ..signals.tagger import Tagger, Tagging
-from .backbone import best_device, load_tokenizer
 from .calibration import probabilities
-from .embedding import Embedder
 from .memory import Memory
-from .network import Network, choose_packer
+from .modeling.backbone import best_device, load_tokenizer
+from .modeling.embedding import Embedder
+from .modeling.network import Network, choose_packer
 from .prompt import Prompt
 from .spec import ADAPTER, BACKBONE, MEMORY, GraderSpec
 
@@ -56,8 +56,10 @@ class NetworkScorer:
                 f"The grader in {folder} needs the shared-prefix mask, which this version of transformers "
                 "does not pass on. Install the versions in the registered model's requirements.txt."
             )
-        self.partners = [NetworkScorer(GraderSpec.load(own), own) for own in spec.partners(folder)]
-        if any(partner.spec.scale != spec.scale for partner in self.partners):
+        self.ensemble_members = [
+            NetworkScorer(GraderSpec.load(own), own) for own in spec.ensemble_members(folder)
+        ]
+        if any(member.spec.scale != spec.scale for member in self.ensemble_members):
             raise InputError(f"The grader in {folder} has a partner with other grades. Copy it again.")
 
     def logits(
@@ -93,11 +95,11 @@ class NetworkScorer:
         logits, cut = self.logits(answers, signals)
         own_weight, *weights = self.spec.weights or (1.0,)
         logits = own_weight * self._with_memory(logits, answers)
-        for weight, partner in zip(weights, self.partners, strict=True):
-            tagger = Tagger(partner.spec.tagger)
+        for weight, member in zip(weights, self.ensemble_members, strict=True):
+            tagger = Tagger(member.spec.tagger)
             taggings = [tagger.tag(answer.references, answer.student_answer) for answer in answers]
-            theirs, cut_there = partner._logits(answers, taggings)
-            logits = logits + weight * partner._with_memory(theirs, answers)
+            theirs, cut_there = member._logits(answers, taggings)
+            logits = logits + weight * member._with_memory(theirs, answers)
             cut = [here or there for here, there in zip(cut, cut_there, strict=True)]
         levels = nssc.adjust(logits.argmax(1), signals, self.spec.coefficients, self.spec.scale)
         confidence = probabilities(logits, self.spec.calibration.temperature)[np.arange(len(levels)), levels]

@@ -2,28 +2,28 @@
 
 import json
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from ..config.network import Pooling
 from ..config.schema import GradeConfig, NsscConfig, PromptConfig, TaggerConfig
-from ..config.section import Section
 from ..data.scale import Scale
-from ..errors import InputError, first_line, require_format
+from ..errors import InputError, first_line
+from ..records import Record
 from ..signals import concepts, tagger
 from ..storage import write_atomically
 from .calibration import Calibration
 from .exemplars import Exemplars
 
 GRADER_FORMAT = 2
-"""Version 2 adds partners. A grader without any is still written as version 1."""
+"""Version 2 adds ensembles. A single network is still written as version 1."""
 SPEC, HEAD, BACKBONE, ADAPTER = "grader.json", "head.safetensors", "backbone", "adapter"
 MEMORY, PARTNERS = "memory.safetensors", "partners"
 
 
-class GraderSpec(Section):
-    format: int = 1
+class GraderSpec(Record):
+    NEWEST_FORMAT: ClassVar[int] = GRADER_FORMAT
     method: Literal["diffcl", "nssc"]
     base_model: str
     scale: Scale
@@ -60,7 +60,7 @@ class GraderSpec(Section):
     def coefficients(self) -> tuple[float, float, float]:
         return self.nssc.coefficients
 
-    def partners(self, folder: Path) -> list[Path]:
+    def ensemble_members(self, folder: Path) -> list[Path]:
         """The folders of the graders that this one averages with. Each is a whole grader."""
         return [folder / PARTNERS / str(place) for place in range(1, len(self.weights))]
 
@@ -77,7 +77,6 @@ class GraderSpec(Section):
             raise InputError(
                 f"{folder} is not a grader: cannot read {SPEC} ({first_line(error)})."
             ) from error
-        require_format(stored.get("format"), GRADER_FORMAT, str(path))
         for part, known in (("tagger", [tagger.ALGORITHM]), ("nssc", [*concepts.READINGS])):
             if stored.get(f"{part}_algorithm") not in known:
                 raise InputError(
@@ -85,13 +84,7 @@ class GraderSpec(Section):
                     f"knows {' and '.join(map(str, known))}. It would give other grades than it was tested "
                     "for. Upgrade gradetune."
                 )
-        try:
-            spec = cls.model_validate(stored)
-        except ValidationError as error:
-            where = ".".join(map(str, error.errors()[0]["loc"]))
-            raise InputError(
-                f"{path} is damaged, or from a newer gradetune, at {where}. Restore or upgrade."
-            ) from error
+        spec = cls.parse(stored, str(path), "Restore it, or upgrade gradetune.")
         if tagger.Tagger(spec.tagger).version != spec.tagger_version:
             raise InputError(
                 f"{path}: the tagger's settings are not those of its version {spec.tagger_version}, "

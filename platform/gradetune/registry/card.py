@@ -10,9 +10,9 @@ from typing import Any
 from ..config.loading import settings_of
 from ..config.schema import Config
 from ..data.splits import TrainingData
-from ..evaluation.limits import CAUTIONS, weaknesses
 from ..evaluation.metrics import METRICS
 from ..evaluation.probes import KINDS
+from ..evaluation.weaknesses import CAUTIONS, weaknesses
 from .packaging import CARD
 
 _LONGEST_DESCRIPTION = 5000

@@ -6,21 +6,19 @@ model's files, and whoever deploys the model gets none of it.
 
 import hashlib
 import json
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self
 
-from ..config.section import Section
 from ..data.answers import Answer
-from ..errors import GradetuneError, first_line, require_format
+from ..errors import GradetuneError, UnknownFormat, first_line
 from ..evaluation.metrics import METRICS
-from ..evaluation.record import Record
+from ..evaluation.recorded_grades import RecordedGrades
+from ..records import Record
 from ..signals.words import normalise
+from ..storage import scratch_folder
 from .store import fetched, shown
 
-EVIDENCE_FORMAT = 1
 EVIDENCE_TAG, SCORES_TAG = "gradetune.evidence", "gradetune.scores"
 
 
@@ -37,13 +35,12 @@ def rows_to_judge_by(answers: Sequence[Answer]) -> list[int]:
     ]
 
 
-class Evidence(Section):
-    format: int = EVIDENCE_FORMAT
+class Evidence(Record):
     seen: tuple[str, ...]
     """The `row_hash` of each answer that it was trained or chosen on."""
     test: tuple[Answer, ...]
-    record: Record | None
-    """None if an earlier release delivered the grader."""
+    record: RecordedGrades | None
+    """None for a version that was registered without its grades."""
     scores: dict[str, dict[str, float | None]]
 
     @classmethod
@@ -51,7 +48,7 @@ class Evidence(Section):
         cls,
         seen: Iterable[Answer],
         test: Sequence[Answer] | None,
-        record: Record | None,
+        record: RecordedGrades | None,
         scores: Mapping[str, Mapping[str, Any]],
     ) -> Self:
         """With `test` None, no student's text is kept. Students' ids and raters' scores never are."""
@@ -68,8 +65,8 @@ class Evidence(Section):
 
     def store(self, mlflow: Any, run_id: str, name: str) -> dict[str, str]:
         """Upload it, and return the tags that lead from the version to it."""
-        with tempfile.TemporaryDirectory(prefix="gradetune-") as scratch:
-            file = Path(scratch, f"{name}.json")
+        with scratch_folder() as scratch:
+            file = scratch / f"{name}.json"
             file.write_text(self.model_dump_json(), encoding="utf-8")
             mlflow.log_artifact(run_id, str(file), "evidence")
         return {
@@ -84,10 +81,8 @@ class Evidence(Section):
             raise NoEvidence(f"Version {version.version} was registered without evidence")
         try:
             with fetched(uri) as file:
-                stored = json.loads(file.read_bytes())
-            require_format(stored.get("format"), EVIDENCE_FORMAT, shown(uri))
-            return cls.model_validate(stored)
-        except GradetuneError:
+                return cls.parse(file.read_bytes(), shown(uri))
+        except UnknownFormat:
             raise
         except Exception as error:  # each artifact store has exceptions of its own
             raise NoEvidence(

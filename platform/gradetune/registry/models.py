@@ -1,16 +1,13 @@
 """Registering a grader as a model version, and finding one again."""
 
-import hashlib
 import re
-import tempfile
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..environment import home
 from ..errors import InputError, suggestion
-from ..storage import Folder
+from ..storage import Folder, clear_abandoned, downloaded_once, scratch_folder
 from .card import as_description
 from .evidence import EVIDENCE_TAG, Evidence
 from .packaging import GRADER_PATH, save_pyfunc
@@ -52,8 +49,8 @@ def register(
                 mlflow.set_model_version_tag(name, version.version, key, value)
     else:
         path = f"graders/{trial}"
-        home().mkdir(parents=True, exist_ok=True)
-        with grader.reading() as files, tempfile.TemporaryDirectory(dir=home(), prefix=".model-") as scratch:
+        clear_abandoned(home(), unowned=r"\.(model|download)-\w{8}")  # the first release's names
+        with grader.reading() as files, scratch_folder(home()) as scratch:
             save_pyfunc(files, Path(scratch, "model"), dict(tags), card)
             mlflow.log_artifacts(run_id, str(Path(scratch, "model")), path)
         source = f"{mlflow.get_run(run_id).info.artifact_uri}/{path}"
@@ -79,16 +76,12 @@ def grader_folder(uri: str) -> Path:
 
         if local := local_artifact(source):
             return local / GRADER_PATH
-        kept = home() / "downloads" / hashlib.sha256(f"{tracking_uri()} {source}".encode()).hexdigest()[:16]
-        if not kept.exists():
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
-                files = download_artifacts(
-                    f"{source}/{GRADER_PATH}", dst_path=scratch, tracking_uri=tracking_uri()
-                )
-                with suppress(FileExistsError):
-                    Path(files).rename(kept)
-        return kept
+        return downloaded_once(
+            f"{tracking_uri()} {source}",
+            lambda to: download_artifacts(
+                f"{source}/{GRADER_PATH}", dst_path=str(to), tracking_uri=tracking_uri()
+            ),
+        )
 
 
 def _source(mlflow: Any, uri: str) -> str:

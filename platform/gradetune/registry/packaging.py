@@ -5,7 +5,6 @@ process each run their own, and neither needs, nor is confused with, an installe
 """
 
 import hashlib
-import tempfile
 import warnings
 from functools import cache
 from importlib.metadata import version
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
-from ..storage import link_or_copy
+from ..storage import link_or_copy, scratch_folder
 
 GRADER_PATH = "data/grader"
 """Where the grader's own folder lies within the model."""
@@ -42,7 +41,7 @@ def save_pyfunc(grader: Path, target: Path, metadata: dict[str, str], card: str 
     import mlflow.pyfunc
 
     package = f"gradetune_{code_version().partition('+')[2]}"
-    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+    with scratch_folder() as scratch, warnings.catch_warnings():
         # MLflow would test an example by loading the model here, on the driver. Delivery has done that.
         warnings.filterwarnings("ignore", ".*input example")
         for name, content in _code().items():

@@ -7,11 +7,11 @@ import pandas as pd
 from mlflow.exceptions import MlflowException
 
 from ..errors import InputError
-from ..grader.grader import Graded, Grader
+from ..grader.grader import BaseGrader, Graded
 
 
 class GraderModel:
-    def __init__(self, grader: Grader) -> None:
+    def __init__(self, grader: BaseGrader) -> None:
         self.grader = grader
 
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
@@ -22,9 +22,9 @@ class GraderModel:
         columns = [field.name for field in fields(Graded)]
         return pd.DataFrame([one.columns() for one in graded], index=model_input.index, columns=columns)
 
-    def get_raw_model(self) -> Grader:
+    def get_raw_model(self) -> BaseGrader:
         return self.grader
 
 
 def _load_pyfunc(data_path: str) -> GraderModel:
-    return GraderModel(Grader.load(data_path))
+    return GraderModel(BaseGrader.load(data_path))

@@ -4,16 +4,18 @@ import logging
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from traceback import walk_tb
 from typing import Any
+from urllib.parse import quote
 
 from filelock import FileLock
 
 from ..environment import NO_TELEMETRY, home, set_defaults
-from ..errors import GradetuneError, first_line
+from ..errors import GradetuneError, first_line, full_disk
+from ..storage import scratch_folder
 
 _CLIENT = {
     # MLflow's own retries hold a call to a dead server for minutes.
@@ -28,7 +30,12 @@ def tracking_uri() -> str:
     mlflow = sys.modules.get("mlflow")
     if mlflow is not None and mlflow.is_tracking_uri_set():
         return str(mlflow.get_tracking_uri())
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{home() / 'mlflow.db'}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or _embedded_store()
+
+
+def _embedded_store() -> str:
+    """A `?` would end the path, and a `%` begin an escape."""
+    return "sqlite:///" + re.sub("[?%]", lambda sign: quote(sign[0]), str(home() / "mlflow.db"))
 
 
 def shown(text: str) -> str:
@@ -53,15 +60,26 @@ def client() -> Any:
 
 @contextmanager
 def reaching_mlflow(remedy: str = "Start the server, or correct MLFLOW_TRACKING_URI.") -> Iterator[None]:
-    """Servers, databases and artifact stores each fail with exceptions of their own."""
+    """Blame MLflow for what fails inside it. Its servers and stores each have exceptions of their own."""
     try:
         yield
     except GradetuneError:
         raise
     except Exception as error:
-        raise GradetuneError(
-            shown(f"MLflow at {tracking_uri()} failed ({first_line(error)}). {remedy}")
-        ) from error
+        callers = {
+            frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in walk_tb(error.__traceback__)
+        }
+        if failure := full_disk(error):
+            raise failure from error
+        if "mlflow" in callers:
+            raise GradetuneError(
+                shown(f"MLflow at {tracking_uri()} failed ({first_line(error)}). {remedy}")
+            ) from error
+        if isinstance(error, OSError):
+            raise GradetuneError(
+                f"A file could not be used ({first_line(error)}). Check GRADETUNE_HOME and cluster.storage."
+            ) from error
+        raise
 
 
 def every_page(search: Callable[..., Any], *arguments: Any) -> list[Any]:
@@ -89,9 +107,8 @@ def fetched(uri: str) -> Iterator[Path]:
     if local := local_artifact(uri):
         yield local
         return
-    home().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=home(), prefix=".download-") as scratch:
-        yield Path(download_artifacts(uri, dst_path=scratch, tracking_uri=tracking_uri()))
+    with scratch_folder(home()) as scratch:
+        yield Path(download_artifacts(uri, dst_path=str(scratch), tracking_uri=tracking_uri()))
 
 
 def require_mlflow() -> None:

@@ -15,7 +15,7 @@ STUDY_TAG, _KEY_TAG, _EPOCH = "gradetune.study", "gradetune.run", "epoch"
 _LONGEST_VALUE = 5000
 
 
-class Run(NamedTuple):
+class MlflowRun(NamedTuple):
     key: str
     """Identifies the run within its study."""
     name: str
@@ -44,11 +44,7 @@ class Tracker:
         self._name, self._study = experiment, study
         self._sent: dict[str, _Sent] | None = None
 
-    def forget(self) -> None:
-        """After a failed call, what the server holds is unknown."""
-        self._sent = None
-
-    def log(self, run: Run, parent: str | None = None) -> str:
+    def log(self, run: MlflowRun, parent: str | None = None) -> str:
         """Send what MLflow lacks of a run, and return its id."""
         if self._sent is None:
             self._sent = self._connect()
@@ -84,7 +80,7 @@ class Tracker:
             sent.params.update(params)
             sent.tags.update(tags)
             sent.metrics.update(metrics)
-        if run.status != sent.status:
+        if sent.status not in (run.status, "FINISHED"):  # its results stand, whatever a later resume meets
             if run.status == "RUNNING":
                 self._client.update_run(sent.id, "RUNNING")
             else:

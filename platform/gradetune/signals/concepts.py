@@ -10,8 +10,7 @@ from typing import Any
 from ..config.schema import NsscConfig
 from ..data.answers import Answer
 from .lexicon import stem
-from .negation import concept_words
-from .polarity import ClauseReading, WordReading
+from .polarity import ClauseReading, WordReading, concept_words
 from .words import normalise
 
 READINGS: dict[int, type[Any]] = {1: WordReading, 2: ClauseReading}

@@ -1,13 +1,77 @@
-"""A text's concepts, and those that another text reverses, for each NSSC algorithm."""
+"""Which of a text's concepts are negated, and which another text reverses, for each NSSC algorithm."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, lru_cache
-from itertools import product, starmap
+from itertools import product, starmap, takewhile
 from typing import NamedTuple
 
 from .clauses import Clause, read_clauses
-from .lexicon import LIGHT_WORDS, affirmative, stem
-from .negation import content_words
+from .lexicon import (
+    CLAUSE_STARTERS,
+    CUES,
+    FUNCTION_WORDS,
+    LIGHT_WORDS,
+    ONLY,
+    PREPOSITIONS,
+    SUBJECTS,
+    VERB_CUES,
+    affirmative,
+    stem,
+)
+from .words import PAUSES, words_and_pauses
+
+_NO_CONTENT = FUNCTION_WORDS | CUES | PAUSES
+
+
+def content_words(text: str, extra_cues: Collection[str] = ()) -> Iterator[tuple[str, bool]]:
+    """Each content word, and whether it is negated, as NSSC's algorithm 1 reads English.
+
+    A cue negates what follows it, up to the end of its clause or of the phrase that it governs.
+    A second cue inside that scope affirms again. Stored graders rely on exactly this.
+
+    >>> list(content_words("No, ice is not dense, it floats"))
+    [('ice', False), ('dense', True), ('floats', False)]
+    """
+    tokens = words_and_pauses(text)
+    negated = governed = False
+    for position, word in enumerate(tokens):
+        before = tokens[position - 1] if position else "."
+        after = tokens[position + 1] if position + 1 < len(tokens) else "."
+        if word == "nor" or (word == "than" and before == "rather") or (word == "of" and before == "instead"):
+            negated, governed = True, False
+        elif word in CUES or word.endswith("n't") or word in extra_cues:
+            rest = map(tokens.__getitem__, range(position + 1, len(tokens)))
+            if not _negates_nothing(word, before, after, rest):
+                negated, governed = not negated, False
+        elif word in PAUSES or (word in CLAUSE_STARTERS and not (word in ("as", "so") and not governed)):
+            negated = False
+        elif word in PREPOSITIONS and governed:
+            negated = False  # "not connected to the battery" denies the connection, not the battery
+        elif word not in FUNCTION_WORDS and (word, after) != ("going", "to"):
+            yield word, negated
+            governed = True
+
+
+def concept_words(text: str) -> list[str]:
+    """The words of `content_words`, found faster."""
+    tokens = words_and_pauses(text)
+    if "going" in tokens:
+        return [word for word, _ in content_words(text)]
+    return [word for word in tokens if word not in _NO_CONTENT and word[-3:] != "n't"]
+
+
+def _negates_nothing(cue: str, before: str, after: str, rest: Iterable[str]) -> bool:
+    """True of "not only", and of a "No" that answers a yes/no question."""
+    if after in ONLY:
+        return True
+    if cue != "no" or before not in PAUSES:
+        return False
+    if after in SUBJECTS or after in CLAUSE_STARTERS:
+        return True
+    # "No copper does not rust" lacks a comma. It is no double negation.
+    clause = takewhile(lambda word: word not in PAUSES and word not in CLAUSE_STARTERS, rest)
+    return any(word in VERB_CUES or word.endswith("n't") for word in clause)
+
 
 _LONGEST_SUBJECT = 8
 
@@ -33,7 +97,7 @@ class _Claim(NamedTuple):
     """What a clause says of one concept."""
 
     negated: bool
-    subject: list[str]
+    origin: list[str]
     complement: set[str]
     clause: set[str]
     scope: list[str]
@@ -41,8 +105,8 @@ class _Claim(NamedTuple):
 
     def meets(self, other: "_Claim") -> bool:
         """Whether the two speak of one thing. A subject or a complement that is left out fits any."""
-        subjects = not (self.subject and other.subject) or not (
-            other.clause.isdisjoint(self.subject) and self.clause.isdisjoint(other.subject)
+        subjects = not (self.origin and other.origin) or not (
+            other.clause.isdisjoint(self.origin) and self.clause.isdisjoint(other.origin)
         )
         complements = not (self.complement and other.complement) or bool(
             self.complement & (other.clause | other.complement) or other.complement & self.clause
@@ -122,7 +186,7 @@ def _claims(clauses: list[Clause], wanted: set[str], affirmed_sentences: set[int
             start = place if scope is None else scope
             claim = _Claim(
                 negated=_concept(clause.words[place])[1] != (scope is not None),
-                subject=concepts[max(start - _LONGEST_SUBJECT, 0) : start],
+                origin=concepts[max(start - _LONGEST_SUBJECT, 0) : start],
                 complement={*concepts[place + 1 : place + 2], *beside} - {concepts[place]},
                 clause=whole,
                 scope=[] if scope is None else concepts[scope:],

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..grader.packing import Packer
+from ..grader.modeling.packing import Packer
 from ..grader.prompt import Encoded
 
 Passes = list[list[int]]
@@ -49,7 +49,7 @@ def _interleaved(rows: list[int], levels: Sequence[int], random: np.random.Gener
     return [rows[place] for place in places.argsort()]
 
 
-def share_out(inputs: Sequence[Encoded], packer: Packer, workers: int, budget: int) -> list[Passes]:
+def shard_batch(inputs: Sequence[Encoded], packer: Packer, workers: int, budget: int) -> list[Passes]:
     """Each worker's passes over `inputs`: about equal in tokens, and exactly equal in number."""
 
     def tokens(rows: list[int]) -> int:

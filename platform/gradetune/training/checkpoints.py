@@ -7,11 +7,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from ..errors import require_format
 from ..storage import Folder
 from . import collectives
 from .engine import Engine
-from .records import STUDY_FORMAT, Progress
+from .records import Progress
 
 
 def save_checkpoint(checkpoints: Folder, engine: Engine, progress: Progress, keep: int) -> None:
@@ -26,7 +25,7 @@ def begin_checkpoint(
     Until that is called the files reach the disk or the object store in the background, so validation
     can run meanwhile. Older checkpoints go only once every rank's part of the new one is durable.
     """
-    # After a halt on an epoch's last step, that epoch's own checkpoint must not overwrite the halt's.
+    # After a stop on an epoch's last step, that epoch's own checkpoint must not overwrite the stop's.
     folder = checkpoints / f"step-{step:09d}-{epochs:05d}"
     if collectives.rank() == 0:
         folder.remove()
@@ -41,7 +40,7 @@ def begin_checkpoint(
         durable.result()
         collectives.barrier()
         if collectives.rank() == 0:
-            folder.write("progress.json", progress.model_dump(mode="json"))
+            progress.write(folder)
             folder.seal()
             kept = _sealed(checkpoints)[-keep:]
             for old in set(checkpoints.names()).difference(kept):
@@ -52,15 +51,15 @@ def begin_checkpoint(
 
 def load_checkpoint(checkpoints: Folder, engine: Engine) -> Progress:
     """Restore the newest whole checkpoint, if there is one."""
-    names = collectives.from_first(_sealed(checkpoints))
+    names = collectives.broadcast(_sealed(checkpoints))
     if not names:
         return Progress()
     folder = checkpoints / names[-1]
-    stored = folder.read("progress.json")
-    require_format(stored.get("format"), STUDY_FORMAT, f"The checkpoint {folder}")
+    progress = Progress.read(folder)
+    assert progress is not None  # it is written before the seal
     with folder.reading() as path:
         engine.load(path)
-    return Progress.model_validate(stored)
+    return progress
 
 
 def _sealed(checkpoints: Folder) -> list[str]:

@@ -16,14 +16,14 @@ def rank() -> int:
     return distributed.get_rank() if distributed.is_initialized() else 0
 
 
-def add_up(tensor: Tensor) -> Tensor:
+def all_reduce_sum(tensor: Tensor) -> Tensor:
     """Sum over the ranks, in place. Rows that one rank fills and the others leave 0 are thus gathered."""
     if world_size() > 1:
         distributed.all_reduce(tensor)
     return tensor
 
 
-def from_first(value: T) -> T:
+def broadcast(value: T) -> T:
     """Rank 0's value, on every rank."""
     holder: list[Any] = [value]
     if world_size() > 1:

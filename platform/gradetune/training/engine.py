@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from ..config.schema import Config, TrainConfig
-from ..grader.backbone import best_device
-from ..grader.network import Network
-from ..grader.packing import Pack
+from ..grader.modeling.backbone import best_device
+from ..grader.modeling.network import Network
+from ..grader.modeling.packing import Pack
 
 BuildNetwork = Callable[[torch.dtype], Network]
 
@@ -26,14 +26,14 @@ class Engine(Protocol):
     def backward(self, loss: Tensor) -> None:
         """Add this pass's part of the gradient. The parts of all passes and ranks are summed."""
 
-    def step(self, rate_factor: float) -> None:
+    def step(self, lr_multiplier: float) -> None:
         """Clip, update at this share of the peak learning rate, and clear the gradient."""
 
     def save(self, folder: Path) -> None: ...
 
     def load(self, folder: Path) -> None: ...
 
-    def whole_weights(self) -> dict[str, Tensor]:
+    def full_state_dict(self) -> dict[str, Tensor]:
         """The network's `exported_parameters` on the CPU, on rank 0."""
 
 
@@ -95,10 +95,10 @@ class TorchEngine:
     def backward(self, loss: Tensor) -> None:
         loss.backward()
 
-    def step(self, rate_factor: float) -> None:
+    def step(self, lr_multiplier: float) -> None:
         if self._max_norm:
             torch.nn.utils.clip_grad_norm_(self._trained.values(), self._max_norm)
-        set_rate(self.optimizer, rate_factor)
+        set_rate(self.optimizer, lr_multiplier)
         self.optimizer.step()
         self.optimizer.zero_grad()
 
@@ -115,7 +115,7 @@ class TorchEngine:
                 parameter.copy_(state["weights"][name])
         self.optimizer.load_state_dict(state["optimizer"])
 
-    def whole_weights(self) -> dict[str, Tensor]:
+    def full_state_dict(self) -> dict[str, Tensor]:
         return {
             name: p.detach().to("cpu", copy=True) for name, p in self.network.exported_parameters().items()
         }

@@ -1,18 +1,8 @@
 """Telling a trial's own failure from one that a restart, or only the user, can mend."""
 
-import errno
-from collections.abc import Iterator
-
-from ..errors import GradetuneError, first_line
+from ..errors import GradetuneError, first_line, full_disk
 
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
-_DISK_FULL = (
-    "no space left on device",
-    "disk quota exceeded",
-    "file too large",
-    "file write failed",
-    "unexpected pos",
-)
 
 
 class TrialFailure(Exception):
@@ -48,17 +38,4 @@ def trial_failure(error: BaseException) -> str | None:
 
 def study_failure(error: BaseException) -> GradetuneError | None:
     """The error to stop the whole study with, if no trial can do better until the user acts."""
-    if isinstance(error, GradetuneError):
-        return error
-    for cause in _chain(error):
-        full = getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        # torch and safetensors report a failed write in exceptions of their own.
-        if full or any(sign in str(cause).lower() for sign in _DISK_FULL):
-            return GradetuneError(f"The disk is full ({first_line(cause)}). Free some space.")
-    return None
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__
+    return error if isinstance(error, GradetuneError) else full_disk(error)

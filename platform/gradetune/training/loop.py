@@ -3,48 +3,50 @@
 import logging
 import math
 import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from itertools import zip_longest
 
-from ..config.schema import TrainConfig
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..config.schema import Config, TrainConfig
 from ..config.training import SHARED_GROUP_SIZE
+from ..data.scale import Scale
 from ..evaluation.metrics import sign
-from ..grader.backbone import load_architecture, load_tokenizer
 from ..grader.memory import Memory
-from ..grader.network import Network, choose_packer
-from ..grader.prompt import Prompt
+from ..grader.modeling.backbone import load_architecture, load_tokenizer
+from ..grader.modeling.network import Network, choose_packer
+from ..grader.modeling.packing import Pack, Packer
+from ..grader.prompt import Encoded, Prompt
 from ..grader.spec import MEMORY, GraderSpec
 from ..signals.tagger import Tagger
 from ..storage import Folder
 from . import collectives
-from .batches import epoch_batches
+from .batches import Passes, epoch_batches, shard_batch
+from .cache import known_tokens
 from .checkpoints import begin_checkpoint, load_checkpoint, save_checkpoint
+from .dataset import TrainDataset
 from .engine import Engine, StartEngine
-from .examples import Examples, pretrained_files
-from .failures import TrialFailure
-from .halting import Heartbeat
-from .lessons import Lessons
-from .memo import known_tokens
+from .failures import PassTooLarge, TrialFailure, is_out_of_memory
+from .features import Features, pretrained_files
+from .loss import LossTerms, contrastive_terms, diffcl_loss, is_contrastive, per_answer_terms
 from .records import Epoch, Job, Progress
-from .step import Losses, accumulate_gradient, predict
+from .stop_signal import Heartbeat
 from .validation import Validation
 
 log = logging.getLogger(__name__)
 
 
-def rate_factor(step: int, steps: int, config: TrainConfig) -> float:
-    """The share of the peak learning rate at a step, counted from 0."""
-    warmup = math.ceil(steps * config.warmup_share)
-    return (step + 1) / warmup if step < warmup else (steps - step) / (steps - warmup)
-
-
 def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool], None, None]:
     """Yield the progress after each epoch, and whether that was the last.
 
-    Starts from the job's newest checkpoint. If the study halts, writes one and returns early.
+    Starts from the job's newest checkpoint. If the study is told to stop, writes one and returns early.
     """
-    config, examples = job.config, Examples.of(job)
-    data, settings, first = examples.data, job.config.train, collectives.rank() == 0
+    config, features = job.config, Features.of(job)
+    data, settings, first = features.data, job.config.train, collectives.rank() == 0
     validation = None if job.refit_of else Validation(data, config.search)  # refuses before time is spent
     with pretrained_files(job) as files:
         tokenizer = load_tokenizer(files)
@@ -56,11 +58,11 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
     if settings.activation_checkpointing:
         network.recompute_activations()
 
-    lessons = Lessons(examples, prompt, config)
-    levels, questions = lessons.levels, lessons.questions
-    weights = lessons.level_weights(config.loss.class_balance)
+    dataset = TrainDataset(features, prompt, config)
+    levels, questions = dataset.levels, dataset.questions
+    weights = dataset.level_weights(config.loss.class_balance)
     validation_inputs = prompt.encode(
-        data.validation, [s.tagging for s in examples.validation], lessons.exemplars
+        data.validation, [s.tagging for s in features.validation], dataset.exemplars
     )
     memory = (
         Memory.fit(data.train, levels[: len(data.train)], len(data.scale)) if config.model.memory else None
@@ -82,7 +84,7 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
         log.warning("%s resumes from step %d.", job.label, progress.step)
 
     for epoch in range(len(progress.epochs) + 1, last_epoch + 1):
-        inputs = lessons.inputs(epoch)
+        inputs = dataset.inputs(epoch)
         if first and not progress.step and (cut := sum(one.cut for one in inputs)):
             log.warning("%d training answers or their references are cut to %d tokens.", cut, prompt.limit)
         network.train()
@@ -93,14 +95,14 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
             losses = accumulate_gradient(
                 engine, packer, batch, levels[rows].tolist(), data.scale, config, step, weights
             )
-            if not math.isfinite(losses.loss):
+            if not math.isfinite(losses["loss"]):
                 raise TrialFailure(
-                    f"The loss is {losses.loss} at step {step + 1}. Lower train.learning_rate."
+                    f"The loss is {losses['loss']} at step {step + 1}. Lower train.learning_rate."
                 )
-            engine.step(rate_factor(step, steps_per_epoch * settings.epochs, settings))
+            engine.step(lr_multiplier(step, steps_per_epoch * settings.epochs, settings))
             progress = _after_step(progress, losses, time.monotonic() - began)
-            halted = first and heartbeat.halted(progress.step, steps_per_epoch * last_epoch, losses.loss)
-            if collectives.from_first(halted):
+            stopped = first and heartbeat.stopped(progress.step, steps_per_epoch * last_epoch, losses["loss"])
+            if collectives.broadcast(stopped):
                 checkpoint(progress)
                 return
             if progress.step % settings.checkpoint_steps == 0 and progress.step % steps_per_epoch:
@@ -116,8 +118,8 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
                 f"The network's output is not finite after epoch {epoch}. Lower train.learning_rate."
             )
         if validation:
-            fit, metrics = collectives.from_first(
-                validation.fit(epoch, logits.numpy(), examples.validation, candidates, evidence)
+            fit, metrics = collectives.broadcast(
+                validation.fit(epoch, logits.numpy(), features.validation, candidates, evidence)
             )
             is_best = progress.best is None or direction * fit.value > direction * progress.best.value
         else:
@@ -125,13 +127,13 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
             fit, metrics, is_best = job.refit_of, {}, epoch == last_epoch
         can_win = job.to_beat is None or direction * fit.value >= direction * job.to_beat
         if is_best and job.exports and can_win:
-            spec = examples.spec(job, fit, shared_prefix=packer.mode == "shared", exemplars=lessons.exemplars)
+            spec = features.spec(job, fit, shared_prefix=packer.mode == "shared", exemplars=dataset.exemplars)
             _export(job.export(epoch), engine, spec, memory)
         summary = Epoch(
             number=epoch,
             losses={
                 name: total / steps_per_epoch
-                for name, total in zip(Losses._fields, progress.loss_sums, strict=True)
+                for name, total in zip(("loss", *LossTerms._fields), progress.loss_sums, strict=False)
             },
             value=None if job.refit_of else fit.value,
             metrics=metrics,
@@ -145,15 +147,86 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
         yield progress, epoch == last_epoch
 
 
-def _after_step(progress: Progress, losses: Losses, seconds: float) -> Progress:
-    sums = tuple(total + loss for total, loss in zip(progress.loss_sums, losses, strict=True))
+def accumulate_gradient(
+    engine: Engine,
+    packer: Packer,
+    inputs: Sequence[Encoded],
+    true_levels: Sequence[int],
+    scale: Scale,
+    config: Config,
+    step: int,
+    level_weights: Sequence[float] | None = None,
+) -> dict[str, float]:
+    """Leave the global batch's gradient in the engine, and return the loss and its terms.
+
+    Every rank passes the whole batch, and the gradient is the same however that is spread over workers and
+    micro-batches. NCE and DIST join every pair in the batch. So all embeddings are gathered first, every
+    rank takes the terms' gradient with respect to them, and each sends its own rows' part back.
+    """
+    levels = torch.tensor(true_levels, device=engine.device)
+    weights = (
+        torch.tensor(level_weights, dtype=torch.float32, device=engine.device) if level_weights else None
+    )
+
+    def forward(number: int) -> tuple[Tensor, Tensor]:
+        # Dropout follows from the seed and the place in training, so a replay or a resume repeats it.
+        place = [config.train.seed, step, collectives.rank(), number]
+        torch.manual_seed(int(np.random.SeedSequence(place).generate_state(1)[0]))
+        logits, h = engine(_pack(inputs, passes[number], packer, engine.device))
+        return logits[: len(passes[number])], h[: len(passes[number])]
+
+    with _own_passes(inputs, packer, config) as passes:
+        contrastive, only_pass, h_gradient = LossTerms(), None, None
+        if is_contrastive(config.loss):
+            only_pass = forward(0) if len(passes) == 1 else None
+            with torch.no_grad():  # gradient caching: embed now, replay each pass with its graph below
+                parts = [(only_pass or forward(number))[1].detach() for number in range(len(passes))]
+            everyones_h = _gather(parts, passes, len(inputs)).requires_grad_()
+            contrastive = contrastive_terms(everyones_h, levels, scale, config.loss)
+            (h_gradient,) = torch.autograd.grad(diffcl_loss(contrastive, config.loss), everyones_h)
+
+        per_answer = torch.zeros(len(LossTerms._fields), device=engine.device)
+        for number, rows in enumerate(passes):
+            logits, h = only_pass or forward(number)
+            own = per_answer_terms(logits, levels[rows], weights, len(inputs), scale, config.loss)
+            loss = diffcl_loss(own, config.loss)
+            engine.backward(loss if h_gradient is None else loss + (h * h_gradient[rows]).sum())
+            per_answer += _stacked(own, engine.device)
+    terms = LossTerms(
+        *(collectives.all_reduce_sum(per_answer) + _stacked(contrastive, engine.device)).tolist()
+    )
+    return {"loss": diffcl_loss(terms, config.loss), **terms._asdict()}
+
+
+def _stacked(terms: LossTerms, device: torch.device) -> Tensor:
+    return torch.stack(
+        [term.detach() if isinstance(term, Tensor) else torch.zeros((), device=device) for term in terms]
+    )
+
+
+@torch.no_grad()
+def predict(engine: Engine, packer: Packer, inputs: Sequence[Encoded], config: Config) -> Tensor:
+    """The logits of all inputs, on every rank. Each is computed by exactly one."""
+    with _own_passes(inputs, packer, config) as passes:
+        parts = [engine(_pack(inputs, rows, packer, engine.device))[0][: len(rows)] for rows in passes]
+    return _gather(parts, passes, len(inputs))
+
+
+def lr_multiplier(step: int, steps: int, config: TrainConfig) -> float:
+    """The share of the peak learning rate at a step, counted from 0."""
+    warmup = math.ceil(steps * config.warmup_share)
+    return (step + 1) / warmup if step < warmup else (steps - step) / (steps - warmup)
+
+
+def _after_step(progress: Progress, losses: dict[str, float], seconds: float) -> Progress:
+    sums = tuple(map(sum, zip_longest(progress.loss_sums, losses.values(), fillvalue=0.0)))
     return progress.model_copy(
         update={"step": progress.step + 1, "loss_sums": sums, "seconds": progress.seconds + seconds}
     )
 
 
 def _export(folder: Folder, engine: Engine, spec: GraderSpec, memory: Memory | None) -> None:
-    weights = engine.whole_weights()
+    weights = engine.full_state_dict()
     if collectives.rank() == 0:
         folder.remove()
         with folder.writing() as path:
@@ -162,3 +235,29 @@ def _export(folder: Folder, engine: Engine, spec: GraderSpec, memory: Memory | N
             if memory and spec.calibration.memory_weight:
                 memory.save(path / MEMORY)
         folder.seal()
+
+
+@contextmanager
+def _own_passes(inputs: Sequence[Encoded], packer: Packer, config: Config) -> Iterator[Passes]:
+    """This rank's passes. If they run out of memory and could be smaller, that is a `PassTooLarge`."""
+    shares = shard_batch(inputs, packer, collectives.world_size(), config.train.tokens_per_micro_batch)
+    passes = shares[collectives.rank()]
+    try:
+        yield passes
+    except (RuntimeError, MemoryError) as error:
+        divisible = [packer.tokens([inputs[row] for row in rows]) for rows in passes if len(rows) > 1]
+        if divisible and is_out_of_memory(error):
+            raise PassTooLarge(max(divisible)) from error
+        raise
+
+
+def _pack(inputs: Sequence[Encoded], rows: Sequence[int], packer: Packer, device: torch.device) -> Pack:
+    """A rank with no rows still runs a pass, whose output is dropped: ZeRO's collectives wait for it."""
+    return packer.pack([inputs[row] for row in rows] or [min(inputs, key=len)], device)
+
+
+def _gather(parts: Sequence[Tensor], passes: Sequence[list[int]], count: int) -> Tensor:
+    everyones = parts[0].new_zeros(count, parts[0].shape[1])
+    for part, rows in zip(parts, passes, strict=True):
+        everyones[rows] = part
+    return collectives.all_reduce_sum(everyones)

@@ -2,25 +2,25 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field, TypeAdapter
 
 from ..config.schema import Config
-from ..config.section import Section
 from ..data.splits import TrainingData
-from ..errors import InputError, require_format
+from ..errors import InputError
 from ..grader.calibration import Calibration
+from ..records import FrozenModel, Record
 from ..storage import Folder
 
-STUDY_FORMAT = 1
-"""Covers every file of a study: its description, data, trial records and checkpoints."""
+TEST_SCORES = "scores.json"
+"""Written last, so it marks a winner's grader as whole."""
 
 Coefficients = tuple[float, float, float]
 State = Literal["running", "complete", "pruned", "failed"]
 
 
-class Epoch(Section):
+class Epoch(FrozenModel):
     number: int
     losses: dict[str, float]
     value: float | None = None
@@ -29,7 +29,7 @@ class Epoch(Section):
     seconds: float = 0.0
 
 
-class Fit(Section):
+class Fit(FrozenModel):
     """What validation chose at one epoch."""
 
     epoch: int
@@ -38,32 +38,33 @@ class Fit(Section):
     calibration: Calibration
     predictions: tuple[int, ...]
     logits: tuple[tuple[float, ...], ...] = ()
-    """With the memory's evidence. Kept only if the study may average its trials."""
+    """With the memory's evidence. Older studies have them only if they averaged their trials."""
 
 
-class Average(Section):
+class Average(Record):
     """The trials whose logits one grader adds up, the winner first, and what validation chose for the sum."""
 
-    format: int = STUDY_FORMAT
+    FILE: ClassVar[str] = "average.json"
     trials: tuple[int, ...]
     weights: tuple[float, ...]
     fit: Fit
     metrics: dict[str, float]
 
 
-class Progress(Section):
+class Progress(Record):
     """How far training has come. A checkpoint holds this beside the engine's state."""
 
-    format: int = STUDY_FORMAT
+    FILE: ClassVar[str] = "progress.json"
     step: int = 0
     epochs: tuple[Epoch, ...] = ()
     best: Fit | None = None
-    loss_sums: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
+    loss_sums: tuple[float, ...] = ()
+    """Over this epoch's steps so far: the loss, and then each of its `LossTerms`."""
     seconds: float = 0.0
 
 
-class Trial(Section):
-    format: int = STUDY_FORMAT
+class Trial(Record):
+    FILE: ClassVar[str] = "trial.json"
     number: int
     params: dict[str, Any] = Field(default_factory=dict)
     """The settings that the search chose, by dotted key."""
@@ -80,19 +81,6 @@ class Trial(Section):
     @property
     def value(self) -> float | None:
         return self.best.value if self.best and self.state != "failed" else None
-
-    @classmethod
-    def read(cls, folder: Folder) -> "Trial | None":
-        stored = folder.read("trial.json")
-        if stored is None:
-            return None
-        require_format(stored.get("format"), STUDY_FORMAT, f"{folder}/trial.json")
-        return cls.model_validate(stored)
-
-    def write(self, folder: Folder, **changes: Any) -> "Trial":
-        trial = self.model_copy(update=changes)
-        folder.write("trial.json", trial.model_dump(mode="json"))
-        return trial
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ def run_trial(job: Job, start_engine: StartEngine) -> Generator[Trial, None, Non
 
     A failure of the trial's own is recorded, by whichever rank meets it, and raised again.
     """
-    trial = collectives.from_first(job.trial())
+    trial = collectives.broadcast(job.trial())
     if trial.state != "running":
         return
     try:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..config.schema import SearchConfig
 from ..data.splits import TrainingData, unit_hash
 from ..errors import InputError
-from ..evaluation.metrics import Floats, Truth, compute, merit, summarise
+from ..evaluation.metrics import Floats, Labels, compute, merit, summarise
 from ..grader.calibration import (
     Calibration,
     accuracy_above,
@@ -38,8 +38,7 @@ class Validation:
         self.counted = self.parts[
             "validation" if config.validation == "both" else f"validation_{config.validation}"
         ]
-        self.truth, self.metric = Truth.of(data.validation, data.scale), config.metric
-        self._keeps_logits = config.average > 1
+        self.truth, self.metric = Labels.of(data.validation, data.scale), config.metric
         if not self.counted.any():
             raise InputError(
                 f"There are no validation answers for search.validation={config.validation}, with "
@@ -96,9 +95,9 @@ class Validation:
         temperature = fit_temperature(logits, self.truth.levels)
         rows, calibrated = np.arange(len(logits)), probabilities(logits, temperature)
         confidence = calibrated[rows, cross_fitted]
-        surprise = -np.log(calibrated[rows, self.truth.levels].clip(min=1e-12))
+        nll = -np.log(calibrated[rows, self.truth.levels].clip(min=1e-12))
         log_losses = {
-            f"{part}.log_loss": float(surprise[own].mean()) for part, own in self.parts.items() if own.any()
+            f"{part}.log_loss": float(nll[own].mean()) for part, own in self.parts.items() if own.any()
         }
         fit = Fit(
             epoch=epoch,
@@ -108,7 +107,7 @@ class Validation:
                 temperature, (), accuracy_above(confidence, cross_fitted == self.truth.levels), weight
             ),
             predictions=tuple(cross_fitted.tolist()),
-            logits=logits.astype(np.float64).round(4).tolist() if self._keeps_logits else (),
+            logits=logits.astype(np.float64).round(4).tolist(),
         )
         return fit, self.metrics(cross_fitted) | log_losses
 

@@ -1,0 +1,142 @@
+"""What can be evaluated: any MODEL, or a file of another system's predictions."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..config.loading import ConfigSource, merge_settings, parse_config
+from ..config.schema import DataConfig
+from ..data.answers import Answer
+from ..data.files import READERS
+from ..data.formats.sheet import File
+from ..data.remote import download, is_remote
+from ..data.scale import Scale
+from ..data.sources import local_path
+from ..errors import InputError
+from ..evaluation.prediction_files import read_predictions, scale_for
+from ..evaluation.predictions import Prediction, predictions_by
+from ..grader.grader import BaseGrader, untrained_spec
+from ..registry.evidence import Evidence, NoEvidence, row_hash
+from ..registry.models import is_mlflow_uri, uri_of, version_at
+from ..registry.store import client, reaching_mlflow
+from ..storage import scratch_folder
+from .grading import UNTRAINED, ModelRequest
+
+log = logging.getLogger(__name__)
+Settings = Mapping[str, Any] | None
+_FOR_ANY = ("data", "grade")
+
+
+class Predictor:
+    """`prepare` checks all that it can without weights. Then `marks` grades."""
+
+    model: str
+    reading: DataConfig
+    grades = False
+    """Whether it can grade new answers, such as the probes."""
+    is_trained = False
+    tagger_version: str | None = None
+
+    @staticmethod
+    def of(model: str | Path, config: ConfigSource, settings: Settings) -> "Predictor":
+        text = str(model)
+        named_as_table = Path(text.partition("?")[0]).suffix.lower() in READERS
+        is_table = named_as_table and not is_mlflow_uri(text) and not local_path(text).is_dir()
+        return (_PredictionFile if is_table else _Model)(text, config, settings)
+
+    @staticmethod
+    def pair(a: str | Path, b: str | Path, config: ConfigSource, settings: Settings) -> list["Predictor"]:
+        """Settings that only `nssc` can take are kept from the other."""
+        given = merge_settings(None, settings)
+        common = {
+            k: v for k, v in given.items() if UNTRAINED not in (a, b) or k.partition(".")[0] in _FOR_ANY
+        }
+        return [Predictor.of(model, config, given if model == UNTRAINED else common) for model in (a, b)]
+
+    def prepare(self, answers: Sequence[Answer], scale: Scale | None = None) -> Scale:
+        """Its scale. One that has none of its own takes `scale`, or else the data's."""
+        raise NotImplementedError
+
+    def predictions(self, answers: Sequence[Answer]) -> list[Prediction]:
+        raise NotImplementedError
+
+    def trained_on(self, answers: Sequence[Answer]) -> dict[str, int] | None:
+        """How many of each split's answers it saw in training. None where that is not recorded."""
+        return None
+
+    def close(self) -> None:
+        """Free any weights."""
+
+
+class _PredictionFile(Predictor):
+    def __init__(self, model: str, config: ConfigSource, settings: Settings) -> None:
+        self.model, self.reading = model, parse_config(merge_settings(config, settings)).data
+        if idle := [key for key in merge_settings(None, settings) if key.partition(".")[0] not in _FOR_ANY]:
+            raise InputError(
+                f"{', '.join(idle)}: only data.* applies to a file of predictions. Leave it out."
+            )
+
+    def prepare(self, answers: Sequence[Answer], scale: Scale | None = None) -> Scale:
+        with scratch_folder() as scratch:
+            remote = is_remote(self.model)
+            file = download(self.model, scratch) if remote else File(local_path(self.model), self.model)
+            predicted, self._predictions = read_predictions(file, answers, self.reading)
+        scale = scale or scale_for(answers, predicted, self.reading)
+        for answer in predicted:
+            scale.value(answer)
+        return scale
+
+    def predictions(self, answers: Sequence[Answer]) -> list[Prediction]:
+        return self._predictions
+
+
+class _Model(Predictor):
+    grades = True
+
+    def __init__(self, model: str, config: ConfigSource, settings: Settings) -> None:
+        self.model, self._version = model, None
+        self._grader: BaseGrader | None = None
+        if model.startswith("models:"):
+            with reaching_mlflow():
+                self._version = version_at(client(), model)
+            model = uri_of(self._version.name, self._version.version)  # an alias may move meanwhile
+        self._request = ModelRequest.of(model, config, settings, _FOR_ANY)
+        self.reading, self.is_trained = self._request.config.data, self._request.stored is not None
+
+    def prepare(self, answers: Sequence[Answer], scale: Scale | None = None) -> Scale:
+        spec, folder, backbone = self._request.parts(answers)
+        if scale and not self.is_trained:
+            spec = untrained_spec(self._request.config, scale)
+        if "grade.target_accuracy" in self._request.given:
+            spec = spec.model_copy(update={"grade": self._request.config.grade})
+        self._parts, self.tagger_version = (spec, folder, backbone), spec.tagger_version
+        return spec.scale
+
+    def predictions(self, answers: Sequence[Answer]) -> list[Prediction]:
+        self._grader = self._grader or BaseGrader(*self._parts)
+        # Rounding depends on what is computed together, and a study grades its test answers apart.
+        predictions: dict[int, Prediction] = {}
+        for is_test in (False, True):
+            rows = [row for row, answer in enumerate(answers) if answer.split.startswith("test") == is_test]
+            predictions |= zip(
+                rows, predictions_by(self._grader, [answers[row] for row in rows]), strict=True
+            )
+        return [predictions[row] for row in range(len(answers))]
+
+    def trained_on(self, answers: Sequence[Answer]) -> dict[str, int] | None:
+        try:
+            seen = set(Evidence.of_version(self._version).seen) if self._version else set()
+        except NoEvidence as error:
+            log.warning("%s, so it is not known whether it trained on these answers.", error)
+            return None
+        if self.is_trained and not self._version:
+            return None
+        counts: Counter[str] = Counter()
+        for answer in answers:
+            counts[answer.split] += row_hash(answer) in seen
+        return dict(counts)
+
+    def close(self) -> None:
+        self._grader = None

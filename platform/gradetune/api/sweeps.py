@@ -1,0 +1,89 @@
+"""Planning and sweeping."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..storage import write_atomically
+
+
+def plan(
+    config: str | Path | Mapping[str, Any] | None = None,
+    *,
+    data: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Memory, layout and time for a study's or a sweep's config. It needs no weights, GPU or Ray.
+
+    Returns what `gradetune plan --json` prints. A model that does not fit has `fits` false, and a `remedy`.
+    """
+    from ..config.loading import flatten, merge_settings
+    from ..planning.forecast import Item, forecast
+    from ..planning.sizing import left_to_plan, model_corners
+    from ..sweeps.grid import Grid, is_sweep
+    from ..tuning.request import StudyRequest
+
+    given = merge_settings(config, None) | flatten(settings or {})
+    if not is_sweep(given):
+        searches = any(key.startswith("search.") for key in given)
+        request = StudyRequest("tune" if searches else "train", config, data, None, settings)
+        study = left_to_plan(request.with_defaults(on_gpus=True), request.given)
+        corners, items = model_corners(study), []
+        for number, corner in enumerate(corners):
+            label = f"{corner.model.name}{' with LoRA' * corner.model.lora}"
+            refits = searches and study.search.refit and number == 0
+            items.append(Item(label, corner, 1 / len(corners), int(refits)))
+        return forecast(items, fills_cluster=False)
+    grid, items = Grid.read(config, data, None, settings), []
+    for cell in grid.cells:
+        corners = model_corners(left_to_plan(cell.config, cell.given))
+        for number, corner in enumerate(corners):
+            seeds = len(grid.settings.seeds) * (number == 0)
+            items.append(
+                Item(cell.model, corner, cell.searches / len(corners), seeds, f"{cell.data}, {cell.variant}")
+            )
+    return forecast(items, fills_cluster=True, gpu_hours=grid.settings.gpu_hours)
+
+
+def sweep(
+    config: str | Path | Mapping[str, Any] | None = None,
+    *,
+    data: str | Path | None = None,
+    name: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    resume: bool = False,
+    report_only: bool = False,
+    output: str | Path | None = None,
+) -> dict[str, Any]:
+    """Run models x data sets x variants x seeds, register each size's winner, and write the report.
+
+    `report_only` runs nothing, and reports on the newest sweep of this name as it stands. `output` gets
+    a copy of the report. Returns what `gradetune sweep --json` prints; `state` tells whether all runs ended.
+    """
+    from ..reports.sweep import sweep_page
+    from ..sweeps.request import SweepRequest
+    from ..sweeps.summary import summarise
+    from ..tuning.driver import run_study, storing
+    from .output import PAGES, check_output, writing
+
+    check_output(output, data, suffixes=PAGES)
+    if config is None and not settings and not (resume or report_only):
+        raise InputError(
+            "Give a sweep's CONFIG, such as configs/sweep_cpu.yaml. docs/sweeps.md has the format."
+        )
+    request = SweepRequest(config, data, name, settings)
+    if report_only:
+        summary = summarise(found := request.find())
+    else:
+        found, summary = run_study(request, resume)
+    summary |= {"resume": found.resume_command(), "report": f"{found.folder}/report/report.html"}
+    page = sweep_page(summary).encode()
+    with storing(), (found.folder / "report").writing() as path:
+        (found.folder / "report").write("report.json", summary)
+        write_atomically(path / "report.html", page)
+    if output is None:
+        return summary
+    with writing(output) as file:
+        file.write_bytes(page)
+    return summary | {"report": str(output if "://" in str(output) else Path(output).expanduser().resolve())}

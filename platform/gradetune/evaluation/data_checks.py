@@ -1,0 +1,156 @@
+"""What in a data set will hurt a grader, or the trust in its figures."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache
+from typing import Any
+
+from ..config.schema import Config
+from ..data.answers import Answer
+from ..data.markup import has_markup
+from ..data.scale import Scale, number
+
+FEWEST_PER_GRADE = 5
+_EXAMPLES = 3
+_PIECE = re.compile(r"[A-Za-z]{1,8}|\S")
+_PROMPT_TOKENS = 4
+
+Finding = dict[str, Any]
+
+
+def check_data(
+    answers: Sequence[Answer], divided: Sequence[Answer], scale: Scale | None, config: Config
+) -> list[Finding]:
+    """`divided` are the answers in the splits that a study would use."""
+    found = [
+        *_copies(answers, scale),
+        *_rare_grades(divided, scale),
+        *_questions(answers, divided),
+        *_texts(answers, config),
+        *_grades(answers, config),
+    ]
+    return [finding for finding in found if finding["count"]]
+
+
+def _finding(kind: str, concerned: Sequence[Answer], message: str) -> Finding:
+    examples = [answer.origin for answer in concerned[:_EXAMPLES]]
+    return {"kind": kind, "count": len(concerned), "message": message, "examples": examples}
+
+
+def _differing(
+    answers: Sequence[Answer], same: Callable[[Answer], Hashable], other: Callable[[Answer], Hashable]
+) -> list[Answer]:
+    """The answers that agree with another in one respect and not in the other, group by group."""
+    groups: dict[Hashable, list[Answer]] = {}
+    for answer in answers:
+        groups.setdefault(same(answer), []).append(answer)
+    return [
+        a for group in groups.values() if len(group) > 1 and len(set(map(other, group))) > 1 for a in group
+    ]
+
+
+def _wording(answer: Answer) -> Hashable:
+    return answer.question_key, " ".join(answer.student_answer.casefold().split())
+
+
+def _copies(answers: Sequence[Answer], scale: Scale | None) -> Iterator[Finding]:
+    yield _finding(
+        "duplicates_across_splits",
+        _differing(answers, _wording, lambda a: a.split),
+        "Answers that stand in more than one split flatter the scores. Keep each in one.",
+    )
+    if scale:
+        yield _finding(
+            "conflicting_grades",
+            _differing([a for a in answers if a.grade is not None], _wording, scale.value),
+            "Equal answers to one question have different grades, and no grader can give both. Agree on one.",
+        )
+    uses = Counter(answer.id for answer in answers)
+    yield _finding(
+        "repeated_ids",
+        [answer for answer in answers if answer.id and not answer.question_id and uses[answer.id] > 1],
+        "Ids repeat. Every row is kept. If they name the question, say data.columns.question_id=HEADER.",
+    )
+
+
+def _rare_grades(divided: Sequence[Answer], scale: Scale | None) -> Iterator[Finding]:
+    if scale is None:
+        return
+    counts = Counter(scale.level(a) for a in divided if a.split == "train" and a.grade is not None)
+    rare = [f"{name} ({counts[n]})" for n, name in enumerate(scale.names) if counts[n] < FEWEST_PER_GRADE]
+    message = (
+        f"Grades with under {FEWEST_PER_GRADE} training answers will hardly be learnt: {', '.join(rare)}. "
+        "Add answers, or use a coarser scale."
+    )
+    yield _finding("rare_grades", [], message) | {"count": len(rare)}
+
+
+def _questions(answers: Sequence[Answer], divided: Sequence[Answer]) -> Iterator[Finding]:
+    seen = {answer.question_key for answer in divided if answer.split == "train"}
+    if all(answer.question_key in seen for answer in divided if answer.split == "validation"):
+        message = (
+            f"None of the {len(seen)} training questions is held out for validation, so "
+            "nothing chooses for new "
+            "questions. Add questions, or raise data.validation_question_share."
+        )
+        yield _finding("too_few_questions", [], message) | {"count": len(seen)}
+    yield _finding(
+        "shared_question_ids",
+        _differing(answers, lambda a: a.question_key, lambda a: " ".join(a.question.split())),
+        "Questions with different texts share an id, and count as one. Give each its own.",
+    )
+    yield _finding(
+        "missing_questions",
+        [answer for answer in answers if not answer.question.strip()],
+        "Answers have no question text, and are graded on the reference alone. If the file has it, name it "
+        "with data.columns.question=HEADER.",
+    )
+
+
+def _texts(answers: Sequence[Answer], config: Config) -> Iterator[Finding]:
+    @cache
+    def tokens(text: str) -> int:
+        return len(_PIECE.findall(text))
+
+    limit = config.prompt.max_tokens
+    yield _finding(
+        "long_inputs",
+        [
+            a
+            for a in answers
+            if sum(map(tokens, (a.question, a.reference_answer, a.student_answer))) + _PROMPT_TOKENS > limit
+        ],
+        f"By an estimate from their words, inputs exceed prompt.max_tokens={limit} and will "
+        "be cut: first the "
+        "question, then the reference, and the answer last. Raise it, if the model allows.",
+    )
+    yield _finding(
+        "blank_answers",
+        [answer for answer in answers if not answer.student_answer.strip()],
+        "Answers are blank. They are kept, and graded like any other.",
+    )
+    yield _finding(
+        "html",
+        [
+            a
+            for a in answers
+            if config.data.html == "auto"
+            and any(map(has_markup, (a.question, a.student_answer, *a.references)))
+        ],
+        "Texts hold HTML that may be an editor's or the writer's own. Say data.html=strip or data.html=keep.",
+    )
+
+
+def _grades(answers: Sequence[Answer], config: Config) -> Iterator[Finding]:
+    if any(answer.grade is not None for answer in answers):
+        yield _finding(
+            "ungraded",
+            [answer for answer in answers if answer.grade is None],
+            "Answers have no grade, which training and evaluation refuse. Grade them or remove their rows.",
+        )
+    yield _finding(
+        "raters_disagree",
+        [a for a in answers if config.data.raters and len({number(r) for r in a.ratings if r}) > 1],
+        "The raters disagree on answers, whose grade is their mean.",
+    )

@@ -1,0 +1,34 @@
+"""The grades that a new grader gave. The report shows them, and the gate checks that it repeats them."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+from ..data.answers import Answer
+from ..records import Record
+from .predictions import Prediction, predictions_by
+from .probes import Probe, make_probes
+
+_PROBED_QUESTIONS = 40
+
+
+class RecordedGrades(Record):
+    FILE: ClassVar[str] = "grades.json"
+    test: tuple[Prediction, ...]
+    """In the order of the study's test answers."""
+    probes: tuple[Probe, ...]
+    probe_marks: tuple[Prediction, ...]
+    seconds: float
+    """Spent on grading the test answers."""
+
+    @classmethod
+    def make(cls, grader: Any, test: Sequence[Answer], train: Sequence[Answer]) -> Self:
+        """The probes use the test answers' questions, or with no test split the training answers'."""
+        probes = make_probes(test or train, _PROBED_QUESTIONS)
+        probe_marks = predictions_by(grader, [probe.answer for probe in probes])
+        began = time.monotonic()
+        predictions = predictions_by(grader, test)
+        seconds = time.monotonic() - began
+        return cls(
+            test=tuple(predictions), probes=tuple(probes), probe_marks=tuple(probe_marks), seconds=seconds
+        )

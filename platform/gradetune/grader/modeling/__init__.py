@@ -1,0 +1,1 @@
+"""The network: backbone, attention over packed rows, and the head."""

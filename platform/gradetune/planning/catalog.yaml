@@ -1,0 +1,48 @@
+# What the plan knows without a network.
+
+# Nodes of eight SXM cards on NVLink. CUDA sees a little less of each card's memory than its name says.
+hardware:
+  a100-40:
+    name: A100 40 GB
+    gpu_gib: 39.4
+    bf16_tflops: 312
+    memory_gb_per_second: 1555
+    link_gb_per_second: 600
+    host_gib: 1024
+  a100:
+    name: A100 80 GB
+    gpu_gib: 79.2
+    bf16_tflops: 312
+    memory_gb_per_second: 2039
+    link_gb_per_second: 600
+    host_gib: 1024
+  a800:
+    name: A800 80 GB
+    gpu_gib: 79.2
+    bf16_tflops: 312
+    memory_gb_per_second: 2039
+    link_gb_per_second: 400
+    host_gib: 1024
+  h100:
+    name: H100 80 GB
+    gpu_gib: 79.1
+    bf16_tflops: 989
+    memory_gb_per_second: 3350
+    link_gb_per_second: 900
+    host_gib: 2048
+
+# The dense Qwen3 models, in the terms of their config.json.
+qwen3:
+  shared: {model_type: qwen3, vocab_size: 151936, head_dim: 128, num_key_value_heads: 8}
+  sizes:
+    0.6B: {hidden_size: 1024, num_hidden_layers: 28, num_attention_heads: 16, intermediate_size: 3072}
+    1.7B: {hidden_size: 2048, num_hidden_layers: 28, num_attention_heads: 16, intermediate_size: 6144}
+    4B: {hidden_size: 2560, num_hidden_layers: 36, num_attention_heads: 32, intermediate_size: 9728}
+    8B: {hidden_size: 4096, num_hidden_layers: 36, num_attention_heads: 32, intermediate_size: 12288}
+    14B: {hidden_size: 5120, num_hidden_layers: 40, num_attention_heads: 40, intermediate_size: 17408}
+    32B: {hidden_size: 5120, num_hidden_layers: 64, num_attention_heads: 64, intermediate_size: 25600}
+
+# SemEval's corpora with the default split and prompt, as `workload.measured` counts them with SmolLM2's tokenizer.
+corpora:
+  scientsbank: {answers: 4022, held_out: 947, prefix: 92.4, prefix_spread: 39.0, suffix: 18.4, suffix_spread: 9.3, longest: 261}
+  beetle: {answers: 3193, held_out: 748, prefix: 44.7, prefix_spread: 10.9, suffix: 15.0, suffix_spread: 6.8, longest: 172}

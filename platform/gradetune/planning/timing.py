@@ -1,0 +1,69 @@
+"""How long a trial takes. The constants are assumptions: none has been measured on a GPU."""
+
+import math
+
+from ..config.schema import SearchConfig
+from .hardware import Hardware
+from .memory import ParallelLayout, Training
+
+_UTILISATION = 0.4
+_LINK_UTILISATION = 0.6
+_LAUNCH_SECONDS = 1e-3
+"""The least that one layer takes in one direction, however few its tokens."""
+_HOST_UPDATES_PER_SECOND = 5e8
+_DISK_BYTES_PER_SECOND = 1e9
+_START_SECONDS = {False: 15, True: 60}
+_FP32_SLOWDOWN = 16
+ASSUMPTIONS = (
+    f"Times are estimates, never measured on a GPU: matrix products at {_UTILISATION:.0%} of the peak, "
+    f"at least {_LAUNCH_SECONDS * 1000:g} ms for each layer of a pass, "
+    f"links at {_LINK_UTILISATION:.0%} and not overlapped with compute, "
+    f"and storage at {_DISK_BYTES_PER_SECOND / 1e9:g} GB/s for loading and checkpoints.",
+    "Every trial is counted at its full length, although pruning stops many early.",
+)
+
+
+def trials_within(search: SearchConfig, seconds_each: float) -> int:
+    """A budget in time is counted for `search.concurrency` trials at once, or else for one."""
+    if search.minutes is None:
+        return search.trials or 1
+    in_time = math.ceil(search.minutes * 60 / seconds_each) * (search.concurrency or 1)
+    return min(in_time, search.trials or in_time)
+
+
+def trial_seconds(training: Training, layout: ParallelLayout, hardware: Hardware) -> float:
+    """Of a GPU whose speed is unknown, at 100 TFLOPS: good only for ranking layouts."""
+    config, shape, workload = training.config, training.shape, training.workload
+    width = 2 if training.bf16 else 4
+    flops = (hardware.bf16_tflops or 100) * 1e12 * _UTILISATION / (1 if training.bf16 else _FP32_SLOWDOWN)
+    on_one_node = layout.workers <= hardware.gpus_per_node
+    link = (hardware.link_gb_per_second if on_one_node else hardware.network_gb_per_second) * 1e9 / 2
+    per_byte = (1 - 1 / layout.workers) / (link * _LINK_UTILISATION)
+    gather = width * training.parameters * per_byte if layout.zero_stage == 3 else 0
+    launches = shape.layers * _LAUNCH_SECONDS * (2 if config.model.lora else 1)
+
+    def through(tokens: float, work: int = 1) -> float:
+        """All passes over some tokens, in one direction."""
+        passes = math.ceil(tokens / layout.tokens_per_micro_batch)
+        return max(work * 2 * shape.in_linears * tokens / flops, passes * launches) + passes * gather
+
+    tokens = training.share(training.batch.tokens, layout.workers)
+    passes = math.ceil(tokens / layout.tokens_per_micro_batch)
+    contrastive = config.loss.lambda_ > 0 and (config.loss.nce or config.loss.distance)
+    forwards = 1 + layout.activation_checkpointing + (contrastive and passes > 1)
+    step = forwards * through(tokens) + through(tokens, 1 if config.model.lora else 2)
+    reductions = passes if (layout.zero_stage or 0) > 1 else 1
+    step += width * training.trained * per_byte * (reductions + (layout.zero_stage != 3))
+    updated = training.trained / (layout.workers if layout.zero_stage else 1)
+    if layout.offload_optimizer:
+        step += updated / _HOST_UPDATES_PER_SECOND
+    else:
+        step += 40 * updated / (hardware.memory_gb_per_second * 1e9)
+
+    size = min(config.train.batch_size, workload.answers)
+    per_answer = training.batch.tokens / size
+    steps = math.ceil(workload.answers / size)
+    epoch = steps * step + through(workload.held_out * per_answer / layout.workers)
+    epoch += (1 + steps // config.train.checkpoint_steps) * 14 * updated / _DISK_BYTES_PER_SECOND
+    start = _START_SECONDS[layout.zero_stage is not None] + 2 * shape.parameters / _DISK_BYTES_PER_SECOND
+    return start + config.train.epochs * epoch

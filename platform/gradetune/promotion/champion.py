@@ -1,0 +1,157 @@
+"""Moving the alias `champion`: forward through the gate, or back."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from filelock import FileLock
+
+from ..config.schema import GateConfig
+from ..data.answers import Answer
+from ..environment import home
+from ..errors import GradetuneError, InputError
+from ..registry.models import CHAMPION, model_named, uri_of, version_at
+from ..registry.store import client, every_page, reaching_mlflow
+from .decisions import Action, Decision, decisions_on, former_champions
+from .gate import GateResult, run_gate
+
+_MOST_ROLLBACKS = 200
+
+
+@dataclass(frozen=True)
+class _Standing:
+    """A registered model as it is now."""
+
+    mlflow: Any
+    name: str
+    versions: dict[int, Any]
+    champion: int | None
+    decisions: list[Decision]
+
+    @classmethod
+    def of(cls, mlflow: Any, name: str) -> Self:
+        champion = model_named(mlflow, name).aliases.get(CHAMPION)
+        found = every_page(mlflow.search_model_versions, f"name = '{name}'")
+        versions = {int(version.version): version for version in found}
+        return cls(mlflow, name, versions, int(champion) if champion else None, decisions_on(found))
+
+    @property
+    def former(self) -> list[int]:
+        return [n for n in former_champions(self.decisions, self.champion) if n in self.versions]
+
+    def decision(self, version: int, action: Action, **more: Any) -> Decision:
+        number = self.decisions[-1].number + 1 if self.decisions else 1
+        return Decision(number=number, version=version, action=action, champion=self.champion, **more)
+
+    def set_champion(self, decision: Decision) -> None:
+        """The alias moves first: a record of a move that never happened would mislead a rollback."""
+        self.mlflow.set_registered_model_alias(self.name, CHAMPION, str(decision.version))
+        try:
+            decision.record(self.mlflow, self.name)
+        except BaseException:
+            with suppress(Exception):
+                if self.champion:
+                    self.mlflow.set_registered_model_alias(self.name, CHAMPION, str(self.champion))
+                else:
+                    self.mlflow.delete_registered_model_alias(self.name, CHAMPION)
+            raise
+
+    def taggers(self, version: int) -> dict[str, Any]:
+        new, old = (
+            self.versions[n].tags.get("tagger_version") if n else None for n in (version, self.champion)
+        )
+        return {
+            "tagger_version": new,
+            "previous_tagger_version": old,
+            "tagger_changed": bool(old) and new != old,
+        }
+
+
+def promote(
+    name: str,
+    version: int | str,
+    read_data: Callable[[str], Sequence[Answer]] | None,
+    config: GateConfig,
+    *,
+    dry_run: bool,
+    force: bool,
+    reason: str | None,
+) -> dict[str, Any]:
+    """`read_data` is told how the version's own answers' HTML was read, so that they are recognised."""
+    with reaching_mlflow():
+        mlflow = client()
+        candidate = version_at(mlflow, uri_of(name, version))
+        number, before = int(candidate.version), _Standing.of(mlflow, name)
+        params = mlflow.get_run(candidate.run_id).data.params if read_data and candidate.run_id else {}
+    data = read_data(params.get("data.html", "auto")) if read_data else None
+    is_champion, champion = number == before.champion, before.versions.get(before.champion or 0)
+    found = GateResult() if is_champion else run_gate(mlflow, candidate, champion, data, config)
+    passed = not any(check.blocks for check in found.checks)
+    action: Action = "promoted" if passed else "forced" if force else "refused"
+    gate = {
+        "settings": config.model_dump(mode="json", exclude={"keep_answers"}),
+        "checks": [asdict(check) for check in found.checks],
+        "notes": found.notes,
+        "rows": found.rows,
+    } | before.taggers(number)
+    moves = action != "refused" and not dry_run and not is_champion
+    if not dry_run and not is_champion:
+        with _changing(name), _lock():
+            now = _Standing.of(mlflow, name)
+            if now.champion != before.champion:
+                raise GradetuneError(
+                    f"The champion of {name} changed while the gate ran, so nothing was done. Promote again."
+                )
+            former = [*now.former, *filter(None, [now.champion])][-_MOST_ROLLBACKS:] if moves else []
+            decision = now.decision(number, action, reason=reason, former=former, gate=gate)
+            now.set_champion(decision) if moves else decision.record(mlflow, name)
+    return {
+        "name": name,
+        "version": number,
+        "decision": "unchanged" if is_champion else action,
+        "passed": passed,
+        "promoted": moves,
+        "dry_run": dry_run,
+        "reason": reason,
+        "champion": number if moves else before.champion,
+        "previous_champion": before.champion,
+    } | gate
+
+
+def rollback(name: str, reason: str | None, dry_run: bool) -> dict[str, Any]:
+    """No gate and no grading, so that it works at once and when the champion is broken."""
+    with _changing(name), _lock():
+        now = _Standing.of(client(), name)
+        former = now.former
+        while former and former[-1] == now.champion:  # those in between were deleted
+            former.pop()
+        if not former:
+            state = f"Version {now.champion} is its first champion" if now.champion else "It has no champion"
+            raise InputError(
+                f"{name} has no earlier champion to restore. {state}; `gradetune models {name}` lists the "
+                "versions that `gradetune promote` can choose from."
+            )
+        if not dry_run:
+            restored = now.decision(former[-1], "restored", reason=reason, former=former[:-1])
+            now.set_champion(restored)
+            if now.champion:
+                ended = now.decision(now.champion, "rolled_back", reason=reason)
+                ended.model_copy(update={"number": restored.number + 1}).record(now.mlflow, name)
+    return {
+        "name": name,
+        "version": former[-1],
+        "champion": now.champion if dry_run else former[-1],
+        "previous_champion": now.champion,
+        "dry_run": dry_run,
+        "reason": reason,
+    } | now.taggers(former[-1])
+
+
+def _changing(name: str) -> Any:
+    return reaching_mlflow(f"Once it answers, see where the champion stands with `gradetune models {name}`.")
+
+
+def _lock() -> FileLock:
+    """Keeps out this machine's other commands. MLflow has no lock that would keep out all."""
+    return FileLock(home() / "locks" / "champion.lock")

@@ -1,0 +1,135 @@
+"""The gate's checks. Each takes grades and says, in words that are kept with the decision, what it found."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from ..config.schema import GateConfig
+from ..data.scale import Scale
+from ..evaluation.comparison import paired
+from ..evaluation.metrics import compute, sign
+from ..evaluation.predictions import Prediction, Predictions
+
+Status = Literal["passed", "failed", "unchecked", "skipped"]
+"""What could not be checked stops a promotion, as a failure does. What is skipped does not apply."""
+_CONFIDENCE_DRIFT = 0.05
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Status
+    detail: str
+    figures: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, name: str, passed: bool, detail: str, **figures: Any) -> "Check":
+        return cls(name, "passed" if passed else "failed", detail, figures)
+
+    @property
+    def blocks(self) -> bool:
+        return self.status in ("failed", "unchecked")
+
+
+def reproduces(stored: Sequence[Prediction], now: Sequence[Prediction], config: GateConfig) -> Check:
+    """Confidences count too, since other weights can give the same grades to a few answers."""
+    changed = sum(
+        then.grade != mark.grade
+        or not abs((then.confidence or 0) - (mark.confidence or 0)) <= _CONFIDENCE_DRIFT
+        for then, mark in zip(stored, now, strict=True)
+    )
+    return Check.of(
+        "reproduces",
+        changed <= config.max_changed * len(stored),
+        f"The artifact reloads, and repeats {len(stored) - changed} of its {len(stored)} stored grades "
+        f"and confidences (gate.max_changed={config.max_changed:g}).",
+        stored=len(stored),
+        changed=changed,
+    )
+
+
+def same_scale(candidate: Scale, champion: Scale) -> Check:
+    if (candidate.names, candidate.values) == (champion.names, champion.values):
+        return Check("scale", "passed", "Both give the same grades.")
+    return Check(
+        "scale",
+        "failed",
+        f"It grades on ({', '.join(candidate.names)}), and the champion on ({', '.join(champion.names)}). "
+        "Train it with the champion's data.levels, or under another name.",
+    )
+
+
+def floors(candidate: Predictions, config: GateConfig) -> list[Check]:
+    checks = []
+    if config.beat_majority:
+        level = int(np.bincount(candidate.truth.levels).argmax())
+        rival = f"always {candidate.scale.names[level]!r}"
+        checks.append(_leads("majority", candidate, candidate.always(level), rival, 0, config))
+    tally = candidate.truth.tally(candidate.given.levels, values=candidate.given.values)
+    for metric, floor in config.floors.items():
+        name, value = f"floor.{metric}", float(compute(metric, tally))
+        if np.isnan(value):
+            checks.append(Check(name, "unchecked", f"Its {metric} is undefined on these answers."))
+            continue
+        bound = "least" if sign(metric) > 0 else "most"
+        detail = f"Its {metric} is {value:.3f}, and must be at {bound} {floor:g}."
+        checks.append(Check.of(name, sign(metric) * (value - floor) >= -_ROUNDING, detail, value=value))
+    return checks
+
+
+def no_worse(candidate: Predictions, champion: Predictions, config: GateConfig) -> Check:
+    return _leads("champion", candidate, champion, "the champion", config.margin, config)
+
+
+def negation(candidate: Predictions, champion: Predictions, config: GateConfig) -> Check | None:
+    """None if no negated answer could have been graded too high."""
+    rows = candidate.negated
+    if not (candidate.truth.levels[rows] < len(candidate.scale) - 1).any():
+        return None
+    ours, theirs = (int((m.given.levels > m.truth.levels)[rows].sum()) for m in (candidate, champion))
+    return _no_rise(ours, theirs, int(rows.sum()), "negated answers are graded too high", config)
+
+
+def negation_by_probes(ours: Mapping[str, Any], theirs: Mapping[str, Any], config: GateConfig) -> Check:
+    """From each one's result on the negated references."""
+    what = "negated references, which stand in for the negated answers that the data lacks, get top marks"
+    return _no_rise(ours["top_marks"], theirs["top_marks"], ours["answers"], what, config)
+
+
+def _no_rise(ours: int, theirs: int, count: int, what: str, config: GateConfig) -> Check:
+    return Check.of(
+        "negation",
+        ours - theirs <= config.negation_margin * count + _ROUNDING,
+        f"{ours} of {count} {what}, and {theirs} by the champion "
+        f"(gate.negation_margin={config.negation_margin:g}).",
+        answers=count,
+        candidate=ours,
+        champion=theirs,
+    )
+
+
+def _leads(
+    name: str, candidate: Predictions, rival: Predictions, who: str, margin: float, config: GateConfig
+) -> Check:
+    """Passes if even the low end of the candidate's lead is above `-margin`."""
+    result = paired(rival, candidate, 2 * config.confidence - 1)
+    metric, found = config.metric, result["metrics"][config.metric]
+    if found["interval"] is None:
+        why = f"The {metric} of these answers is undefined, or often so in their resamples."
+        return Check(name, "unchecked", f"{why} Give more answers, or another gate.metric.")
+    least = min(sign(metric) * bound for bound in found["interval"])
+    # The same grades as the champion's are no worse, even with no margin. The majority must be beaten.
+    passed = least > _ROUNDING if name == "majority" else least >= -margin - _ROUNDING
+    return Check.of(
+        name,
+        passed,
+        f"Its {metric} is {found['b']:.3f}, against {found['a']:.3f} for {who}. With {config.confidence:.0%} "
+        f"confidence, over {result['resampled']}, its lead is at least {least:+z.3f}; it must be "
+        + ("above 0." if name == "majority" else f"at least {-margin:zg} (gate.margin)."),
+        candidate=found["b"],
+        rival=found["a"],
+        least_lead=least,
+    )

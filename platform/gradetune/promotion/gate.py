@@ -1,0 +1,166 @@
+"""Putting a version, and the champion, through the gate's checks. Nothing is written here."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from ..config.schema import GateConfig
+from ..data.answers import Answer, fingerprint
+from ..evaluation.metrics import Labels
+from ..evaluation.predictions import Prediction, Predictions
+from ..evaluation.probes import make_probes, probe_results
+from ..evaluation.weaknesses import probe_weaknesses
+from ..registry.evidence import Evidence, NoEvidence, row_hash
+from . import checks
+from .checks import Check, Status
+from .deployed import Broken, Deployed, deployed
+
+log = logging.getLogger(__name__)
+_PROBED_QUESTIONS = 200
+_NEGATED = "negated_reference"
+_AGAINST_CHAMPION = ("scale", "champion", "negation")
+
+
+@dataclass
+class GateResult:
+    checks: list[Check] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What a person should know, though it stops nothing."""
+    rows: dict[str, Any] = field(default_factory=dict)
+
+    def leave(self, status: Status, names: Sequence[str], why: str) -> None:
+        """Give these checks a status, unless they have one."""
+        done = {check.name for check in self.checks}
+        self.checks += [Check(name, status, why) for name in names if name not in done]
+
+
+@dataclass(frozen=True)
+class _Graded:
+    marked: Predictions
+    probed: dict[str, Any]
+    """The result of the negated references."""
+
+    @classmethod
+    def by(cls, model: Deployed, answers: Sequence[Answer], known: dict[Answer, Prediction]) -> Self:
+        rest = [answer for answer in dict.fromkeys(answers) if answer not in known]
+        predictions = known | dict(zip(rest, model.predictions(rest), strict=True))
+        probes = [probe for probe in make_probes(answers, _PROBED_QUESTIONS) if probe.kind == _NEGATED]
+        probed = probe_results(probes, model.predictions([probe.answer for probe in probes]), model.scale)
+        return cls(
+            Predictions.of(answers, [predictions[answer] for answer in answers], model.scale),
+            probed[_NEGATED],
+        )
+
+
+def run_gate(
+    mlflow: Any, candidate: Any, champion: Any | None, data: Sequence[Answer] | None, config: GateConfig
+) -> GateResult:
+    """`data` defaults to the candidate's stored test answers."""
+    found, evidence, lacking = GateResult(), None, ""
+    try:
+        evidence = Evidence.of_version(candidate)
+    except NoEvidence as error:
+        lacking = str(error)
+    offered = list(evidence.test if evidence else ()) if data is None else list(data)
+    answers = _held_out(found, offered, evidence, lacking, champion, config)
+    graded, why = None, "There are too few held-out answers."
+    try:
+        log.info("Grading with version %s.", candidate.version)
+        with deployed(mlflow, candidate) as model:
+            Labels.of(answers, model.scale)  # a grade that is off its scale is the data's fault
+            reproduction, known = _reproduce(found, model, evidence, lacking, config)
+            graded = _Graded.by(model, answers if len(answers) >= config.min_answers else [], known)
+        found.checks += [reproduction, *(checks.floors(graded.marked, config) if graded.marked else ())]
+    except Broken as error:
+        found.checks.append(Check("reproduces", "failed", str(error)))
+        why = "It gives no grades."
+    found.leave(
+        "unchecked", [*["majority"] * config.beat_majority, *(f"floor.{m}" for m in config.floors)], why
+    )
+    if champion is None:
+        found.leave("skipped", _AGAINST_CHAMPION, "There is no champion yet.")
+    elif graded:
+        _against_champion(found, graded, mlflow, champion, config)
+    found.leave("unchecked", _AGAINST_CHAMPION, why)
+    return found
+
+
+def _against_champion(
+    found: GateResult, ours: _Graded, mlflow: Any, champion: Any, config: GateConfig
+) -> None:
+    try:
+        log.info("Grading with the champion, version %s.", champion.version)
+        with deployed(mlflow, champion) as model:
+            found.checks.append(checks.same_scale(ours.marked.scale, model.scale))
+            if found.checks[-1].blocks:
+                found.leave("unchecked", _AGAINST_CHAMPION, "The scales differ.")
+            elif ours.marked:
+                theirs = _Graded.by(model, ours.marked.answers, {})
+                negation = checks.negation(ours.marked, theirs.marked, config)
+                found.checks += [
+                    checks.no_worse(ours.marked, theirs.marked, config),
+                    negation or checks.negation_by_probes(ours.probed, theirs.probed, config),
+                ]
+    except Broken as error:
+        found.leave("unchecked", _AGAINST_CHAMPION, str(error))
+
+
+def _held_out(
+    found: GateResult,
+    offered: list[Answer],
+    evidence: Evidence | None,
+    lacking: str,
+    champion: Any | None,
+    config: GateConfig,
+) -> list[Answer]:
+    """The answers that neither version has seen, as far as that is known."""
+    seen = {"candidate": set(evidence.seen) if evidence else None, "champion": None}
+    try:
+        seen["champion"] = set(Evidence.of_version(champion).seen) if champion else None
+    except NoEvidence as error:
+        found.notes.append(
+            f"{error}, so answers that the champion trained on cannot be left out. That can only favour it."
+        )
+    hashes = [row_hash(answer) for answer in offered]
+    known = set[str]().union(*filter(None, seen.values()))
+    answers = [answer for answer, key in zip(offered, hashes, strict=True) if key not in known]
+    found.rows = {
+        "offered": len(offered),
+        "used": len(answers),
+        "left_out": len(offered) - len(answers),
+        **{
+            f"seen_by_{who}": None if keys is None else sum(key in keys for key in hashes)
+            for who, keys in seen.items()
+        },
+        "fingerprint": fingerprint(answers),
+    }
+    if evidence is None:
+        why = f"{lacking}, so neither its test answers nor those that it trained on are known."
+        found.checks.append(Check("held_out", "unchecked", why))
+    elif not offered:
+        found.checks.append(Check("held_out", "unchecked", "It has no stored test answers. Give --data."))
+    else:
+        enough = len(answers) >= config.min_answers
+        by = " and ".join(f"{n} by the {w}" for w in seen if (n := found.rows[f"seen_by_{w}"]) is not None)
+        detail = f"{len(answers)} of {len(offered)} answers are used. Left out, as seen in training: {by}."
+        remedy = f" gate.min_answers is {config.min_answers}: give more with --data."
+        found.checks.append(Check.of("held_out", enough, detail + remedy * (not enough)))
+    return answers
+
+
+def _reproduce(
+    found: GateResult, model: Deployed, evidence: Evidence | None, lacking: str, config: GateConfig
+) -> tuple[Check, dict[Answer, Prediction]]:
+    """Grade again what was graded at registration, in the same batches. Also returns those predictions."""
+    if evidence is None or evidence.record is None:
+        why = lacking or "An earlier release registered it"
+        return Check("reproduces", "unchecked", f"{why}, so it loads but has no stored grades."), {}
+    record = evidence.record
+    test, probed = (
+        model.predictions(evidence.test),
+        model.predictions([probe.answer for probe in record.probes]),
+    )
+    check = checks.reproduces([*record.test, *record.probe_marks], [*test, *probed], config)
+    found.notes += probe_weaknesses(probe_results(record.probes, probed, model.scale))
+    return check, dict(zip(evidence.test, test, strict=True))

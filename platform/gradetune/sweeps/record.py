@@ -1,0 +1,227 @@
+"""A sweep's folder: its cells, its data, and a study for each run."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import ClassVar, Literal, NamedTuple, Self
+
+from ..cluster.layout import Capacity, lay_out
+from ..config.loading import Settings, with_overrides
+from ..config.schema import ClusterConfig, Config
+from ..config.sweep import SweepConfig
+from ..errors import InputError
+from ..planning.sizing import Sizing, chosen_settings, model_corners
+from ..records import Record
+from ..registry.packaging import code_version
+from ..storage import Folder
+from ..training.records import read_training_data
+from ..tuning.experiment import Experiment
+from ..tuning.study import Study, StudyDescription, read_failure, read_test_answers, write_failure
+from .grid import Cell, registered_name
+
+SEARCH_SEED = 2**31
+"""None of the sweep's seeds, so that the luck which made a trial win is not counted again."""
+State = Literal["waiting", "running", "complete", "failed"]
+
+
+class ReadyCell(Cell):
+    parameters: dict[str, int]
+    """Of each model that it may train, of which there are several only if its search draws them."""
+    revisions: dict[str, str]
+    sizing: Sizing | None
+
+
+class SweepDescription(Record):
+    FILE: ClassVar[str] = "sweep.json"
+    id: str
+    name: str
+    settings: SweepConfig
+    cells: list[ReadyCell]
+    fingerprints: dict[str, str]
+    """Of each data set, by its label, in the order of the folders under `data/`."""
+    staged_models: dict[str, str]
+
+
+class Run(NamedTuple):
+    cell: int
+    seed: int | None
+    """None for the cell's search."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.cell:03d}-{'search' if self.seed is None else f'seed-{self.seed}'}"
+
+
+class Sweep(Experiment):
+    KIND, FOLDER = "sweep", "sweeps"
+
+    def __init__(self, folder: Folder, description: SweepDescription) -> None:
+        self.folder, self._stored = folder, description
+        self.description: SweepDescription = description
+        self._studies: dict[Run, Study] = {}
+        self._complete: set[Run] = set()
+
+    @classmethod
+    def open(cls, folder: Folder) -> Self | None:
+        description = SweepDescription.read(folder)
+        return cls(folder, description) if description else None
+
+    @property
+    def command(self) -> str:
+        return "sweep"
+
+    @property
+    def config(self) -> Config:
+        return self.cells[0].config
+
+    def studies(self) -> list[Study]:
+        return [study for run in self.runs() if (study := self.study(run))]
+
+    @property
+    def cells(self) -> list[ReadyCell]:
+        return self.description.cells
+
+    def runs(self, cell: int | None = None) -> Iterator[Run]:
+        """Searches first, then seed by seed, so that a sweep cut short has something of each cell."""
+        for seed in (None, *self.description.settings.seeds):
+            for number, one in enumerate(self.cells):
+                if cell in (None, number) and (seed is not None or one.searches):
+                    yield Run(number, seed)
+
+    def label(self, run: Run) -> str:
+        """With those labels only that tell the sweep's cells apart."""
+        varying = [len(set(axis)) > 1 for axis in zip(*(cell.labels for cell in self.cells), strict=True)]
+        labels = [label for label, varies in zip(self.cells[run.cell].labels, varying, strict=True) if varies]
+        return ", ".join([*labels, "search" if run.seed is None else f"seed {run.seed}"])
+
+    def data_folder(self, label: str) -> Folder:
+        return self.folder / "data" / str(list(self.description.fingerprints).index(label))
+
+    def run_folder(self, run: Run) -> Folder:
+        return self.folder / "runs" / run.key
+
+    def study(self, run: Run) -> Study | None:
+        """None until the run has begun."""
+        if run not in self._studies and (study := Study.open(self.run_folder(run))):
+            labels = dict(zip(("model", "data", "variant"), self.cells[run.cell].labels, strict=True))
+            study.label = self.label(run)
+            study.tags = {
+                f"sweep.{key}": text for key, text in (labels | {"id": self.description.id}).items()
+            }
+            self._studies.setdefault(run, study)
+        return self._studies.get(run)
+
+    def state(self, run: Run) -> State:
+        if run in self._complete:
+            return "complete"
+        if self.failure(run):
+            return "failed"
+        if (study := self.study(run)) is None:
+            return "waiting"
+        if not study.is_finished():
+            return "running"
+        self._complete.add(run)
+        return "complete"
+
+    def failure(self, run: Run) -> str | None:
+        if study := self.study(run):
+            return study.failure()
+        search = Run(run.cell, None)
+        search_failed = run != search and self.cells[run.cell].searches and self.failure(search)
+        return read_failure(self.run_folder(run)) or ("Its search failed." if search_failed else None)
+
+    def unfinished(self) -> list[Run]:
+        """The runs that wait or run, or that a resume tries again."""
+        return [
+            run for run in self.runs() if self.state(run) in ("waiting", "running") or self._is_retried(run)
+        ]
+
+    def has_work(self) -> bool:
+        return bool(self.unfinished())
+
+    def reopen(self) -> None:
+        if self.description != self._stored:
+            self._stored = self.description.write(self.folder)
+        for run in self.runs():
+            if study := self.study(run):
+                study.save() if self._is_settled(run) else study.reopen()
+            if read_failure(self.run_folder(run)):
+                write_failure(self.run_folder(run), None)
+        self._complete.clear()
+
+    def _is_retried(self, run: Run) -> bool:
+        """A resume tries again what was stopped from outside, or lost with a node, but not bad settings."""
+        study = self.study(run)
+        return bool(
+            read_failure(self.run_folder(run)) or (study and not self._is_settled(run) and study.retryable())
+        )
+
+    def _is_settled(self, run: Run) -> bool:
+        """Once seeds train with a search's best settings, those must stay its best."""
+        return run.seed is None and any(self.study(other) for other in self.runs(run.cell) if other != run)
+
+    def nominal_cluster(self, number: int, capacity: Capacity) -> ClusterConfig:
+        """The resources of a cell's trials, unless its search draws others."""
+        cell = self.cells[number]
+        config = cell.config
+        for corner in reversed(model_corners(cell.config)):
+            with suppress(InputError):
+                config = with_overrides(corner, chosen_settings(corner, cell.sizing))
+        at_once = self.description.settings.concurrency or config.search.concurrency
+        return lay_out(config.cluster, capacity, at_once, None)[0]
+
+    def best_settings(self, cell: int) -> Settings | None:
+        """What a cell's search found, once it has ended."""
+        search = Run(cell, None)
+        if not self.cells[cell].searches or self.state(search) != "complete":
+            return None
+        study = self.study(search)
+        return study.params(winner) if study and (winner := study.winner()) else None
+
+    def model_name(self, cell: int) -> str:
+        return str((self.best_settings(cell) or {}).get("model.name", self.cells[cell].config.model.name))
+
+    def below(self, cell: int) -> list[int]:
+        """The smaller sizes that search on the same data and variant, the largest of them first."""
+        own = self.cells[cell]
+        smaller = [
+            (max(other.parameters.values()), number)
+            for number, other in enumerate(self.cells)
+            if other.searches
+            and (other.data, other.variant, other.config.method) == (own.data, own.variant, own.config.method)
+            and max(other.parameters.values()) < max(own.parameters.values())
+        ]
+        return [number for _, number in sorted(smaller, reverse=True)]
+
+    def needs(self, run: Run) -> list[Run]:
+        """The searches that must end before the run can begin."""
+        if run.seed is None:
+            return [Run(cell, None) for cell in self.below(run.cell)]
+        return [Run(run.cell, None)] if self.cells[run.cell].searches else []
+
+    def begin(self, run: Run) -> Study:
+        about, cell, start = self.description, self.cells[run.cell], None
+        if run.seed is None:
+            config = with_overrides(cell.config, {"train.seed": SEARCH_SEED})
+            start = next((s for s in map(self.best_settings, self.below(run.cell)) if s is not None), None)
+        else:
+            one = {"search.space": {}, "search.trials": 1, "search.minutes": None, "train.seed": run.seed}
+            config = with_overrides(cell.config, (self.best_settings(run.cell) or {}) | one)
+        description = StudyDescription(
+            id=f"{about.id}-{run.key}",
+            name=registered_name(about.name, cell, self.cells),
+            command="tune" if run.seed is None else "train",
+            config=config,
+            data_fingerprint=about.fingerprints[cell.data],
+            code_version=code_version(),
+            revisions=cell.revisions,
+            staged_models=about.staged_models,
+            sweep=about.id,
+            start=start,
+        )
+        data = self.data_folder(cell.data)
+        Study.write(
+            self.run_folder(run), description, read_training_data(data), read_test_answers(data), cell.sizing
+        )
+        study = self.study(run)
+        assert study is not None
+        return study

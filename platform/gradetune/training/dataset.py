@@ -1,0 +1,68 @@
+"""What a network is trained on: the training answers, any negated copies, and each epoch's inputs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ..config.schema import Config
+from ..data.answers import Answer
+from ..data.scale import Scale
+from ..data.splits import unit_hash
+from ..evaluation.metrics import Labels
+from ..evaluation.probes import negate
+from ..grader.exemplars import choose_exemplars
+from ..grader.prompt import Encoded, Prompt
+from ..signals.tagger import Tagger
+from .features import Features
+
+_WITHOUT_EXEMPLARS = 0.25
+"""The share of questions that show none in an epoch, as a new question will."""
+
+
+class TrainDataset:
+    def __init__(self, features: Features, prompt: Prompt, config: Config) -> None:
+        self._data, self._prompt, self._seed = features.data, prompt, config.train.seed
+        copies = negated_copies(self._data.train, self._data.scale, config.loss.negated_copies)
+        tagger = Tagger(config.tagger)
+        self._answers = [*self._data.train, *copies]
+        self._taggings = [signals.tagging for signals in features.train]
+        self._taggings += [tagger.tag(copy.references, copy.student_answer) for copy in copies]
+        self.levels = Labels.of(self._answers, self._data.scale).levels
+        self.questions = [answer.question_key for answer in self._answers]
+        self.exemplars = choose_exemplars(
+            self._data.train, self._data.scale, prompt.config.examples, np.random.default_rng(self._seed)
+        )
+        """Those that validation and the grader show."""
+
+    def inputs(self, epoch: int) -> list[Encoded]:
+        """Each epoch shows other exemplars, so that the network learns to compare and not to recall."""
+        if not self.exemplars:
+            return self._plain_inputs
+        random = np.random.default_rng([self._seed, epoch])
+        drawn = choose_exemplars(self._data.train, self._data.scale, self._prompt.config.examples, random)
+        shown = {question: own for question, own in drawn.items() if random.random() >= _WITHOUT_EXEMPLARS}
+        return self._prompt.encode(self._answers, self._taggings, shown)
+
+    @cached_property
+    def _plain_inputs(self) -> list[Encoded]:
+        return self._prompt.encode(self._answers, self._taggings)
+
+    def level_weights(self, balance: float) -> list[float] | None:
+        """Each level's share to the power of -`balance`, scaled so that the mean answer weighs 1."""
+        if not balance:
+            return None
+        weights = np.bincount(self.levels, minlength=len(self._data.scale)).clip(min=1) ** -float(balance)
+        return list(weights / weights[self.levels].mean())
+
+
+def negated_copies(train: Sequence[Answer], scale: Scale, share: float) -> list[Answer]:
+    """Of that share of the answers with top marks, graded as contradictory or else with the lowest grade."""
+    return [
+        replace(answer, student_answer=negate(text), grade=scale.name(scale.contradictory or 0, answer))
+        for answer in (train if share else ())
+        if (text := answer.student_answer.strip())
+        and scale.level(answer) == len(scale) - 1
+        and unit_hash("negated", answer.question_key, text) < share
+    ]

@@ -1,0 +1,69 @@
+"""From a trial's export to the grader that is registered."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..data.answers import Answer
+from ..evaluation.predictions import Predictions
+from ..evaluation.recorded_grades import RecordedGrades
+from ..evaluation.scores import per_split
+from ..grader.grader import BaseGrader
+from ..grader.pretrained import model_files
+from ..grader.spec import BACKBONE, GRADER_FORMAT, GraderSpec
+from ..storage import Folder, copy_tree, link_or_copy
+from .features import pretrained_files
+from .records import TEST_SCORES, Average, Job
+
+
+def finalize(
+    job: Job,
+    epoch: int,
+    winner_folder: Folder,
+    test: list[Answer],
+    average: Average | None = None,
+    ensemble_members: Sequence[Job] = (),
+) -> None:
+    """Make the export a whole grader, load it as users will, and test it.
+
+    Its grades are recorded beside `grader/`, so that they are no part of the model that is served.
+    """
+    target = winner_folder / "grader"
+    target.remove()
+    with target.writing() as folder:
+        _complete(job, epoch, folder)
+        if average:
+            spec = _averaged(GraderSpec.load(folder), average)
+            spec.save(folder)
+            for member, own in zip(ensemble_members, spec.ensemble_members(folder), strict=True):
+                best = member.trial().best
+                assert best is not None
+                _complete(member, best.epoch, own)
+        grader = BaseGrader.load(folder)
+        record = RecordedGrades.make(grader, test, job.data().train)
+    record.write(winner_folder)
+    target.seal()
+    winner_folder.write(TEST_SCORES, per_split(Predictions.of(test, record.test, grader.scale)))
+
+
+def _complete(job: Job, epoch: int, folder: Path) -> None:
+    """Copy the export, with the pretrained files that it lacks."""
+    with job.export(epoch).reading() as export:
+        copy_tree(export, folder)
+    has_weights = (folder / BACKBONE).exists()
+    (folder / BACKBONE).mkdir(exist_ok=True)
+    with pretrained_files(job) as files:
+        for file in model_files(files):
+            if not (has_weights and (".safetensors" in file.name or file.name == "config.json")):
+                link_or_copy(file, folder / BACKBONE / file.name)
+
+
+def _averaged(spec: GraderSpec, average: Average) -> GraderSpec:
+    coefficients = dict(zip(("alpha", "beta", "gamma"), average.fit.coefficients, strict=True))
+    changes = {
+        "format": GRADER_FORMAT,
+        "weights": average.weights,
+        "nssc": spec.nssc.model_copy(update=coefficients),
+        "calibration": replace(average.fit.calibration, memory_weight=spec.calibration.memory_weight),
+    }
+    return spec.model_copy(update=changes)

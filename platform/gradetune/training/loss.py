@@ -1,0 +1,82 @@
+"""DiffCL's loss (sections 3.2 and 3.3), over the global batch, in fp32."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..config.schema import LossConfig
+from ..data.scale import Scale
+
+
+class LossTerms(NamedTuple):
+    """Each is a tensor or a number. They are logged by these names, and checkpoints keep their order."""
+
+    ce: Any = 0.0
+    """Cross-entropy with the true grade."""
+    nce: Any = 0.0
+    """InfoNCE, which draws answers of equal grade together."""
+    distance: Any = 0.0
+    """DIST, which draws near grades together and pushes far ones apart."""
+
+
+def diffcl_loss(terms: LossTerms, config: LossConfig) -> Any:
+    """The paper's equation 12: L = CE + λ (NCE + DIST).
+
+    It must stay a weighted sum, since the loop takes the gradients of `per_answer_terms` and of
+    `contrastive_terms` apart.
+    """
+    return terms.ce + config.lambda_ * (terms.nce + terms.distance)
+
+
+def per_answer_terms(
+    logits: Tensor,
+    levels: Tensor,
+    level_weights: Tensor | None,
+    batch_size: int,
+    scale: Scale,
+    config: LossConfig,
+) -> LossTerms:
+    """One micro-batch's part of the terms that are a mean over the global batch's answers."""
+    return LossTerms(
+        ce=torch.nn.functional.cross_entropy(logits, levels, level_weights, reduction="sum") / batch_size
+    )
+
+
+def is_contrastive(config: LossConfig) -> bool:
+    return config.lambda_ > 0 and (config.nce or config.distance)
+
+
+def contrastive_terms(h: Tensor, levels: Tensor, scale: Scale, config: LossConfig) -> LossTerms:
+    """The terms that join all pairs of the global batch's embeddings. A term that is switched off is 0."""
+    unit = torch.nn.functional.normalize(h.float(), dim=1)
+    cosines = unit @ unit.T
+    values = torch.tensor(scale.values, dtype=torch.float64, device=h.device)[levels]
+    gap = scale.span / 4 if config.gap is None else config.gap
+    off = cosines.new_zeros(())
+    return LossTerms(
+        nce=nce(cosines, levels, config.tau, config.self_in_denominator) if config.nce else off,
+        distance=distance(cosines, values, gap, config.margin) if config.distance else off,
+    )
+
+
+def nce(cosines: Tensor, levels: Tensor, tau: float, self_in_denominator: bool = False) -> Tensor:
+    """The mean over anchors of -log(positives' share of the softmax). One with no positive is left out."""
+    others = ~torch.eye(len(levels), dtype=torch.bool, device=levels.device)
+    positives = (levels[:, None] == levels) & others
+    anchors = positives.any(dim=1)
+    scaled = cosines[anchors] / tau
+    numerator = scaled.masked_fill(~positives[anchors], -torch.inf).logsumexp(dim=1)
+    denominator = (
+        scaled if self_in_denominator else scaled.masked_fill(~others[anchors], -torch.inf)
+    ).logsumexp(dim=1)
+    return (denominator - numerator).sum() / anchors.sum().clamp(min=1)
+
+
+def distance(cosines: Tensor, values: Tensor, gap: float, margin: float) -> Tensor:
+    """The mean over pairs of 1 - s for grades within `gap`, else of max(0, s - margin)."""
+    others = ~torch.eye(len(values), dtype=torch.bool, device=values.device)
+    close = (values[:, None] - values).abs() <= gap + 1e-9
+    return torch.where(close, 1 - cosines, (cosines - margin).relu())[others].sum() / others.sum().clamp(
+        min=1
+    )

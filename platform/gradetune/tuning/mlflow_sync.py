@@ -1,0 +1,124 @@
+"""Studies as MLflow shows them: a parent run for each, and a child run for each trial.
+
+Only the driver writes to MLflow, and only what the study's folder already holds. So trials need no
+access to the server, and whatever it missed is sent when it is next reached.
+"""
+
+import logging
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..config.loading import settings_of
+from ..errors import InputError, first_line
+from ..evaluation.metrics import METRICS
+from ..registry.tracking import MlflowRun, Status, Tracker
+from ..signals.tagger import Tagger
+from ..training.records import Trial
+from .space import COEFFICIENTS
+from .study import Study
+
+log = logging.getLogger(__name__)
+_SENT = "mirrored.json"
+"""Marks a finished run of a sweep that MLflow has in full, so that a resume need not ask."""
+_STATUS: dict[str, Status] = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
+
+
+class MlflowSync:
+    def __init__(self) -> None:
+        self._trackers: dict[Study, Tracker] = {}
+        self._closed: set[tuple[Study, int | None]] = set()
+        """Trials, and with None whole studies, that have ended and that MLflow has in full."""
+        self._reachable = True
+
+    def sync(self, studies: Iterable[Study], unfinished: Status = "RUNNING") -> None:
+        """Bring all runs up to date. A sweep's run ends with its trials, a single study once registered."""
+        for study in studies:
+            if not study.description.sweep:
+                self.log(study, unfinished)
+            elif (study, None) not in self._closed:
+                status: Status = (
+                    "FAILED" if study.failure() else "FINISHED" if study.is_finished() else unfinished
+                )
+                if status != "FINISHED" or not study.folder.read(_SENT):
+                    self.log(study, status)
+                if status == "FINISHED":
+                    study.folder.write(_SENT, "complete")
+                if status != unfinished:
+                    self._closed.add((study, None))
+
+    def try_sync(self, studies: Iterable[Study], unfinished: Status = "RUNNING") -> None:
+        try:
+            self.sync(studies, unfinished)
+        except Exception as error:
+            if self._reachable:
+                log.warning(
+                    "MLflow is not up to date (%s). It will be sent what it misses.", first_line(error)
+                )
+            self._reachable = False
+            self._trackers.clear()  # after a failed call, what the server holds is unknown
+        else:
+            self._reachable = True
+
+    def log(
+        self, study: Study, status: Status = "RUNNING", more_tags: Mapping[str, Any] | None = None
+    ) -> str:
+        """Send one study, and return its parent run's id. An unfinished trial takes `status` too."""
+        about = study.description
+        tracker = self._trackers.setdefault(study, Tracker(about.name, about.id))
+        tags = {"data_fingerprint": about.data_fingerprint, "code_version": about.code_version}
+        own = tags | study.tags | {"study_folder": str(study.folder)}
+        parent = MlflowRun("study", study.label or about.name, "RUNNING", settings_of(about.config), own)
+        parent_id = tracker.log(parent)
+        for trial in study.trials():
+            if (study, trial.number) not in self._closed:
+                tracker.log(_child(study, trial, tags, status), parent_id)
+                if trial.state != "running":
+                    self._closed.add((study, trial.number))
+        if status != "RUNNING":
+            tracker.log(parent._replace(status=status, tags=more_tags or {}, metrics=_final_metrics(study)))
+        return parent_id
+
+
+def _final_metrics(study: Study) -> dict[str, float]:
+    winner = study.winner()
+    if not (winner and winner.best and study.is_finished()):
+        return {}
+    return (
+        study.validation_metrics(winner)
+        | {"best_value": winner.best.value}
+        | {
+            f"{split}.{metric}": scores[metric]
+            for split, scores in (study.test_scores(winner) or {}).items()
+            for metric in METRICS
+            if scores[metric] is not None
+        }
+    )
+
+
+def _child(study: Study, trial: Trial, tags: dict[str, str], unfinished: Status) -> MlflowRun:
+    try:
+        config = study.job(trial).config
+        tags = tags | {"tagger_version": Tagger(config.tagger).version}
+    except InputError:  # its values do not go together, so it never had a tagger
+        config = study.config
+    params, ended = settings_of(config) | study.params(trial), trial.state != "running"
+    if not ended:  # the inner search may yet choose others
+        params = {key: value for key, value in params.items() if key not in COEFFICIENTS}
+    curves = [
+        {f"train.{name}": value for name, value in epoch.losses.items()}
+        | epoch.metrics
+        | {"objective": epoch.value or 0.0, "seconds": epoch.seconds}
+        for epoch in trial.epochs
+    ]
+    more = {"state": trial.state, "reason": trial.reason, "baseline": str(trial.baseline).lower()}
+    return MlflowRun(
+        key=f"trial-{trial.number}",
+        name=f"trial-{trial.number}",
+        status=_STATUS.get(trial.state, unfinished),
+        params=params,
+        tags=tags | more,
+        curves=curves,
+        metrics={"best_value": trial.best.value, "best_epoch": trial.best.epoch}
+        if ended and trial.best
+        else {},
+    )

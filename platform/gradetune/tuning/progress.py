@@ -1,0 +1,115 @@
+"""Showing a study's progress on standard error: bars on a terminal, lines in a log."""
+
+import logging
+import math
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
+
+from ..storage import Folder
+from ..training.records import Trial
+from ..training.worker_logs import read_worker_logs
+from .study import Study
+
+if TYPE_CHECKING:
+    from .searcher import StudySearcher
+
+log = logging.getLogger(__name__)
+_LINE_SECONDS = 60
+_PATIENCE_SECONDS = 90
+
+
+def brief(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(brief, value))}]"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+class ProgressDisplay:
+    def __init__(self) -> None:
+        console = Console(stderr=True)
+        name = TextColumn("{task.description}", markup=False)  # a sweep's labels are the user's text
+        columns = name, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+        self.bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+        self.tasks: dict[str, TaskID] = {}
+        self.told: dict[str, tuple[int, str | None]] = {}
+        self.has_ended: dict[Study, bool] = {}
+        self.waiting: dict[str, float] = {}
+        self.notes: set[str] = set()
+        self.line_due: dict[str, float] = {}
+
+    def update(self, searchers: Iterable["StudySearcher"]) -> None:
+        """Each study is shown while it runs, and once more after it has ended."""
+        for searcher in searchers:
+            study = searcher.study
+            if study not in self.has_ended:
+                self.told |= {_label(study, past): (len(past.epochs), past.state) for past in searcher.past}
+            if not self.has_ended.get(study):
+                self.has_ended[study] = searcher.ended
+                self._show_study(study)
+
+    def _show_study(self, study: Study) -> None:
+        trials = study.trials()
+        for trial in trials:
+            self._show(study, _label(study, trial), trial, study.trial_folder(trial.number))
+        if study.refits and all(t.state != "running" for t in trials) and (winner := study.winner()):
+            for member in study.members(winner):
+                if refit := Trial.read(folder := study.final_job(member).folder):
+                    self._show(study, f"Refit of trial {member.number}", refit, folder)
+
+    def _show(self, study: Study, label: str, trial: Trial, folder: Folder) -> None:
+        epochs, state = self.told.get(label, (0, None))
+        self.told[label] = len(trial.epochs), trial.state
+        metric = study.config.search.metric
+        if state is None:
+            settings = " ".join(f"{key}={brief(value)}" for key, value in trial.params.items())
+            log.info("%s starts%s. %s", label, " (the paper's setting)" * trial.baseline, settings)
+        for note in read_worker_logs(folder) if trial.state == "running" or state != trial.state else ():
+            if note not in self.notes:
+                self.notes.add(note)
+                log.warning("%s", note)
+        for epoch in trial.epochs[epochs:] if study.config.method == "diffcl" else ():
+            score = "" if epoch.value is None else f", validation {metric} {epoch.value:.4f}"
+            log.info("%s, epoch %d: loss %.4f%s", label, epoch.number, epoch.losses["loss"], score)
+        if trial.state == "running":
+            self._show_step(label, folder.read("step.json"))
+        elif state != trial.state:
+            if label in self.tasks:
+                self.bars.remove_task(self.tasks.pop(label))
+            if trial.state == "failed":
+                log.warning("%s failed. %s", label, trial.reason)
+            elif trial.epochs[-1].value is not None:  # a refit has none
+                log.info("%s is %s, with %s %.4f.", label, trial.state, metric, trial.value)
+
+    def _show_step(self, label: str, at: dict[str, Any] | None) -> None:
+        if at is None:
+            if time.monotonic() > self.waiting.setdefault(label, time.monotonic() + _PATIENCE_SECONDS):
+                import ray
+
+                self.waiting[label], free = math.inf, ray.available_resources()
+                log.warning(
+                    "%s has not begun to train. It is loading its model, or waiting for resources: "
+                    "%g CPUs and %g GPUs are free. If other work holds some, lower cluster.cpus_per_worker.",
+                    label,
+                    free.get("CPU", 0),
+                    free.get("GPU", 0),
+                )
+            return
+        if label not in self.tasks:
+            self.tasks[label] = self.bars.add_task(label, total=at["steps"])
+        self.bars.update(
+            self.tasks[label], completed=at["step"], description=f"{label}, loss {at['loss']:.3f}"
+        )
+        now = time.monotonic()
+        if self.bars.disable and now > self.line_due.setdefault(label, now + _LINE_SECONDS):
+            self.line_due[label] = now + _LINE_SECONDS
+            log.info("%s is at step %d of %d.", label, at["step"], at["steps"])
+
+
+def _label(study: Study, trial: Trial) -> str:
+    if not study.label:
+        return f"Trial {trial.number}"
+    return study.label if study.command == "train" else f"{study.label}, trial {trial.number}"

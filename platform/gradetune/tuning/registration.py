@@ -1,0 +1,179 @@
+"""Registering a finished study's winner, and finding the study of a registered version again."""
+
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any, Self
+
+from ..config.loading import with_overrides
+from ..environment import home
+from ..errors import GradetuneError, InputError, first_line
+from ..evaluation.metrics import METRICS
+from ..evaluation.probes import probe_results
+from ..evaluation.recorded_grades import RecordedGrades
+from ..registry.card import model_card
+from ..registry.evidence import Evidence
+from ..registry.models import ORIGIN_TAG, register, uri_of, version_at
+from ..registry.packaging import code_version
+from ..registry.store import client, reaching_mlflow, shown, tracking_uri
+from ..signals.tagger import Tagger
+from ..storage import Folder
+from ..training.records import Trial
+from .mlflow_sync import MlflowSync
+from .space import COEFFICIENTS
+from .study import Study, read_test_answers
+
+
+def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
+    """Safe to repeat: a winner is registered once."""
+    about, winner, trials = study.description, study.winner(), study.trials()
+    if winner is None or winner.best is None:
+        reasons = dict.fromkeys(trial.reason for trial in trials)
+        raise GradetuneError(
+            "\n  ".join(["Every trial failed, so nothing was registered.", *list(reasons)[:5]])
+        )
+    metrics: dict[str, dict[str, Any]] = {}
+    average = study.average(winner)
+    for key, value in study.validation_metrics(winner).items():
+        part, _, metric = key.partition(".")
+        metrics.setdefault(part, dict.fromkeys(METRICS))[metric] = value
+    metrics |= study.test_scores(winner) or {}
+    config, chosen = study.job(winner).config, _registered_params(study, winner)
+    tags = {
+        "tagger_version": Tagger(config.tagger).version,
+        "data_fingerprint": about.data_fingerprint,
+        "code_version": code_version(),  # of the code that the model carries, even after an upgrade
+        "method": config.method,
+        "base_model": config.model.name or "",
+        "trial": str(winner.number),
+    }
+    if ensemble_members := study.members(winner)[1:]:
+        tags["averaged_with"] = "; ".join(_described(study, member) for member in ensemble_members)
+    grader = study.winner_folder(winner) / "grader"
+    evidence, card = _evidence_and_card(study, winner, tags)
+    with reaching_mlflow(f"The finished grader is in {grader}."):
+        run_id = mlflow.log(study)
+        version = register(about.name, study.origin(winner), run_id, grader, tags, evidence, card)
+        best = {f"best.{key}": value for key, value in chosen.items()}
+        mlflow.log(study, "FINISHED", tags | best)
+    outcome = {
+        "name": about.name,
+        "run_id": run_id,
+        "model_uri": f"models:/{about.name}/{version}",
+        "version": version,
+        "tagger_version": tags["tagger_version"],
+        "metrics": metrics,
+        "tracking_uri": shown(tracking_uri()),
+        "grader_folder": str(grader),
+    }
+    if about.command == "train":
+        return outcome
+    return outcome | {
+        "study": about.name,
+        "study_id": about.id,
+        "metric": config.search.metric,
+        "best_trial": winner.number,
+        "best_params": chosen,
+        "best_value": winner.value,
+        "averaged_trials": list(average.trials) if average else [],
+        "trials": [
+            {
+                "number": trial.number,
+                "params": study.params(trial),
+                "value": trial.value,
+                "state": trial.state,
+                "reason": trial.reason or None,
+                "baseline": trial.baseline,
+                "epochs": len(trial.epochs),
+            }
+            for trial in trials
+        ],
+    }
+
+
+def _registered_params(study: Study, winner: Trial) -> dict[str, Any]:
+    """An average has NSSC coefficients of its own."""
+    average = study.average(winner)
+    return study.params(winner.model_copy(update={"best": average.fit}) if average else winner)
+
+
+def _described(study: Study, trial: Trial) -> str:
+    config = study.job(trial).config
+    model = PurePath(config.model.name or "")
+    name = model.name if model.is_absolute() else model
+    return f"trial {trial.number} on {name}, tagger {Tagger(config.tagger).version}"
+
+
+def _evidence_and_card(study: Study, winner: Trial, tags: dict[str, str]) -> tuple[Evidence, str]:
+    """The winner's evidence for the gate, and its model card. Nothing is graded for them."""
+    data, scores = study.data(), study.test_scores(winner) or {}
+    record = study.recorded_grades(winner)
+    test = read_test_answers(study.folder) if study.config.gate.keep_answers else None
+    chosen = {key: value for key, value in _registered_params(study, winner).items() if key in COEFFICIENTS}
+    config = with_overrides(study.job(winner).config, chosen)
+    probes = probe_results(record.probes, record.probe_marks, data.scale) if record else None
+    return (
+        Evidence.of([*data.train, *data.validation], test, record, scores),
+        model_card(study.description.name, tags, config, data, study.refits, scores, probes),
+    )
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A registered version, with the study and the trial that it came from."""
+
+    version: Any
+    study: Study
+    winner: Trial
+
+    @classmethod
+    def find(cls, name: str, version: int | str, storage: str | None) -> Self:
+        """The study is looked for in `storage`, then where its run says it was written."""
+        with reaching_mlflow():
+            mlflow = client()
+            found = version_at(mlflow, uri_of(name, version))
+            identity, _, trial = found.tags.get(ORIGIN_TAG, "").rpartition("/trial-")
+            trial, _, generation = trial.partition(".")
+            if not (identity and trial.isdecimal()):
+                raise InputError(
+                    f"Version {found.version} of {name} came from no study, so there is nothing to report. "
+                    "`gradetune evaluate` can score it."
+                )
+            run = mlflow.get_run(found.run_id).data
+        written = run.tags.get("study_folder", "")
+        # Only the setting keeps the options of an s3:// URI.
+        given = run.params.get("cluster.storage", "null")
+        roots = [Folder.at(root) for root in (storage, given != "null" and given, home()) if root]
+        folders = [root / "studies" / name / identity for root in roots]
+        folders += [
+            root / written.removeprefix(f"{root}/") for root in roots if written.startswith(f"{root}/")
+        ]
+        for folder in [*folders, *([Folder.at(written)] if written.startswith("/") else [])]:
+            study = _open_study(folder)
+            if (
+                study
+                and study.description.id == identity
+                and (winner := Trial.read(study.trial_folder(int(trial))))
+            ):
+                study.change(generation=int(generation or 0))
+                return cls(found, study, winner)
+        raise InputError(
+            f"The study of {name} version {found.version} is not at {written}. If it was moved, give "
+            "cluster.storage=FOLDER. Without it, the version still has its card and `gradetune evaluate`."
+        )
+
+    @property
+    def uri(self) -> str:
+        return uri_of(self.version.name, self.version.version)
+
+    def recorded_grades(self) -> RecordedGrades | None:
+        return self.study.recorded_grades(self.winner)
+
+
+def _open_study(folder: Folder) -> Study | None:
+    try:
+        return Study.open(folder)
+    except OSError as error:
+        raise GradetuneError(
+            f"Cannot read the study in {folder} ({first_line(error)}). Check your access to it, or give a "
+            "copy's cluster.storage."
+        ) from error

@@ -1,0 +1,45 @@
+"""Making sure that every node, and every resume, trains the same pretrained model."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..config.loading import corners
+from ..config.schema import Config
+from ..grader.pretrained import fetch, is_local, model_files
+from ..storage import Folder, copy_tree, downloaded_once
+
+
+def pinned_revisions(config: Config) -> dict[str, str]:
+    """The commit of each hub model that a study may train. Refuses a model that cannot be had."""
+    models = dict.fromkeys(corners(config, "model.name"))
+    found = {model: fetch(model, config.model.revision, weights=False) for model in models}
+    return {model: path.name for model, path in found.items() if not is_local(model)}
+
+
+def stage_models(configs: Iterable[Config], folder: Folder) -> dict[str, str]:
+    """Copy each model that was given as a folder, and return its name within `folder`."""
+    models = dict.fromkeys(model for config in configs for model in corners(config, "model.name"))
+    staged = {model: str(number) for number, model in enumerate(filter(is_local, models))}
+    for model, copy in staged.items():
+        with (folder / copy).writing() as path:
+            for file in model_files(fetch(model)):
+                shutil.copyfile(file, path / file.name)  # a link would follow the user's later edits
+    return staged
+
+
+class KeptOnNode(Folder):
+    """A folder that never changes, so each node reads it from an object store once."""
+
+    def __truediv__(self, name: str) -> "KeptOnNode":
+        return KeptOnNode(self.root, (*self.parts, name))
+
+    @contextmanager
+    def reading(self) -> Iterator[Path]:
+        def download(scratch: Path) -> Path:
+            with Folder.reading(self) as files:
+                copy_tree(files, scratch / "model")
+            return scratch / "model"
+
+        yield Path(str(self)) if self.is_local else downloaded_once(str(self), download)
