@@ -3,7 +3,7 @@
 import pytest
 
 import gradetune
-from gradetune.reports.sweep_words import findings
+from gradetune.reports.sweep_words import conclusions
 from gradetune.training.records import Trial
 from staged_sweeps import begun_sweep, finish
 
@@ -27,14 +27,14 @@ def test_the_smallest_model_within_noise_and_the_fronts_follow_validation_alone(
     assert [cell["pareto"]["parameters"] for cell in summary["cells"]] == [True, True, True]
     assert [cell["pareto"]["cost"] for cell in summary["cells"]] == [False, True, True]
     assert [cell["training"]["gpu_hours"] for cell in summary["cells"]] == [10, 2, 6]
-    assert "The smallest model within noise of it is medium" in findings(summary)[1]
+    assert "The smallest model within noise of it is medium" in conclusions(summary)[1]
 
 
 def test_a_clear_best_and_a_larger_model_that_is_no_better(tmp_path):
     summary = summary_of(tmp_path, [(0.4, 0.5, 1), (0.9, 0.5, 2), (0.6, 0.5, 3)])
     assert summary["choices"][0]["smallest"] == summary["choices"][0]["best"] == 1
     assert [cell["pareto"]["parameters"] for cell in summary["cells"]] == [True, True, False]
-    assert findings(summary)[1] == "Every smaller model is worse by more than noise."
+    assert conclusions(summary)[1] == "Every smaller model is worse by more than noise."
 
 
 def test_where_less_is_better_the_least_wins(tmp_path):
@@ -57,7 +57,7 @@ def test_effects_are_said_plainly_and_a_cell_without_results_has_none(tmp_path):
         ("small", "ALL"),
         ("medium", "ALL"),
     ]
-    told = "\n".join(findings(summary))
+    told = "\n".join(conclusions(summary))
     assert summary["state"] == "unfinished" and "9 of 18 runs have not finished" in told
     assert "ALL is better than CE by more than noise, for small on answers validation" in told
     assert "1 of the 2 comparisons" in told

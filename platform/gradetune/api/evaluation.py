@@ -39,32 +39,33 @@ def evaluate(
     second_rater: str | None = None,
     probes: bool = True,
 ) -> dict[str, Any]:
-    """Metrics with 95% intervals for each split, negation slice, question, and value of the columns `by`.
+    """Score `model` on `data`. `model` is anything that `Grader.load` takes, or a file of predictions.
 
-    `model` may also be a file of another system's predictions. Data with no grades gets the probes alone.
+    Returns metrics with 95% intervals for each split, negation slice, question, and value of the columns
+    `by`. `second_rater` names a column of another person's grades. Data with no grades gets only the probes.
     """
     predictor = Predictor.of(model, config, settings)
     corpus = read_corpus(data, predictor.reading)
     answers, columns = rated(corpus, second_rater, predictor.reading), groups(corpus, by)
     scale = predictor.prepare(answers)
-    graded = answers
+    labelled = answers
     if probes and predictor.grades and not any(a.grade or a.grade_columns for a in answers):
         log.warning("No answer has a grade, so only the probes are run. See data.columns.grade=HEADER.")
-        graded = []
-    require_on_scale(graded, scale, second_rater)
-    marked = Predictions.of(graded, predictor.predictions(graded), scale)
-    made = make_probes(answers, _PROBED_QUESTIONS) if probes and predictor.grades else []
+        labelled = []
+    require_on_scale(labelled, scale, second_rater)
+    graded = Predictions.of(labelled, predictor.predictions(labelled), scale)
+    probed = None
+    if probes and predictor.grades and (made := make_probes(answers, _PROBED_QUESTIONS)):
+        probed = probe_results(made, predictor.predictions([probe.answer for probe in made]), scale)
     return {
         "model": str(model),
         "tagger_version": predictor.tagger_version,
         "scale": list(scale.names),
-        "splits": per_split(marked),
-        "trained_on": predictor.trained_on(graded),
-        "by_question": {split: per_question(marked[rows]) for split, rows in marked.splits()},
-        "by_column": by_column(marked, columns),
-        "probes": probe_results(made, predictor.predictions([p.answer for p in made]), scale)
-        if made
-        else None,
+        "splits": per_split(graded),
+        "trained_on": predictor.trained_on(labelled),
+        "by_question": {split: per_question(graded[rows]) for split, rows in graded.splits()},
+        "by_column": by_column(graded, columns),
+        "probes": probed,
     }
 
 
@@ -77,9 +78,10 @@ def compare(
     config: ConfigSource = None,
     settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """For each split, `b` less `a` with paired 95% intervals, and the answers on which they differ.
+    """Compare two models, each as `evaluate` takes it, on the answers of `data`.
 
-    Those also go to `output` as a table.
+    Returns `splits`, with each metric of `b` minus that of `a` and its paired 95% interval, and
+    `differing`, the answers that they grade differently. Those also go to the file `output`.
     """
     predictors = Predictor.pair(a, b, config, settings)
     # A grader reads HTML as it was trained to, and is the one whose scale counts.
@@ -93,7 +95,7 @@ def compare(
     if (other.names, other.values) != (scale.names, scale.values):
         raise InputError(
             f"{ordered[0].model} grades on ({', '.join(scale.names)}), and {ordered[1].model} on "
-            f"({', '.join(other.names)}), so their scores do not compare. Evaluate each by itself."
+            f"({', '.join(other.names)}), so their scores cannot be compared. Evaluate each by itself."
         )
     require_on_scale(answers, scale)
     predictions = []
@@ -101,7 +103,7 @@ def compare(
         predictions.append(predictor.predictions(read[predictor]))
         predictor.close()
     first, second = (Predictions.of(answers, given, scale) for given in predictions)
-    errors = [abs(marked.given.values - marked.truth.values).round(9) for marked in (first, second)]
+    errors = [abs(graded.given.values - graded.truth.values).round(9) for graded in (first, second)]
     closer = np.select([errors[0] < errors[1], errors[1] < errors[0]], ["a", "b"], "neither")
     differing = [
         {"place": answers[row].origin}
@@ -135,11 +137,11 @@ def require_on_scale(answers: Sequence[Answer], scale: Scale, second_rater: str 
             scale.value(replace(answer, grade=answer.ratings[1], origin=f"{answer.origin}, {second_rater}"))
 
 
-def by_column(marked: Predictions, columns: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+def by_column(graded: Predictions, columns: Mapping[str, Sequence[str]]) -> dict[str, Any]:
     """By split, then column, then value."""
     return {
-        split: {name: per_group(marked[rows], [cells[r] for r in rows]) for name, cells in columns.items()}
-        for split, rows in marked.splits()
+        split: {name: per_group(graded[rows], [cells[r] for r in rows]) for name, cells in columns.items()}
+        for split, rows in graded.splits()
         if columns
     }
 

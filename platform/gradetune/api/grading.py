@@ -28,11 +28,14 @@ UNTRAINED = "nssc"
 
 
 class Grader(BaseGrader):
-    """A grader of short answers. `Grader.load("models:/NAME@challenger").grade(answers)`."""
+    """A grader of short answers, which stays in memory between calls.
+
+    `Grader.load("models:/NAME@challenger").grade(answers)` returns one `Graded` for each answer.
+    """
 
     @classmethod
     def load(cls, model: str | Path) -> Self:
-        """An MLflow URI, a grader's or an MLflow model's folder, or `nssc`, which needs no training."""
+        """The grader that `model` names: an MLflow URI, a grader's or an MLflow model's folder, or `nssc`."""
         if model == UNTRAINED:
             return cls.untrained(parse_config({"method": "nssc"}), Scale.named(SEMEVAL[5]))
         return super().load(_folder(model))
@@ -46,6 +49,10 @@ def _folder(model: str | Path) -> Path:
             "a grader's folder, or nssc."
         )
     return (folder / GRADER_PATH if (folder / GRADER_PATH / SPEC).exists() else folder).resolve()
+
+
+def keys_outside(sections: Sequence[str], settings: Mapping[str, Any] | None) -> list[str]:
+    return [key for key in merge_settings(None, settings) if key.partition(".")[0] not in sections]
 
 
 @dataclass(frozen=True)
@@ -65,19 +72,15 @@ class ModelRequest:
         if model == UNTRAINED:
             return cls(parse_config(given | {"method": "nssc"}), given)
         resolved = parse_config(given)
-        if fixed := [key for key in merge_settings(None, settings) if key.partition(".")[0] not in free]:
+        if fixed := keys_outside(free, settings):
             raise InputError(
                 f"{', '.join(fixed)}: a trained grader keeps the settings that it was tested with. Only "
                 f"{' and '.join(f'{section}.*' for section in free)} apply here; to change "
                 "the rest, train a new one."
             )
         stored = GraderSpec.load(folder := _folder(model))
-        return cls(
-            with_overrides(resolved, {"data.html": given.get("data.html", stored.html)}),
-            given,
-            folder,
-            stored,
-        )
+        resolved = with_overrides(resolved, {"data.html": given.get("data.html", stored.html)})
+        return cls(resolved, given, folder, stored)
 
     def parts(self, answers: Iterable[Answer]) -> tuple[GraderSpec, Path | None, Path]:
         """What makes the grader. Reads all the answers, so that a bad one is refused before any is graded."""
@@ -129,7 +132,7 @@ def grading(
     settings: Mapping[str, Any] | None = None,
     cluster: bool = False,
 ) -> Iterator[tuple[Results, Counter[str]]]:
-    """Rows that are graded as they are read, and counts that are complete once they all have been."""
+    """Rows that are graded as they are read, and counts that are complete after the last row."""
     request = ModelRequest.of(model, config, settings, ["data", "grade", *["cluster"] * cluster])
     resolved = request.config
     check_output(output, data, resolved.data.questions)
@@ -151,12 +154,11 @@ def grading(
             graded = stack.enter_context(
                 grading_on_cluster(spec, folder, backbone, batches, target, resolved.cluster, workers, counts)
             )
-            pairs = zip((rows for rows, _ in _batches(source)), graded, strict=True)
-            yield Results.of(source, GRADED_COLUMNS, _rows(pairs, spec.scale, counts), resolved), counts
+            pairs: Iterable[Any] = zip((rows for rows, _ in _batches(source)), graded, strict=True)
         else:
             loaded = Grader(spec, folder, backbone)
-            done = ((rows, loaded.grade(answers, target)) for rows, answers in _batches(source))
-            yield Results.of(source, GRADED_COLUMNS, _rows(done, spec.scale, counts), resolved), counts
+            pairs = ((rows, loaded.grade(answers, target)) for rows, answers in _batches(source))
+        yield Results.of(source, GRADED_COLUMNS, _rows(pairs, spec.scale, counts), resolved), counts
 
 
 def _batches(source: Source) -> Iterator[tuple[list[Row], list[Answer]]]:
@@ -187,7 +189,11 @@ def grade(
     config: ConfigSource = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Table:
-    """The input, row for row, with each answer's grade, confidence, need of review and signals."""
+    """Grade `data` with `model`, which is anything that `Grader.load` takes.
+
+    Returns the input's rows, each with its grade, confidence, `needs_review` and the signals of `tag`.
+    They are also written to the file `output`, if one is given.
+    """
     with grading(model, data, output, config=config, settings=settings) as (results, _):
         return collected(results, output)
 
@@ -201,7 +207,10 @@ def grade_file(
     settings: Mapping[str, Any] | None = None,
     cluster: bool = False,
 ) -> dict[str, Any]:
-    """Like `grade`, in memory that does not grow with the file, and with `cluster` on Ray. Returns counts."""
+    """Like `grade`, but streams the rows to `output`, on Ray's workers if `cluster` is true.
+
+    Returns the counts `answers`, `needs_review` and `truncated`, with `columns` and `output`.
+    """
     with grading(model, data, output, config=config, settings=settings, cluster=cluster) as (results, counts):
         write_results(results, output)
     return {**counts, "columns": list(results.columns), "output": str(output)}

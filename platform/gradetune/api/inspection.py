@@ -22,7 +22,11 @@ from .output import Results, check_output, collected
 def check(
     data: str | Path, *, config: ConfigSource = None, settings: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
-    """What was read, split by split, how a study would divide it, and what will hurt."""
+    """Read `data`, and return what `gradetune check --json` prints.
+
+    `splits` has each split's counts, `study_splits` the sizes that a study would use, and `warnings`
+    the problems in the data.
+    """
     resolved = parse_config(merge_settings(config, settings))
     with open_source(data, resolved.data) as source:
         everything, tagger = list(source.answers()), Tagger(resolved.tagger)
@@ -59,9 +63,9 @@ def tag(
     config: ConfigSource = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Table:
-    """The input with each answer's similarity, tag, coverage and negation consistency.
+    """Return the rows of `data`, each with its similarity, tag, coverage and negation consistency.
 
-    Concepts are weighted by IDF over the data's training answers.
+    They are also written to `output`, if given. Concepts are weighted by IDF over the training answers.
     """
     with tagging(data, output, config=config, settings=settings) as (results, _):
         return collected(results, output)
@@ -75,7 +79,7 @@ def tagging(
     config: ConfigSource = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Iterator[tuple[Results, Counter[str]]]:
-    """`tag`'s rows, made as they are read, and a count that is complete once they all have been."""
+    """`tag`'s rows, made as they are read, and a count that is complete after the last row."""
     resolved = parse_config(merge_settings(config, settings))
     check_output(output, data, resolved.data.questions)
     tagger, counts = Tagger(resolved.tagger), Counter(answers=0)

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -110,14 +111,14 @@ def write_results(results: Results, output: str | Path) -> None:
                     write_json_lines(text, names, results.rows)
                 else:
                     separator = "\t" if suffix == ".tsv" else ","
-                    header: Sequence[Row] = [results.columns]
-                    write_csv(text, header, results.escape_formulas, separator)
-                    write_csv(text, results.rows, results.escape_formulas, separator)
+                    write_csv(
+                        text, chain([results.columns], results.rows), results.escape_formulas, separator
+                    )
 
 
 def collected(results: Results, output: str | Path | None) -> Table:
     """All the rows in memory, and in `output` if there is one."""
     table = results.table()
     if output is not None:
-        write_results(Results(table.columns, table.rows, results.types, results.escape_formulas), output)
+        write_results(replace(results, rows=table.rows), output)
     return table

@@ -1,4 +1,4 @@
-"""What can be evaluated: any MODEL, or a file of another system's predictions."""
+"""What can be evaluated: any MODEL, or a file of predictions made elsewhere."""
 
 import logging
 from collections import Counter
@@ -22,7 +22,7 @@ from ..registry.evidence import Evidence, NoEvidence, row_hash
 from ..registry.models import is_mlflow_uri, uri_of, version_at
 from ..registry.store import client, reaching_mlflow
 from ..storage import scratch_folder
-from .grading import UNTRAINED, ModelRequest
+from .grading import UNTRAINED, ModelRequest, keys_outside
 
 log = logging.getLogger(__name__)
 Settings = Mapping[str, Any] | None
@@ -30,7 +30,7 @@ _FOR_ANY = ("data", "grade")
 
 
 class Predictor:
-    """`prepare` checks all that it can without weights. Then `marks` grades."""
+    """`prepare` checks all that it can without weights. Then `predictions` grades."""
 
     model: str
     reading: DataConfig
@@ -50,9 +50,8 @@ class Predictor:
     def pair(a: str | Path, b: str | Path, config: ConfigSource, settings: Settings) -> list["Predictor"]:
         """Settings that only `nssc` can take are kept from the other."""
         given = merge_settings(None, settings)
-        common = {
-            k: v for k, v in given.items() if UNTRAINED not in (a, b) or k.partition(".")[0] in _FOR_ANY
-        }
+        own = keys_outside(_FOR_ANY, settings) if UNTRAINED in (a, b) else []
+        common = {key: value for key, value in given.items() if key not in own}
         return [Predictor.of(model, config, given if model == UNTRAINED else common) for model in (a, b)]
 
     def prepare(self, answers: Sequence[Answer], scale: Scale | None = None) -> Scale:
@@ -73,7 +72,7 @@ class Predictor:
 class _PredictionFile(Predictor):
     def __init__(self, model: str, config: ConfigSource, settings: Settings) -> None:
         self.model, self.reading = model, parse_config(merge_settings(config, settings)).data
-        if idle := [key for key in merge_settings(None, settings) if key.partition(".")[0] not in _FOR_ANY]:
+        if idle := keys_outside(_FOR_ANY, settings):
             raise InputError(
                 f"{', '.join(idle)}: only data.* applies to a file of predictions. Leave it out."
             )

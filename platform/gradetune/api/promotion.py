@@ -27,22 +27,22 @@ def promote(
     force: bool = False,
     reason: str | None = None,
 ) -> dict[str, Any]:
-    """Make a version the `champion`, if it passes the gate. A refusal is a result: see `promoted`.
+    """Make `version` (a number or an alias) of the model `name` the champion, if it passes the gate.
 
-    `version` is a number or an alias. `data` defaults to the version's test split; of data that has test
-    splits, only those are used.
+    `data` defaults to the version's test split; of data with test splits, only those are used. `force`
+    overrules the gate, and needs a `reason`. Returns the `checks` and the `decision`: a refusal is no error.
     """
     if force and not (reason or "").strip():
         raise InputError("--force needs a reason, which is recorded with the decision. Add --reason 'WHY'.")
-    given, gathered = merge_settings(None, settings), merge_settings(config, settings)
-    gate = parse_config(gathered).gate
+    given, merged = merge_settings(None, settings), merge_settings(config, settings)
+    gate = parse_config(merged).gate
     if idle := [key for key in given if not key.startswith(("gate.", "data.")) or key == "data.source"]:
         raise InputError(f"{', '.join(idle)}: only gate.* applies here, and data.* to the data of --data.")
     if data is None and (idle := [key for key in given if key.startswith("data.")]):
         raise InputError(f"{', '.join(idle)}: this says how to read the data of --data. Give that too.")
 
     def read_data(html: str) -> list[Answer]:
-        answers = read_corpus(str(data), parse_config({"data.html": html} | gathered).data).answers
+        answers = read_corpus(str(data), parse_config({"data.html": html} | merged).data).answers
         return [answers[row] for row in rows_to_judge_by(answers)]
 
     return champion.promote(
@@ -57,12 +57,12 @@ def promote(
 
 
 def rollback(name: str, *, reason: str | None = None, dry_run: bool = False) -> dict[str, Any]:
-    """Give `champion` back to the version that had it before. Each further call goes back one more."""
+    """Restore the previous champion of `name`, and return it as `version`. Each call goes back one more."""
     return champion.rollback(checked_name(name), _checked(reason), dry_run)
 
 
 def models(name: str | None = None) -> dict[str, Any]:
-    """The versions of one model or of all, with their aliases, tagger versions, scores and decisions."""
+    """Return the versions of the model `name`, or of all, with their aliases, scores and decisions."""
     return list_models(name)
 
 

@@ -18,7 +18,7 @@ from ..evaluation.recorded_grades import RecordedGrades
 from ..registry.evidence import row_hash, rows_to_judge_by
 from ..registry.store import client, shown
 from ..reports.held_out import held_out, nssc_baseline
-from ..reports.study import findings_of, study_page
+from ..reports.study import report_data, study_page
 from ..storage import scratch_folder
 from ..tuning.experiment import checked_name
 from ..tuning.registration import Origin
@@ -42,9 +42,10 @@ def report(
     config: ConfigSource = None,
     settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Write one HTML page on a version and its study, log it to MLflow, and return what it shows.
+    """Write an HTML page on a `version` of the model `name` to `output`, and log it to MLflow.
 
-    `data` takes the place of the study's test split. The setting `model.name` is the NSSC baseline's encoder.
+    Returns the page's figures. `data` replaces the study's test split; `by` and `second_rater` name its
+    columns, as in `evaluate`. `nssc` runs the NSSC baseline, whose encoder is the setting `model.name`.
     """
     given, resolved = merge_settings(None, settings), parse_config(merge_settings(config, settings))
     free = ("cluster.storage", "model.name", *["data."] * (data is not None))
@@ -82,18 +83,18 @@ def report(
             if "model.name" in given:
                 raise
             missing = str(error)
-    marked = Predictions.of(answers, record.test, training.scale)
-    findings = findings_of(
+    graded = Predictions.of(answers, record.test, training.scale)
+    content = report_data(
         origin,
-        held_out(marked, record.test, baseline, columns) if answers else None,
+        held_out(graded, record.test, baseline, columns) if answers else None,
         probe_results(record.probes, record.probe_marks, training.scale),
         other_data=other,
         nssc_missing=None if baseline else missing,
     )
-    page = study_page(findings)
+    page = study_page(content)
     with writing(output) as file:
         file.write_bytes(page.encode(errors="replace"))
-    return findings | {"output": output, "artifact": _log(origin, findings, page)}
+    return content | {"output": output, "artifact": _log(origin, content, page)}
 
 
 def _other_data(
@@ -115,17 +116,17 @@ def _other_data(
     return kept, columns, source
 
 
-def _log(origin: Origin, findings: dict[str, Any], page: str) -> str | None:
+def _log(origin: Origin, content: dict[str, Any], page: str) -> str | None:
     """Where MLflow has the page. Someone who may only read the registry still gets the file."""
-    if not origin.study.config.gate.keep_answers and findings["held_out"]:
-        findings = findings | {"held_out": findings["held_out"] | {"worst_errors": None}}
-        page = study_page(findings)
-    other, run_id = findings["other_data"], origin.version.run_id
-    path = f"reports/version-{findings['version']}" + (f"-on-{other['fingerprint']}" if other else "")
+    if not origin.study.config.gate.keep_answers and content["held_out"]:
+        content = content | {"held_out": content["held_out"] | {"worst_errors": None}}
+        page = study_page(content)
+    other, run_id = content["other_data"], origin.version.run_id
+    path = f"reports/version-{content['version']}" + (f"-on-{other['fingerprint']}" if other else "")
     try:
         with scratch_folder() as scratch:
             (scratch / "report.html").write_bytes(page.encode(errors="replace"))
-            (scratch / "report.json").write_text(json.dumps(findings, allow_nan=False))
+            (scratch / "report.json").write_text(json.dumps(content, allow_nan=False))
             client().log_artifacts(run_id, str(scratch), path)
     except Exception as error:
         log.warning("The report could not be logged to MLflow (%s).", shown(first_line(error)))

@@ -4,7 +4,10 @@ from typing import Any
 
 
 def up(dashboard_port: int = 8265, mlflow_port: int = 5000) -> dict[str, Any]:
-    """Start both on loopback, unless they are up already. Ray's jobs run in the current folder."""
+    """Start a Ray head and MLflow's UI on these loopback ports, unless they are up already.
+
+    Returns `ray_address`, `dashboard_url`, `mlflow_url` and `tracking_uri`. Jobs run in the current folder.
+    """
     from ..cluster.services import start_services
     from ..registry.store import client, reaching_mlflow, shown, tracking_uri
 
@@ -20,7 +23,7 @@ def up(dashboard_port: int = 8265, mlflow_port: int = 5000) -> dict[str, Any]:
 
 
 def down() -> dict[str, Any]:
-    """End the processes that `up` started, and no others. Studies and models stay."""
+    """Stop what `up` started, and return the count `processes_ended`. Studies and models stay."""
     from ..cluster.services import stop_services
 
     return {"processes_ended": stop_services()}

@@ -13,10 +13,10 @@ def tune(
     settings: Mapping[str, Any] | None = None,
     resume: bool = False,
 ) -> dict[str, Any]:
-    """Search, refit the winner, and register it under `name` with the alias `challenger`.
+    """Search for the best grader of `data`, and register it under `name` with the alias `challenger`.
 
-    `config` is a YAML file or a mapping, and `settings` are dotted keys that override it.
-    Returns what `gradetune tune --json` prints.
+    `config` is a YAML file or a mapping, and `settings` are dotted keys that override it. `resume`
+    continues the newest study of this name. Returns what `gradetune tune --json` prints.
     """
     from ..tuning.driver import run_study
     from ..tuning.request import StudyRequest
@@ -32,7 +32,7 @@ def train(
     settings: Mapping[str, Any] | None = None,
     resume: bool = False,
 ) -> dict[str, Any]:
-    """Train one grader with these very settings, and register its best epoch. Otherwise like `tune`."""
+    """Train one grader with the given settings, and register its best epoch. Otherwise like `tune`."""
     from ..tuning.driver import run_study
     from ..tuning.request import StudyRequest
 

@@ -14,7 +14,7 @@ def plan(
     data: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Memory, layout and time for a study's or a sweep's config. It needs no weights, GPU or Ray.
+    """Estimate memory, layout and time for a study's or a sweep's `config`, without weights, GPUs or Ray.
 
     Returns what `gradetune plan --json` prints. A model that does not fit has `fits` false, and a `remedy`.
     """

@@ -1,16 +1,18 @@
 """The commands. Each parses its arguments, calls one function and prints."""
 
 import sys
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any
 
 import typer
 
-from .. import __version__
-from ..api import services, studies
+from .. import __version__, api
 from ..errors import GradetuneError
-from . import display, sweeps
-from .options import Data, DataOption, Json, Model, Name, Output, Resume, Words, configuration
+from . import display
+from .display import Result
+from .options import Data, DataOption, Json, Model, Name, Output, Resume, Words, configuration, output_option
 from .streams import emit_json, emit_rows, logging_to_stderr, only_results_on_stdout
 
 app = typer.Typer(
@@ -24,7 +26,7 @@ app = typer.Typer(
 
 
 _PREDICTOR = "models:/NAME@ALIAS, models:/NAME/VERSION, a grader's folder, nssc, or a file of predictions."
-ModelName = Annotated[str, typer.Argument(metavar="NAME", help="Of the registered model.")]
+ModelName = Annotated[str, typer.Argument(metavar="NAME", help="The registered model's name.")]
 By = Annotated[
     list[str] | None,
     typer.Option("--by", metavar="COLUMN", help="Also score each value of this column. May be repeated."),
@@ -38,6 +40,30 @@ HeldOut = Annotated[
 ]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Recorded with the decision.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")]
+
+
+def _command(
+    show: Callable[[Result], None], fails: Callable[[Result, dict[str, Any]], bool] | None = None
+) -> Callable[[Callable[..., Result]], Any]:
+    """Make a command of a function, and add `--json`. Without that flag, `show` prints the result.
+
+    The command exits 1 if `fails` is true of the result and the arguments.
+    """
+
+    def register(work: Callable[..., Result]) -> Any:
+        @wraps(work)
+        def run(as_json: bool, **arguments: Any) -> None:
+            with only_results_on_stdout():
+                result = work(**arguments)
+            emit_json(result) if as_json else show(result)
+            if fails and fails(result, arguments):
+                raise typer.Exit(1)
+
+        flag = Parameter("as_json", Parameter.KEYWORD_ONLY, default=False, annotation=Json)
+        run.__signature__ = Signature([*signature(work).parameters.values(), flag])  # type: ignore[attr-defined]
+        return app.command()(run)
+
+    return register
 
 
 def _print_version(asked: bool) -> None:
@@ -55,14 +81,10 @@ def _options(
     pass
 
 
-@app.command()
-def check(data: Data, words: Words = None, as_json: Json = False) -> None:
-    """Show what is read from DATA: columns, splits, grades, tags, and what will hurt."""
-    from ..api import inspection
-
-    with only_results_on_stdout():
-        result = inspection.check(data, **configuration(words))
-    emit_json(result) if as_json else display.of_check(result)
+@_command(display.of_check)
+def check(data: Data, words: Words = None) -> Result:
+    """Show what is read from DATA: columns, splits, grades, tags, and problems in the data."""
+    return api.check(data, **configuration(words))
 
 
 @app.command()
@@ -73,32 +95,37 @@ def tag(data: Data, words: Words = None, output: Output = None, as_json: Json = 
     emit_rows(tagging(data, output, **configuration(words)), output, as_json)
 
 
-@app.command()
-def train(
-    words: Words = None,
-    data: DataOption = None,
-    name: Name = None,
-    resume: Resume = False,
-    as_json: Json = False,
-) -> None:
+@_command(display.of_study)
+def train(words: Words = None, data: DataOption = None, name: Name = None, resume: Resume = False) -> Result:
     """Train one grader with the given settings, and register it."""
-    with only_results_on_stdout():
-        result = studies.train(data=data, name=name, resume=resume, **configuration(words))
-    emit_json(result) if as_json else display.of_study(result)
+    return api.train(data=data, name=name, resume=resume, **configuration(words))
 
 
-@app.command()
-def tune(
+@_command(display.of_study)
+def tune(words: Words = None, data: DataOption = None, name: Name = None, resume: Resume = False) -> Result:
+    """Search for the best grader, and register it as the challenger."""
+    return api.tune(data=data, name=name, resume=resume, **configuration(words))
+
+
+@_command(display.of_plan)
+def plan(words: Words = None, data: DataOption = None) -> Result:
+    """Estimate each model's memory, layout and GPU-hours, without weights, GPUs or Ray."""
+    return api.plan(data=data, **configuration(words))
+
+
+@_command(display.of_sweep, fails=lambda result, given: result["state"] == "failed" and not given["report"])
+def sweep(
     words: Words = None,
     data: DataOption = None,
-    name: Name = None,
-    resume: Resume = False,
-    as_json: Json = False,
-) -> None:
-    """Search for the best grader, and register it as the challenger."""
-    with only_results_on_stdout():
-        result = studies.tune(data=data, name=name, resume=resume, **configuration(words))
-    emit_json(result) if as_json else display.of_study(result)
+    name: Annotated[str | None, typer.Option("--name", help="Default: the name in CONFIG.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the newest sweep of this name.")] = False,
+    report: Annotated[bool, typer.Option("--report", help="Only report on the runs so far.")] = False,
+    output: Annotated[str | None, output_option("Also write the HTML report here.")] = None,
+) -> Result:
+    """Run models x data sets x variants x seeds, report on them, and register each size's winner."""
+    return api.sweep(
+        data=data, name=name, resume=resume, report_only=report, output=output, **configuration(words)
+    )
 
 
 @app.command()
@@ -112,16 +139,13 @@ def grade(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Add each answer's predicted grade, confidence and need of review."""
+    """Add each answer's predicted grade, its confidence, and whether it needs review."""
     from ..api.grading import grading
 
     emit_rows(grading(model, data, output, cluster=cluster, **configuration(words)), output, as_json)
 
 
-app.add_typer(sweeps.commands)
-
-
-@app.command()
+@_command(display.of_evaluation)
 def evaluate(
     model: Annotated[str, typer.Argument(metavar="MODEL", help=_PREDICTOR)],
     data: Data,
@@ -129,45 +153,30 @@ def evaluate(
     by: By = None,
     second_rater: SecondRater = None,
     probes: Annotated[bool, typer.Option(help="Try answers that deserve no top marks.")] = True,
-    as_json: Json = False,
-) -> None:
+) -> Result:
     """Score a grader on each split of DATA, with 95% intervals."""
-    from ..api import evaluation
-
-    with only_results_on_stdout():
-        result = evaluation.evaluate(
-            model, data, by=by or (), second_rater=second_rater, probes=probes, **configuration(words)
-        )
-    emit_json(result) if as_json else display.of_evaluation(result)
+    return api.evaluate(
+        model, data, by=by or (), second_rater=second_rater, probes=probes, **configuration(words)
+    )
 
 
-@app.command()
+@_command(display.of_comparison)
 def compare(
     a: Annotated[str, typer.Argument(metavar="A", help=_PREDICTOR)],
-    b: Annotated[str, typer.Argument(metavar="B", help="The same. Differences are B less A.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="As for A. Differences are B minus A.")],
     data: Data,
     words: Words = None,
-    output: Annotated[
-        str | None,
-        typer.Option("--output", "-o", metavar="FILE", help="A table of the answers on which they differ."),
-    ] = None,
-    as_json: Json = False,
-) -> None:
+    output: Annotated[str | None, output_option("A table of the answers on which they differ.")] = None,
+) -> Result:
     """Compare two graders on the same answers, with paired 95% intervals."""
-    from ..api import evaluation
-
-    with only_results_on_stdout():
-        result = evaluation.compare(a, b, data, output, **configuration(words))
-    emit_json(result) if as_json else display.of_comparison(result)
+    return api.compare(a, b, data, output, **configuration(words))
 
 
-@app.command()
+@_command(display.of_report)
 def report(
     name: ModelName,
     words: Words = None,
-    output: Annotated[
-        str | None, typer.Option("--output", "-o", metavar="FILE", help="Default: NAME-report.html.")
-    ] = None,
+    output: Annotated[str | None, output_option("Default: NAME-report.html.")] = None,
     version: Annotated[
         str, typer.Option("--version", metavar="VERSION", help="A number, or an alias: champion.")
     ] = "latest",
@@ -175,26 +184,21 @@ def report(
     by: By = None,
     second_rater: SecondRater = None,
     nssc: Annotated[bool, typer.Option(help="Run the NSSC baseline, which needs a sentence encoder.")] = True,
-    as_json: Json = False,
-) -> None:
+) -> Result:
     """Write the evidence on a version and its study as one HTML page, and log it to MLflow."""
-    from ..api import reporting
-
-    with only_results_on_stdout():
-        result = reporting.report(
-            name,
-            output,
-            version=version,
-            data=data,
-            by=by or (),
-            second_rater=second_rater,
-            nssc=nssc,
-            **configuration(words),
-        )
-    emit_json(result) if as_json else display.of_report(result)
+    return api.report(
+        name,
+        output,
+        version=version,
+        data=data,
+        by=by or (),
+        second_rater=second_rater,
+        nssc=nssc,
+        **configuration(words),
+    )
 
 
-@app.command()
+@_command(display.of_promotion, fails=lambda result, _: result["decision"] == "refused")
 def promote(
     name: ModelName,
     version: Annotated[str, typer.Argument(metavar="VERSION", help="A number, or an alias: challenger.")],
@@ -203,59 +207,40 @@ def promote(
     dry_run: DryRun = False,
     force: Annotated[bool, typer.Option("--force", help="Overrule the gate. Needs --reason.")] = False,
     reason: Reason = None,
-    as_json: Json = False,
-) -> None:
+) -> Result:
     """Make a version the champion if it passes the gate. Exits 1 if the gate refuses."""
-    from ..api import promotion
-
-    with only_results_on_stdout():
-        result = promotion.promote(
-            name, version, data=data, dry_run=dry_run, force=force, reason=reason, **configuration(words)
-        )
-    emit_json(result) if as_json else display.of_promotion(result)
-    raise typer.Exit(int(result["decision"] == "refused"))
+    return api.promote(
+        name, version, data=data, dry_run=dry_run, force=force, reason=reason, **configuration(words)
+    )
 
 
-@app.command()
-def rollback(name: ModelName, reason: Reason = None, dry_run: DryRun = False, as_json: Json = False) -> None:
+@_command(display.of_rollback)
+def rollback(name: ModelName, reason: Reason = None, dry_run: DryRun = False) -> Result:
     """Restore the previous champion."""
-    from ..api import promotion
-
-    with only_results_on_stdout():
-        result = promotion.rollback(name, reason=reason, dry_run=dry_run)
-    emit_json(result) if as_json else display.of_rollback(result)
+    return api.rollback(name, reason=reason, dry_run=dry_run)
 
 
-@app.command()
+@_command(display.of_models)
 def models(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Default: every model.")] = None,
-    as_json: Json = False,
-) -> None:
+) -> Result:
     """List registered versions, with their aliases, tagger versions and scores."""
-    from ..api import promotion
-
-    with only_results_on_stdout():
-        result = promotion.models(name)
-    emit_json(result) if as_json else display.of_models(result)
+    return api.models(name)
 
 
-@app.command()
+@_command(display.of_services)
 def up(
-    dashboard_port: Annotated[int, typer.Option(help="Of Ray's dashboard and jobs server.")] = 8265,
-    mlflow_port: Annotated[int, typer.Option(help="Of MLflow's UI.")] = 5000,
-    as_json: Json = False,
-) -> None:
+    dashboard_port: Annotated[int, typer.Option(help="The port of Ray's dashboard and jobs server.")] = 8265,
+    mlflow_port: Annotated[int, typer.Option(help="The port of MLflow's UI.")] = 5000,
+) -> Result:
     """Start a local Ray head and the MLflow UI, on loopback."""
-    with only_results_on_stdout():
-        result = services.up(dashboard_port, mlflow_port)
-    emit_json(result) if as_json else display.of_services(result)
+    return api.up(dashboard_port, mlflow_port)
 
 
-@app.command()
-def down(as_json: Json = False) -> None:
-    """End what `up` started, and nothing else."""
-    result = services.down()
-    emit_json(result) if as_json else print("Stopped." if result["processes_ended"] else "Nothing was up.")
+@_command(display.of_down)
+def down() -> Result:
+    """Stop the processes that `up` started, and no others."""
+    return api.down()
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

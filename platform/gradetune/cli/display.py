@@ -62,11 +62,66 @@ def of_study(result: Result) -> None:
     print(f"To make it the champion: gradetune promote {result['name']} {result['version']}")
 
 
+def of_plan(result: Result) -> None:
+    def about(value: float | None) -> str:
+        return "-" if value is None else f"~{value:.2f}" if value < 10 else f"~{value:.0f}"
+
+    rows = [
+        [
+            model["label"],
+            f"{model['parameters']:,}",
+            "yes" if model["fits"] else "NO",
+            f"{model['gpus_per_trial']:g}",
+            f"{model['zero_stage']}{' offload' * model['offload_optimizer']}" if model["deepspeed"] else "-",
+            f"{model['tokens_per_micro_batch']}{' recomputed' * model['activation_checkpointing']}",
+            f"{model['gib_per_gpu']:.1f}",
+            model["trials"],
+            model["trials_at_once"],
+            about(model["hours_per_trial"]),
+            about(model["gpu_hours"]),
+        ]
+        for model in result["models"]
+    ]
+    layout = ["model", "parameters", "fits", "GPUs", "ZeRO", "micro-batch", "GiB/GPU"]
+    print_table([*layout, "trials", "at once", "hours each (est.)", "GPU-hours (est.)"], rows)
+    for remedy in dict.fromkeys(part["remedy"] for part in result["parts"] if part["remedy"]):
+        print(remedy)
+    if result["gpu_hours"] is not None:
+        budget, verdict = result["budget_gpu_hours"], "within" if result["within_budget"] else "OVER"
+        against = "" if budget is None else f", {verdict} the budget of {budget:g}"
+        print(f"In all, an estimated {result['gpu_hours']:.3g} GPU-hours{against}.")
+    print("\nAssumptions:", *result["assumptions"], sep="\n- ")
+
+
+def of_sweep(result: Result) -> None:
+    from ..reports.sweep_words import conclusions, mean_and_spread, shown_splits
+
+    for data in result["splits"]:
+        splits = shown_splits(result, data)
+        rows = [
+            [cell["model"], cell["variant"], len(cell["seeds"])]
+            + [mean_and_spread(cell["scores"].get(split, {}).get(result["metric"])) for split in splits]
+            for cell in result["cells"]
+            if cell["data"] == data
+        ]
+        print(f"{result['metric']} on {data}, as mean ± standard deviation over seeds:")
+        print_table(["model", "variant", "seeds", *splits], rows)
+    print(*map(printable, conclusions(result)), sep="\n")
+    for winner in result["winners"]:
+        if winner["model_uri"]:
+            print(f"Registered {winner['model_uri']}: {winner['variant']}, seed {winner['seed']}.")
+    print(f"Report: {result['report']}")
+
+
 def of_services(result: Result) -> None:
     address = "" if result["dashboard_url"] == _DEFAULT_DASHBOARD else f" --address {result['dashboard_url']}"
     print(f"Ray:    {result['dashboard_url']}  (its token: ray get-auth-token)")
     print(f"MLflow: {result['mlflow_url']}")
     print(f"Next:   ray job submit{address} jobs/tune_lambda.py")
+
+
+def of_down(result: Result) -> None:
+    print("Stopped." if result["processes_ended"] else "Nothing was up.")
 
 
 def print_scores(splits: Mapping[str, Mapping[str, Any]]) -> None:
@@ -180,21 +235,18 @@ def _of_parts(result: Result) -> None:
             row(s, _short(q["question_id"] or q["question"] or q["reference_answer"]), q) for s, q in worst
         ]
         print_table(["split", "hardest questions (--json has all)", *headers], rows)
-    print(
-        "! marks a standardised mean difference beyond 0.15"
-        + ", or a dsm beyond 0.1" * bool(result["by_column"])
-        + "."
-    )
+    dsm = ", or a dsm beyond 0.1" if result["by_column"] else ""
+    print(f"! marks a standardised mean difference beyond 0.15{dsm}.")
 
 
 def of_comparison(result: Result) -> None:
+    from ..evaluation.metrics import METRICS
+
     for key in "ab":
         _say(f"{key.upper()}: {result[key]['model']}")
     rows = []
     for split, whole in result["splits"].items():
-        shown = [
-            (split, whole, metric) for metric in ("accuracy", "macro_f1", "weighted_f1", "qwk", "mae", "rmse")
-        ]
+        shown = [(split, whole, metric) for metric in METRICS]
         negated = whole["slices"]["negation"]
         shown += [
             ("  negation", negated, metric) for metric in ("accuracy", "over_scored") if negated["answers"]
@@ -287,7 +339,7 @@ def of_models(result: Result) -> None:
         )
     if result["models"]:
         print(
-            "Scores are accuracy / QWK on each version's own test splits: they compare only for equal data."
+            "Scores are accuracy / QWK on each version's own test splits. Compare them only on the same data."
         )
 
 
@@ -295,13 +347,13 @@ def _of_taggers(result: Result) -> None:
     if result["tagger_changed"]:
         _say(
             f"The tagger changes from {result['previous_tagger_version']} to {result['tagger_version']}, "
-            "so their diff_tag columns do not compare."
+            "so the two versions' diff_tag columns cannot be compared."
         )
 
 
 def _of_leaks(who: str, trained_on: Mapping[str, int] | None) -> None:
     if seen := [f"{count} of {split}" for split, count in (trained_on or {}).items() if count]:
-        print(f"{who} saw some of these answers in training, which flatters it: {', '.join(seen)}.")
+        print(f"{who} saw some of these answers in training, so its scores are too high: {', '.join(seen)}.")
 
 
 def _smd(scores: Result) -> str:

@@ -6,6 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
+
+def output_option(meaning: str) -> Any:
+    return typer.Option("--output", "-o", metavar="FILE", help=meaning)
+
+
 _DATA = "sample, scientsbank, beetle, a hub id, a file, a folder, a zip or an s3:// URI."
 Data = Annotated[str, typer.Argument(metavar="DATA", help=_DATA)]
 Model = Annotated[
@@ -17,22 +22,18 @@ Model = Annotated[
 Words = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[CONFIG] [KEY=VALUE]...", help="A YAML file, and settings over it.", show_default=False
+        metavar="[CONFIG] [KEY=VALUE]...",
+        help="A YAML file, and settings that override it.",
+        show_default=False,
     ),
 ]
 DataOption = Annotated[str | None, typer.Option("--data", metavar="DATA", help=_DATA)]
 Name = Annotated[
-    str | None, typer.Option("--name", help="Of the study and the model. Default: the data's name.")
+    str | None, typer.Option("--name", help="The name of the study and the model. Default: the data's name.")
 ]
 Resume = Annotated[bool, typer.Option("--resume", help="Continue the newest study of this name.")]
 Output = Annotated[
-    str | None,
-    typer.Option(
-        "--output",
-        "-o",
-        metavar="FILE",
-        help=".csv, .tsv, .xlsx, .jsonl or .parquet. Default: CSV on standard output.",
-    ),
+    str | None, output_option(".csv, .tsv, .xlsx, .jsonl or .parquet. Default: CSV on standard output.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 

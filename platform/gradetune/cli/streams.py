@@ -20,11 +20,8 @@ class _Stderr(logging.Handler):
     """Looks up `sys.stderr` each time, since progress bars replace it to keep lines above them."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(
-            "warning: " * (record.levelno >= logging.WARNING) + record.getMessage(),
-            file=sys.stderr,
-            flush=True,
-        )
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -55,14 +52,14 @@ def only_results_on_stdout() -> Iterator[None]:
         os.close(kept)
 
 
-def emit_json(result: dict[str, Any]) -> None:
+def emit_json(result: Mapping[str, Any]) -> None:
     print(json.dumps(result, default=str, allow_nan=False))
 
 
 def emit_rows(
     work: "AbstractContextManager[tuple[Results, Mapping[str, int]]]", output: str | None, as_json: bool
 ) -> None:
-    """Nothing reaches standard output until every row is made, so a failure leaves no half of a table."""
+    """Nothing reaches standard output until every row is made, so a failure prints no partial table."""
     from ..api.output import write_results
     from ..data.formats.json_lines import as_json as literal
 

@@ -42,15 +42,15 @@ class DataConfig(FrozenModel):
     raters: tuple[str, ...] | None = Field(None, min_length=2)
     """Headers of several raters' scores, whose mean is the grade."""
     reference_separator: str | None = Field(None, min_length=1)
-    """What parts several references within one cell."""
+    """The text that separates several references within one cell."""
     split_names: dict[str, Literal["train", "validation", "test", "test_ua", "test_uq", "test_ud"]] = Field(
         default={}
     )
     """The standard split for each of your own names, such as `{holdout: test}`."""
     html: Literal["auto", "strip", "keep"] = "auto"
-    """Turn HTML into text: where an editor's tags wrap a whole cell, everywhere, or nowhere."""
+    """Turn HTML into text: `auto` where an editor's tags wrap a whole cell, `strip` always, `keep` never."""
     encoding: str | None = None
-    """Of a text file with no byte-order mark, such as `cp1251`. Unset: UTF-8, else Windows-1252."""
+    """The encoding of text with no byte-order mark, such as `cp1251`. Unset: UTF-8, else Windows-1252."""
     separator: str | None = None
     """The character between a text file's cells, or `tab`. Unset: found from the header."""
     decimal: Literal[".", ","] | None = None

@@ -113,18 +113,17 @@ def with_overrides(config: Config, settings: Mapping[str, Any]) -> Config:
 
 
 def merge_settings(config: ConfigSource, settings: Mapping[str, Any] | None) -> Settings:
-    """The user's settings: a YAML file or a mapping, then `settings` over it."""
-    gathered = flatten(config if isinstance(config, Mapping) else _read(Path(config)) if config else {})
-    for key, value in flatten(settings or {}).items():
-        gathered[key] = value
+    """The user's settings: a YAML file or a mapping, overridden by `settings`."""
+    merged = flatten(config if isinstance(config, Mapping) else _read(Path(config)) if config else {})
+    merged |= flatten(settings or {})
     # `search.space.KEY=...` changes one dimension of the space; null removes it.
-    for key in [key for key in gathered if key.startswith(f"{_SPACE}.")]:
-        space = gathered.get(_SPACE) or {}
+    for key in [key for key in merged if key.startswith(f"{_SPACE}.")]:
+        space = merged.get(_SPACE) or {}
         if not isinstance(space, Mapping):
             raise InputError(f"{_SPACE}: map dotted keys to the values that they may take (got {space!r}).")
-        space = {**space, key.removeprefix(f"{_SPACE}."): gathered.pop(key)}
-        gathered[_SPACE] = {name: dimension for name, dimension in space.items() if dimension is not None}
-    return gathered
+        space = {**space, key.removeprefix(f"{_SPACE}."): merged.pop(key)}
+        merged[_SPACE] = {name: dimension for name, dimension in space.items() if dimension is not None}
+    return merged
 
 
 def parse_pairs(pairs: Iterable[str]) -> Settings:

@@ -1,4 +1,4 @@
-"""Settings of what the network reads, what it is, and its objective."""
+"""Settings of what the network reads, what it is, and its loss."""
 
 from typing import Literal, Self
 
@@ -24,11 +24,11 @@ class PromptConfig(FrozenModel):
     answer_label: str = "\nAnswer:"
     """What a causal model reads before the answer."""
     closing: str = Field("\nGrade:", pattern=r"\S")
-    """What a causal model reads last. Its final token gives h."""
+    """What a causal model reads last. Its final token gives the answer's vector, h."""
     references: Literal["one", "all"] = "one"
-    """Show the reference that the tagger used, or after it all the others that fit."""
+    """`one` shows the reference that the tagger used. `all` adds as many of the others as fit."""
     examples: int = Field(0, ge=0, le=32)
-    """Graded training answers to the same question that the prefix shows. The grader stores their text."""
+    """How many graded training answers to the same question the prompt shows. The grader stores them."""
     max_question_tokens: int | None = Field(None, ge=0)
     """Keep only this many of the question's last tokens. 0 leaves the question out."""
     answer_first: bool = False
@@ -49,7 +49,7 @@ class ModelConfig(FrozenModel):
     pooling: Pooling | None = None
     """h is the second segment's `mean`, or the `last` or `first` token. Unset: last if causal, else mean."""
     memory: bool = False
-    """Add what a linear model of each question's graded answers says, with a weight fitted on validation."""
+    """Mix in a linear model of each question's graded answers, with a weight fitted on validation."""
     flex_attention: bool = False
     """On GPUs, train with a compiled FlexAttention kernel. It takes no attention dropout."""
     lora: bool = False
@@ -61,7 +61,7 @@ class ModelConfig(FrozenModel):
     lora_targets: tuple[str, ...] | None = None
     """Names of the modules to adapt. Unset: every linear layer."""
     frozen_layers: int = Field(0, ge=0)
-    """Train only the layers above this many, and the head. Half of them saves a third of the time."""
+    """How many of the lowest layers are not trained. Freezing half saves a third of the time."""
     train_word_embeddings: bool = False
     """Also update the vocabulary's embeddings in full tuning."""
 
@@ -90,6 +90,6 @@ class LossConfig(FrozenModel):
     layer: int = -1
     """The layer that gives the contrastive h: 0 is the embeddings, -1 the last."""
     class_balance: float = Field(0.0, ge=0, le=1)
-    """CE weighs a grade by its share of the answers to the power of minus this. 1 weighs all grades alike."""
+    """CE weighs each grade by `share ** -class_balance`. At 1, rare and common grades count equally."""
     negated_copies: float = Field(0.0, ge=0, le=1)
-    """Share of correct training answers that also train negated, as contradictory or the lowest grade."""
+    """Share of correct training answers that get a negated copy, graded contradictory or lowest."""

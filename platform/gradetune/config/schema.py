@@ -8,18 +8,23 @@ from typing import Any, Literal
 from pydantic import Field, model_validator
 
 from ..records import FrozenModel
-from .data import ColumnsConfig, DataConfig
-from .network import PAPER_LAMBDA, SMALL_ENCODER, LossConfig, ModelConfig, PromptConfig
+from .data import ColumnsConfig as ColumnsConfig
+from .data import DataConfig
+from .network import PAPER_LAMBDA as PAPER_LAMBDA
+from .network import SMALL_ENCODER, LossConfig, ModelConfig, PromptConfig
 from .search import Metric, SearchConfig
-from .signals import PAPER_NSSC, PAPER_THRESHOLDS, NsscConfig, TaggerConfig
+from .signals import PAPER_NSSC, NsscConfig, TaggerConfig
+from .signals import PAPER_THRESHOLDS as PAPER_THRESHOLDS
 from .training import ClusterConfig, TrainConfig
+
+CONFIG_FORMAT = 1
 
 
 class GateConfig(FrozenModel):
     metric: Metric = "accuracy"
-    """What the candidate is compared on, with the majority grade and with the champion."""
+    """The metric on which the candidate is compared with the commonest grade and with the champion."""
     confidence: float = Field(0.95, gt=0.5, le=0.99)
-    """Of those two comparisons, each a one-sided paired test."""
+    """The confidence level of those two comparisons. Each is a one-sided paired test."""
     beat_majority: bool = True
     """The candidate must beat always giving the commonest grade of the gate's answers."""
     floors: dict[Metric, float] = Field(default={})
@@ -31,40 +36,15 @@ class GateConfig(FrozenModel):
     min_answers: int = Field(20, ge=5)
     """The fewest held-out answers that a decision may rest on."""
     max_changed: float = Field(0.01, ge=0, le=1)
-    """The share of its stored grades that the reloaded artifact may give otherwise, as on other hardware."""
+    """The share of stored grades that may change when the model is reloaded, as on other hardware."""
     keep_answers: bool = True
     """Given to `train` or `tune`: store the test answers in MLflow, beside the model and never in it.
     Without them, `promote` needs `--data`."""
 
 
-__all__ = [
-    "CONFIG_FORMAT",
-    "PAPER_LAMBDA",
-    "PAPER_NSSC",
-    "PAPER_THRESHOLDS",
-    "SMALL_ENCODER",
-    "ClusterConfig",
-    "ColumnsConfig",
-    "Config",
-    "DataConfig",
-    "GateConfig",
-    "GradeConfig",
-    "LossConfig",
-    "Metric",
-    "ModelConfig",
-    "NsscConfig",
-    "PromptConfig",
-    "SearchConfig",
-    "TaggerConfig",
-    "TrainConfig",
-]
-
-CONFIG_FORMAT = 1
-
-
 class GradeConfig(FrozenModel):
     target_accuracy: float = Field(0.9, gt=0, le=1)
-    """`needs_review` marks answers until the rest reached this accuracy on validation."""
+    """Answers need review below the confidence at which validation answers reached this accuracy."""
     escape_formulas: bool = True
     """In CSV output, put `'` before text that a spreadsheet would run as a formula."""
 

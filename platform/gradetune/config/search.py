@@ -74,7 +74,7 @@ class SearchConfig(FrozenModel):
     nssc_candidates: int = Field(256, ge=1, le=10_000)
     """Settings of α, β and γ tried on each epoch's cached predictions."""
     average: int = Field(1, ge=1)
-    """Most trials whose networks the grader averages. Each joins the winner if it helps on validation."""
+    """The most trials whose networks the grader averages. Each is added only if it helps on validation."""
     refit: bool = True
     """Train the winner again on training and validation data together."""
     seed: int = Field(0, ge=0, lt=2**31)

@@ -28,7 +28,7 @@ def _single_words(cues: tuple[str, ...]) -> tuple[str, ...]:
 
 class TaggerConfig(FrozenModel):
     thresholds: tuple[float, ...] = Field(PAPER_THRESHOLDS, min_length=1)
-    """Falling similarities that part the tags. n thresholds give [DIFF0] to [DIFFn]."""
+    """The similarities that separate the tags, highest first. n thresholds give [DIFF0] to [DIFFn]."""
     similarity: Literal["both", "jaccard", "edit"] = "both"
     """Word Jaccard, word edit similarity, or their mean."""
     negation_rule: bool = True
@@ -66,7 +66,7 @@ class NsscConfig(FrozenModel):
     extra_cues: tuple[str, ...] = ()
     """More words that negate what follows them."""
     question_weight: float = Field(1.0, gt=0, le=1)
-    """Scales the IDF of concepts that the question names too, which an answer can merely repeat."""
+    """Scales the IDF of concepts that the question also names, since an answer can merely repeat them."""
     algorithm: int = Field(2, ge=1, le=2)
     """How negation is read: 1 word by word, 2 by clauses. A stored grader or study keeps its own."""
 

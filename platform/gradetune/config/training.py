@@ -32,13 +32,13 @@ class Plannable(FrozenModel):
 
 class WorkloadConfig(FrozenModel):
     answers: int | None = Field(None, ge=1)
-    """For a plan without the data or tokenizer: how many answers train."""
+    """For a plan without the data or tokenizer: the number of training answers."""
     prefix_tokens: float | None = Field(None, gt=0)
-    """Likewise, the mean tokens of instruction, question and reference."""
+    """For such a plan: the mean tokens of instruction, question and reference."""
     answer_tokens: float | None = Field(None, gt=0)
-    """Likewise, the mean tokens of an answer, its tag and the closing."""
+    """For such a plan: the mean tokens of an answer, its tag and the closing."""
     longest_tokens: int | None = Field(None, ge=1)
-    """Likewise, the tokens of the longest input. Unset: three times the mean."""
+    """For such a plan: the tokens of the longest input. Unset: three times the mean."""
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -58,7 +58,7 @@ class TrainConfig(Plannable):
     group_size: int | None = Field(None, ge=1)
     """Answers to one question that enter a batch together. Unset: 4 with a shared prefix, else 1."""
     mix_grades: bool = False
-    """Deal each question's answers so that every group spans its grades."""
+    """Spread each question's grades evenly over its groups of answers."""
     learning_rate: float = Field(2.5e-5, gt=0)
     """AdamW's peak rate. It rises linearly, then falls linearly to 0."""
     head_learning_rate: float | None = Field(None, gt=0)
@@ -75,7 +75,7 @@ class TrainConfig(Plannable):
     """`auto` is bf16 on GPUs and fp32 on CPUs. `fastest` is bf16 also on CPUs with AVX-512 BF16 or AMX.
     Losses are always fp32."""
     tokens_per_micro_batch: int = Field(4096, ge=1)
-    """Most tokens in one forward pass of one worker. It bounds memory, not the objective. Or `auto`."""
+    """Most tokens in one worker's forward pass, or `auto`. It limits memory and does not change the loss."""
     activation_checkpointing: bool = False
     """Recompute each layer's activations in the backward pass, to save memory. Or `auto`."""
     checkpoint_steps: int = Field(500, ge=1)

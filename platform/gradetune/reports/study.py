@@ -1,4 +1,4 @@
-"""The report on one version: its findings as plain data, and the page that shows them."""
+"""The report on one version: its content as plain data, and the page that shows them."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -18,13 +18,13 @@ REPORT_FORMAT = 1
 _TAGS = ("tagger_version", "data_fingerprint", "code_version", "method", "base_model")
 
 
-def findings_of(
+def report_data(
     origin: Origin, held: Mapping[str, Any] | None, probes: Mapping[str, Any], **more: Any
 ) -> dict[str, Any]:
     """`held` is from `held_out`, or None if there are no such answers."""
     study, version = origin.study, origin.version
     data, config = study.data(), study.job(origin.winner).config
-    findings = {
+    report = {
         "format": REPORT_FORMAT,
         "name": version.name,
         "version": int(version.version),
@@ -43,17 +43,17 @@ def findings_of(
         "cost": cost(origin),
         **more,
     }
-    return findings | {"verdict": verdict(findings)}
+    return report | {"verdict": verdict(report)}
 
 
-def study_page(findings: Mapping[str, Any]) -> str:
-    charts = search_charts(findings["search"], findings["scale"], findings["method"])
-    if findings["held_out"]:
-        charts |= grader_charts(findings["held_out"], findings["scale"], findings["target_accuracy"])
+def study_page(report: Mapping[str, Any]) -> str:
+    charts = search_charts(report["search"], report["scale"], report["method"])
+    if report["held_out"]:
+        charts |= grader_charts(report["held_out"], report["scale"], report["target_accuracy"])
     return render(
         "study.html.jinja",
         charts,
-        **findings,
+        **report,
         brief=brief,
         duration=_duration,
         cautions=CAUTIONS,

@@ -8,7 +8,7 @@ from plotly.graph_objects import Figure, Scatter
 from ..evaluation.metrics import METRICS
 from ..tuning.progress import brief
 from .page import COLOURS, GREY, label, render
-from .sweep_words import Summary, findings, mean_and_spread, name_of, shown_splits
+from .sweep_words import Summary, conclusions, mean_and_spread, name_of, shown_splits
 
 _COSTS = {"gpu_hours": "GPU-hours", "cpu_hours": "CPU core-hours"}
 
@@ -44,7 +44,7 @@ def sweep_page(summary: Summary) -> str:
         figures,
         summary=summary,
         sections=sections,
-        findings=findings(summary),
+        conclusions=conclusions(summary),
         metrics=METRICS,
         cost=_COSTS[summary["cost"]],
         spread=mean_and_spread,

@@ -1,4 +1,4 @@
-"""A sweep's findings in plain sentences, for its page and for the terminal."""
+"""A sweep's conclusions in plain sentences, for its page and for the terminal."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -25,7 +25,7 @@ def with_interval(gap: Mapping[str, Any]) -> str:
     )
 
 
-def findings(summary: Summary) -> list[str]:
+def conclusions(summary: Summary) -> list[str]:
     return [*_of_state(summary), *_of_choices(summary), *_of_effects(summary)]
 
 
