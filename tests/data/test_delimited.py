@@ -7,7 +7,8 @@ import pytest
 
 from gradetune.config.schema import DataConfig
 from gradetune.data.answers import Table
-from gradetune.data.formats.delimited import format_csv, read_csv
+from gradetune.data.formats.delimited import format_csv, open_csv
+from gradetune.data.formats.sheet import File
 from gradetune.data.scale import infer_scale
 from gradetune.data.sources import read_corpus
 from gradetune.errors import InputError
@@ -41,6 +42,38 @@ def test_cells_stay_as_typed(encoding, separator, read):
     corpus = read(as_text(delimiter=separator).encode(encoding))
     assert [answer.student_answer for answer in corpus.answers] == TYPED
     assert (corpus.name, corpus.table.rows) == ("quiz", ROWS)
+
+
+FORMULAS = ["F = m×a", "v = d÷t", "kg·m/s²", "N·m", "m²s", "a±b", "½mv²", "5 cm³", "±5 µm"]
+WESTERN = ["crème brûlée", "perché è così", "ação", "Größe", "blåbær", "£5 or €6"]
+
+
+@pytest.mark.parametrize("text", FORMULAS + WESTERN)
+def test_windows_1252_is_read_with_a_warning(text, read, caplog):
+    assert read(f"{HEADER}Q,R,{text},1".encode("cp1252")).answers[0].student_answer == text
+    assert "Windows-1252" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("вода", "cp1251"),
+        ("ciepło", "cp1250"),
+        ("mąka", "iso8859-2"),
+        ("Wärme", "mac-roman"),
+        ("みず", "sjis"),
+    ],
+)
+def test_one_word_in_another_encoding_is_noticed_late_in_a_large_file(text, encoding, read):
+    content = HEADER + f"Q,R,{'plain ' * 200},1\n" * 1000 + f"Q,R,{text},1"
+    with pytest.raises(InputError, match=r"is not UTF-8.*data\.encoding="):
+        read(content.encode(encoding))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_byte_order_mark_overrides_the_setting(encoding, tmp_path):
+    (tmp_path / "quiz.csv").write_bytes(as_text().encode(encoding))
+    assert read_corpus(tmp_path / "quiz.csv", DataConfig(encoding="cp1251")).table.rows == ROWS
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r", "\r\n"])
@@ -137,4 +170,5 @@ def test_what_is_written_reads_back(tmp_path):
     rows = [["Q", *("".join(rng.choices("a,;|\t\"'\r\n =é\u2028", k=5)) for _ in "ab")] for _ in range(300)]
     table = Table(("question", "reference_answer", "student_answer"), rows)
     (tmp_path / "out.csv").write_bytes(format_csv(table, escape_formulas=False).encode())
-    assert read_csv(tmp_path / "out.csv")[0] == table
+    (sheet,) = open_csv(File(tmp_path / "out.csv", "out.csv"), DataConfig())
+    assert Table(sheet.columns, [row for _, row in sheet.rows()]) == table

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gradetune.api.output import SUFFIXES, Results, check_output, write_results
+from gradetune.api.output import TABLES, Results, check_output, write_results
 from gradetune.config.schema import DataConfig
 from gradetune.data import limits
 from gradetune.data.sources import read_corpus
@@ -39,7 +39,7 @@ def workbook(path, **tabs):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("suffix", TABLES)
 def test_tables_round_trip(suffix, seed, tmp_path):
     rng = random.Random(seed)
     cells = ["<r>a</r>", *("".join(rng.choices(PIECES, k=rng.randint(1, 5))) for _ in range(150))]

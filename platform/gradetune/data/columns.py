@@ -1,4 +1,4 @@
-"""From a row's cells to an answer."""
+"""Turning a row's cells into an answer."""
 
 import datetime
 import re
@@ -30,7 +30,7 @@ class ColumnMap:
     headers: tuple[str, ...]
     positions: dict[str, int]
     references: tuple[int, ...]
-    """Further references."""
+    """The columns of further references, such as `reference_2`."""
     raters: tuple[int, ...]
     """The columns of `data.raters`, or else those that could each be the grade."""
 
@@ -156,7 +156,7 @@ def _grade(cell: Any, origin: str, column: str, config: DataConfig) -> str:
     if cell is None:
         return ""
     text = cell_text(cell, origin, column).strip()
-    # A number that a format stores as one has no decimal mark of its own.
+    # data.decimal applies only to text, and not to a cell that the file stores as a number.
     if config.decimal and type(cell) is str and _GROUPED[config.decimal].fullmatch(text):
         return text.replace("." if config.decimal == "," else ",", "").replace(",", ".")
     return text

@@ -1,4 +1,4 @@
-"""The tables in a file or a folder, and which split each is."""
+"""Finding the tables in a file, a folder or a zip, and the split that each table holds."""
 
 import re
 import zipfile
@@ -13,7 +13,7 @@ from .answers import SPLITS
 from .formats.delimited import open_csv
 from .formats.json_lines import open_json
 from .formats.parquet import open_parquet
-from .formats.sheet import File, Sheet, holds_answers
+from .formats.sheet import File, Sheet
 from .formats.workbook import open_workbook
 from .headers import candidates, require_split, split_named
 from .limits import require_modest_archive, require_size
@@ -41,30 +41,31 @@ def sheets_of(file: File, config: DataConfig) -> list[Sheet]:
 def answer_sheets(file: File, config: DataConfig) -> tuple[list[Sheet], Sheet | None]:
     """A file's answers, as one table or one per split, and its table of questions if they need one."""
     sheets = sheets_of(file, config)
-    found = [sheet for sheet in sheets if holds_answers(sheet.columns, config)] or sheets[:1]
+    found = _with_column("student_answer", sheets, config) or sheets[:1]
     if len(found) > 1 and len({sheet.split for sheet in found} - {None}) < len(found):
         raise InputError(
-            f"{' and '.join(sheet.name for sheet in found)} each hold answers. Choose a workbook's with "
-            "data.sheet=NAME, or name them after splits, such as train and test."
+            f"{' and '.join(sheet.name for sheet in found)} each hold answers. In a workbook, choose one "
+            "with data.sheet=NAME. To use them all, name them after splits, such as train and test."
         )
-    others = [sheet for sheet in sheets if sheet not in found and _has_references(sheet, config)]
-    return found, others[0] if len(others) == 1 and not _has_references(found[0], config) else None
+    referenced = _with_column("reference_answer", sheets, config)
+    others = [sheet for sheet in referenced if sheet not in found]
+    return found, others[0] if len(others) == 1 and found[0] not in referenced else None
 
 
 def question_sheet(file: File, config: DataConfig) -> Sheet:
     sheets = sheets_of(file, config.model_copy(update={"sheet": None, "header_row": None, "separator": None}))
-    found = [sheet for sheet in sheets if _has_references(sheet, config)] or sheets[:1]
+    found = _with_column("reference_answer", sheets, config) or sheets[:1]
     if len(found) > 1:
         raise InputError(f"{' and '.join(s.name for s in found)} each hold references. Keep one in the file.")
     return found[0]
 
 
-def _has_references(sheet: Sheet, config: DataConfig) -> bool:
-    return bool(candidates("reference_answer", sheet.columns, config.columns))
+def _with_column(column: str, sheets: list[Sheet], config: DataConfig) -> list[Sheet]:
+    return [sheet for sheet in sheets if candidates(column, sheet.columns, config.columns)]
 
 
 def table_files(folder: Path, config: DataConfig) -> list[Path]:
-    """Notes and metadata lie about as .txt and .json, so those count only when named after a split."""
+    """A folder's tables. Notes are often .txt or .json, so those must be named after a split or questions."""
     return sorted(
         path
         for path in folder.iterdir()
@@ -76,7 +77,7 @@ def table_files(folder: Path, config: DataConfig) -> list[Path]:
 
 
 def split_of(path: Path, config: DataConfig) -> str | None:
-    """Of `train.csv` or `quiz_train.csv`."""
+    """The split that a file's name ends in, as in `train.csv` or `quiz_train.csv`."""
     words = re.split(r"[\s_.-]+", path.stem)
     endings = [path.stem, *("_".join(words[start:]) for start in range(1, len(words)))]
     return next((split for name in endings if (split := split_named(name, config.split_names))), None)
@@ -120,7 +121,7 @@ def folder_sheets(folder: File, config: DataConfig) -> tuple[list[Sheet], Sheet 
 
 
 def unpack(file: File, scratch: Path, config: DataConfig) -> File | None:
-    """The folder with a zip's tables, or None if it is a zip of XML."""
+    """Unpack a zip's tables, and return their folder or the only file. A zip of XML gives None."""
     require_size(file.path.stat().st_size, file.name)
     try:
         with zipfile.ZipFile(file.path) as archive:

@@ -1,4 +1,4 @@
-"""Which header is which standard column."""
+"""Matching a table's headers to the standard columns."""
 
 import re
 import unicodedata
@@ -59,7 +59,7 @@ def require_split(name: str, origin: str, own_names: Mapping[str, str] | None = 
 
 
 def candidates(column: str, headers: Sequence[str], chosen: ColumnsConfig) -> list[int]:
-    """The header that the user chose, else the standard one, else those that commonly stand for it."""
+    """The positions that could be `column`: the user's choice, or else its usual name, or else a synonym."""
     if (header := getattr(chosen, column)) is not None:
         return named(header, headers) if header else []
     names, taken = [plain(header) for header in headers], _taken(chosen)
@@ -79,13 +79,13 @@ def _taken(chosen: ColumnsConfig) -> set[str]:
 
 
 def further_references(headers: Sequence[str], used: Sequence[int]) -> list[int]:
-    """Columns such as `reference_2` and `reference_3`, by their numbers."""
+    """The positions of columns such as `reference_2` and `reference_3`, in the order of their numbers."""
     found = {i: _FURTHER_REFERENCE.fullmatch(plain(h)) for i, h in enumerate(headers) if i not in used}
     return [i for _, i in sorted((int(match[1] or 0), i) for i, match in found.items() if match)]
 
 
 def is_header(cells: Sequence[str], chosen: ColumnsConfig) -> bool:
-    """Whether a row names a column of answers, and one more."""
+    """Whether a row names the student or reference answer, and at least one other standard column."""
     found = {column for column in _PATTERNS if candidates(column, cells, chosen)}
     return len(found) >= 2 and not found.isdisjoint(("student_answer", "reference_answer"))
 
@@ -97,8 +97,9 @@ def find_columns(
     required: Sequence[str],
     optional: Sequence[str] = (),
 ) -> dict[str, int]:
-    """The position of each standard column that the table has. Of two grade columns, neither is taken.
+    """The position of each standard column that the table has.
 
+    If two columns could be the grade, neither is taken.
     A header that the user chose must be there, unless its column is `optional`.
     """
     found: dict[str, int] = {}
@@ -114,7 +115,7 @@ def find_columns(
         elif column in required or (header and column not in optional):
             raise _no_column(column, header, headers, source)
     if "question" not in found and chosen.question is None:
-        # The question may be missing, but a misspelt header must not make it so.
+        # The question column is optional, so a misspelt header would otherwise be ignored silently.
         unused = [h for i, h in enumerate(headers) if i not in found.values()]
         if hint := suggestion("question", [h.strip().casefold() for h in unused], cutoff=0.85):
             raise InputError(

@@ -8,7 +8,7 @@ CELL_CHARACTERS = 100_000
 LINE_CHARACTERS = 16 << 20
 FILE_BYTES = 4 << 30
 WHOLE_FILE_BYTES = 512 << 20
-"""Of JSON and XML, which are parsed in one piece."""
+"""The limit for JSON documents and XML, which are parsed in one piece."""
 ARCHIVE_MEMBERS = 100_000
 EXPANSION = 200
 _EXPANDS_FREELY_BYTES = 32 << 20
@@ -23,7 +23,7 @@ def require_size(size: int, name: str, most: int = FILE_BYTES) -> None:
 
 
 def require_modest_archive(archive: zipfile.ZipFile, name: str) -> None:
-    """Goes by the declared sizes, beyond which `zipfile` never unpacks."""
+    """Refuse a zip that is too large. Its declared sizes suffice, since `zipfile` never unpacks more."""
     members = archive.infolist()
     if len(members) > ARCHIVE_MEMBERS:
         raise InputError(

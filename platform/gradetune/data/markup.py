@@ -1,4 +1,4 @@
-"""The text in the HTML that a learning platform's editor saves."""
+"""Extracting the text from the HTML that a learning platform's editor saves."""
 
 import re
 from html.parser import HTMLParser
@@ -38,7 +38,9 @@ def has_markup(text: str) -> bool:
 
 
 def plain_text(text: str, html: str = "auto") -> str:
-    """`auto` converts only a text that is wrapped in an editor's tags, so `x < 3` and `use <br>` stay.
+    """Convert HTML to text.
+
+    `auto` converts only a text that is wrapped in an editor's tags, so `x < 3` and `use <br>` are unchanged.
 
     >>> plain_text("<p>H<sub>2</sub>O &amp; 10<sup>3</sup></p><p>salt</p>")
     'H2O & 10^3\\nsalt'

@@ -10,23 +10,23 @@ from .formats.sheet import Sheet, is_blank
 from .scale import number
 
 MOVABLE = ("question", "reference_answer", "question_id", "max_grade")
-"""The columns that may stand in either file."""
+"""The columns that may be in either the file of answers or the file of questions."""
 
 
 @dataclass(frozen=True)
 class Questions:
     name: str
-    layout: ColumnMap
+    column_map: ColumnMap
     by_id: dict[str, dict[str, Any]]
     by_text: dict[str, list[dict[str, Any]]]
 
     @classmethod
     def of(cls, sheet: Sheet, config: DataConfig) -> "Questions":
-        """Rows with one id, or without ids one wording, are one question with several references."""
-        layout = ColumnMap.of(
+        """Rows that share an id are one question with several references. Without ids, the text decides."""
+        column_map = ColumnMap.of(
             sheet, config, ["reference_answer"], optional=[*type(config.columns).model_fields]
         )
-        key_column = next((c for c in ("question_id", "id", "question") if c in layout.positions), None)
+        key_column = next((c for c in ("question_id", "id", "question") if c in column_map.positions), None)
         if key_column is None:
             raise InputError(
                 f"{sheet.name}: no column says which question a row is. Name it with "
@@ -34,11 +34,11 @@ class Questions:
             )
         found: dict[str, dict[str, Any]] = {}
         for origin, row in sheet.rows():
-            record = layout.record(row)
+            record = column_map.record(row)
             if not (key := _key(record[key_column])):
                 raise InputError(f"{origin}: its {key_column} is empty. Fill it in.")
             question = found.setdefault(key, {"reference_answer": []})
-            # HTML is left for the answer's own reading, so that it is converted once.
+            # HTML is kept here, because it is converted when the answer is read.
             question["reference_answer"] += references_of(
                 record, origin, config.model_copy(update={"html": "keep"})
             )
@@ -56,7 +56,7 @@ class Questions:
         for question in found.values():
             by_text.setdefault(_key(question.get("question")), []).append(question)
         by_text.pop("", None)
-        return cls(sheet.name, layout, found if key_column != "question" else {}, by_text)
+        return cls(sheet.name, column_map, found if key_column != "question" else {}, by_text)
 
     def completed(self, record: dict[str, Any], origin: str) -> dict[str, Any]:
         """An answer's record with its question's text, references and maximum."""

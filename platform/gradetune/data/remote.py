@@ -15,7 +15,7 @@ def is_remote(location: str | Path) -> bool:
 
 
 def address(uri: str) -> str:
-    """Without its options and credentials."""
+    """The URI without its options and credentials, which is safe to show in a message."""
     authority, slash, path = uri.removeprefix("s3://").partition("?")[0].partition("/")
     return f"s3://{authority.rpartition('@')[2]}{slash}{path}".rstrip("/")
 
@@ -34,7 +34,7 @@ def _reaching(uri: str) -> Iterator[tuple[Any, str]]:
 
 
 def download(uri: str, scratch: Path) -> File:
-    """A local copy of an object, or of all under a prefix."""
+    """Copy one object, or every object under a prefix, into `scratch`."""
     from pyarrow import fs
 
     with _reaching(uri) as (system, path):
@@ -60,7 +60,7 @@ def require_reachable(uri: str) -> None:
 
 
 def upload(file: Path, uri: str) -> None:
-    """The object appears whole or not at all."""
+    """Copy a file to S3. Readers see the whole object or none of it."""
     from pyarrow import fs
 
     with _reaching(uri) as (system, path):

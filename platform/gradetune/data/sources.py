@@ -1,4 +1,4 @@
-"""What DATA may be, and which reader takes it."""
+"""Opening DATA: choosing the reader for a file, a folder, a URI or a hub name."""
 
 import os
 import re
@@ -43,7 +43,7 @@ class Source:
 
 
 def read_corpus(source: str | Path, config: DataConfig) -> Corpus:
-    """All of DATA, in memory."""
+    """Read all of DATA into memory."""
     with open_source(source, config) as opened:
         rows = list(opened.rows())
     return Corpus(opened.name, [a for _, a in rows], Table(opened.columns, [row for row, _ in rows]))
@@ -82,7 +82,7 @@ def _open(source: str, config: DataConfig, scratch: Path) -> Source:
         file = files.unpack(file, scratch / "unpacked", config) or file
     path, questions = file.path, None
     if source and path.is_dir():
-        # With a train.csv in it, the XML or Parquet somewhere below a folder is something else.
+        # If a folder has a file such as train.csv, any XML or Parquet below it is not the data.
         tables = files.table_files(path, config)
         has_splits = any(files.split_of(table, config) for table in tables)
         if not has_splits and xml_files(path):
@@ -133,19 +133,19 @@ def _of_corpus(corpus: Corpus, config: DataConfig) -> Source:
 
 
 def _of_sheets(name: str, sheets: Sequence[Sheet], questions: Questions | None, config: DataConfig) -> Source:
-    """Tables that are splits are set under one another, with a column that names the split."""
-    elsewhere = [c for c in MOVABLE if c in questions.layout.positions] if questions else []
+    """Join the sheets into one table. If they are splits, it gets a column that names the split."""
+    elsewhere = [c for c in MOVABLE if c in questions.column_map.positions] if questions else []
     required = [column for column in REQUIRED if column not in ("question", *elsewhere)]
-    layouts = [ColumnMap.of(sheet, config, required, elsewhere) for sheet in sheets]
+    column_maps = [ColumnMap.of(sheet, config, required, elsewhere) for sheet in sheets]
     joined = any(sheet.split for sheet in sheets)
     headers = [distinct_names(sheet.columns) for sheet in sheets]
     columns = tuple(dict.fromkeys([*(c for names in headers for c in names), "split"]))
 
     def rows() -> Iterator[tuple[Row, Answer]]:
-        for sheet, layout, names in zip(sheets, layouts, headers, strict=True):
+        for sheet, column_map, names in zip(sheets, column_maps, headers, strict=True):
             split = sheet.split or "train"
             for origin, row in sheet.rows():
-                record = {"split": split} | layout.record(row)
+                record = {"split": split} | column_map.record(row)
                 record = questions.completed(record, origin) if questions else record
                 answer = to_answer({"question": ""} | record, origin, config)
                 if split.startswith("test") and not answer.split.startswith("test"):
@@ -159,11 +159,13 @@ def _of_sheets(name: str, sheets: Sequence[Sheet], questions: Questions | None, 
                 yield row, answer
 
     read = [
-        {"name": sheet.name, "read_as": sheet.read_as, "columns": layout.mapped()}
-        for sheet, layout in zip(sheets, layouts, strict=True)
+        {"name": sheet.name, "read_as": sheet.read_as, "columns": column_map.mapped()}
+        for sheet, column_map in zip(sheets, column_maps, strict=True)
     ]
     if questions:
-        read.append({"name": questions.name, "read_as": "questions", "columns": questions.layout.mapped()})
+        read.append(
+            {"name": questions.name, "read_as": "questions", "columns": questions.column_map.mapped()}
+        )
     types = {
         column: kind
         for sheet in sheets

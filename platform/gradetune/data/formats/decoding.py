@@ -1,6 +1,6 @@
-"""A text file's encoding, and its lines."""
+"""Turning a text file's bytes into lines."""
 
-import codecs
+import json
 import logging
 import re
 from collections.abc import Iterator
@@ -11,44 +11,40 @@ from .sheet import File
 
 logger = logging.getLogger(__name__)
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-# What other encodings look like when read as Windows-1252: runs of accented letters, UTF-8's pairs, control
-# codes, a capital or a symbol inside a word, or a quote or dagger where a letter belongs.
+# What other encodings look like when they are read as Windows-1252. Frequency-based detectors such as
+# charset_normalizer cannot replace this: they score `ciep³o` like `ciepło`, and `crčme` like `crème`.
 _NOT_WESTERN = re.compile(
-    r"[À-ÿ]{3}|[Â-Ãâ][^\x00-\x7f]|[a-z][À-Þ]|[A-Za-z][¡-¬®-³µ-¿ŠŽŸšžƒˆ˜‚„†‡‰‹›™][a-z]|[a-z][Ž‚]|[^\x00-\x7f]{4}"
+    r"""
+    [À-ÿ]{3} | [^\x00-\x7f]{4}                            # a word in another script
+    | [Â-Ãâ][^\x00-\x7f]                                  # a character of UTF-8
+    | [a-z][À-ÖØ-ÞŽ‚]                                     # a capital or a low quote after a small letter
+    | [A-Za-z][¡-¬®-°³µ¶¸-¿ŠŽŸšžƒˆ˜‚„†‡‰‹›™][a-z]         # a symbol inside a word; formulas use × · ² and ±
+    | [A-Za-z]{2}±[a-z] | [A-Za-z]±[a-z]{2}               # Latin-2's ą, unlike the ± of a±b
+    """,
+    re.VERBOSE,
 )
 
 
 def find_encoding(file: File, given: str | None) -> str:
-    """Unicode, else what the user gives, else a Western spreadsheet's Windows-1252 if the text fits it."""
+    """The encoding to read a file in. A byte-order mark comes first, and then the user's setting.
+
+    With neither, the file must be Unicode or look like Windows-1252, which Western spreadsheets save.
+    """
     with file.path.open("rb") as content:
-        start = content.read(4096)
-    marked = next((name for mark, name in _BYTE_ORDER_MARKS if start.startswith(mark)), None)
-    if encoding := marked or given:
-        if _decodes(file, encoding):
-            return encoding
-    elif _decodes(file, "utf-8"):
-        return "utf-8"
-    elif b"\0" in start:
-        # A header's ASCII letters show which byte of each pair is the high one.
-        for name, high in (("utf-16-le", start[1:16:2]), ("utf-16-be", start[0:16:2])):
-            if not any(high) and _decodes(file, name):
-                return name
-    elif _decodes(file, "cp1252", _NOT_WESTERN):
+        # This goes by the byte-order mark or by the zero bytes of the first letter, so it suits CSV too.
+        unicode = json.detect_encoding(content.read(4))
+    is_marked = unicode in ("utf-8-sig", "utf-16", "utf-32")
+    encoding = given if given and not is_marked else unicode.removesuffix("-sig")
+    if _decodes(file, encoding):
+        return encoding
+    if not (given or is_marked) and _decodes(file, "cp1252", _NOT_WESTERN):
         logger.warning(
-            "%s is not UTF-8, and is read as Windows-1252. data.encoding overrides that.", file.name
+            "%s is not UTF-8, and is read as Windows-1252. If that is wrong, set data.encoding.", file.name
         )
         return "cp1252"
     raise InputError(
-        f"{file.name} is not {(encoding or 'utf-8').upper()} text. Save it again as UTF-8 "
-        '(in a spreadsheet, "CSV UTF-8"), '
-        "or name its encoding, as in data.encoding=cp1251."
+        f"{file.name} is not {encoding.upper()} text. Save it again as UTF-8 "
+        '(in a spreadsheet, "CSV UTF-8"), or name its encoding, as in data.encoding=cp1251.'
     )
 
 
@@ -64,7 +60,7 @@ def _decodes(file: File, encoding: str, unlikely: re.Pattern[str] | None = None)
 
 
 def lines(file: File, encoding: str) -> Iterator[str]:
-    """With their endings as they are."""
+    """The file's lines, one at a time, with their line endings unchanged."""
     with file.path.open(encoding=encoding, newline="") as text:
         for number, line in enumerate(iter(lambda: text.readline(LINE_CHARACTERS), ""), start=1):
             if len(line) == LINE_CHARACTERS:

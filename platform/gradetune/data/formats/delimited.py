@@ -6,10 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from pathlib import Path
 from typing import Any, TextIO
 
-from ...config.schema import ColumnsConfig, DataConfig
+from ...config.schema import DataConfig
 from ...errors import InputError
 from ..answers import Table
 from ..limits import long_cell
@@ -22,10 +21,9 @@ _SIGNED_NUMBER = re.compile(r"[+-][0-9]+([.,][0-9]+)?")
 
 
 def open_csv(file: File, config: DataConfig) -> list[Sheet]:
-    """Rows are numbered as a spreadsheet shows them."""
+    """The table in a CSV file. Its rows are numbered as a spreadsheet shows them."""
     encoding = find_encoding(file, config.encoding)
-    separator = config.separator or _find_separator(file, encoding, config)
-    padded = _is_padded(file, encoding, separator, config)
+    separator, padded = _find_dialect(file, encoding, config)
 
     def grid() -> Iterator[Row]:
         reader = csv.reader(lines(file, encoding), delimiter=separator, skipinitialspace=padded, strict=True)
@@ -43,7 +41,7 @@ def open_csv(file: File, config: DataConfig) -> list[Sheet]:
             ) from error
 
     header, body = under_header(file.name, grid, config)
-    # One long row is an unquoted separator. Only when all are, is it how the file was written.
+    # Some programs end every row with a separator. If only some rows are too long, a quote is missing.
     top = [row for _, row in islice(body(), 20)]
     trailing = len(top) > 1 and all(len(row) == len(header) + 1 and not row[-1] for row in top)
 
@@ -63,29 +61,15 @@ def open_csv(file: File, config: DataConfig) -> list[Sheet]:
     return [Sheet(file.name, header, rows, read_as=f"{encoding} text separated by {separator!r}")]
 
 
-def read_csv(path: Path, chosen: ColumnsConfig | None = None) -> tuple[Table, list[str]]:
-    """The whole table, and the place of each of its rows."""
-    (sheet,) = open_csv(File(path, str(path)), DataConfig(columns=chosen or ColumnsConfig()))
-    rows = list(sheet.rows())
-    return Table(sheet.columns, [row for _, row in rows]), [origin for origin, _ in rows]
-
-
-def _find_separator(file: File, encoding: str, config: DataConfig) -> str:
-    for separator in _SEPARATORS:
+def _find_dialect(file: File, encoding: str, config: DataConfig) -> tuple[str, bool]:
+    """The separator that reveals a header, and whether the header has a space after every separator."""
+    separators = config.separator or _SEPARATORS
+    for separator in separators:
         with suppress(csv.Error):
-            if find_header(csv.reader(lines(file, encoding), delimiter=separator), config):
-                return separator
+            if found := find_header(csv.reader(lines(file, encoding), delimiter=separator), config):
+                return separator, all(cell.startswith(" ") for cell in found[1][1:])
     top = "".join(islice(lines(file, encoding), (config.header_row or 1) - 1, (config.header_row or 1) + 4))
-    return max(_SEPARATORS, key=re.sub(r'"[^"]*"', "", top).count)
-
-
-def _is_padded(file: File, encoding: str, separator: str, config: DataConfig) -> bool:
-    """Whether the header has a space after every separator, which is then no part of any cell."""
-    with suppress(csv.Error):
-        if number := find_header(csv.reader(lines(file, encoding), delimiter=separator), config):
-            header = next(islice(csv.reader(lines(file, encoding), delimiter=separator), number - 1, None))
-            return all(cell.startswith(" ") for cell in header[1:])
-    return False
+    return max(separators, key=re.sub(r'"[^"]*"', "", top).count), False
 
 
 def write_csv(output: TextIO, rows: Iterable[Row], escape_formulas: bool, separator: str = ",") -> None:
@@ -105,8 +89,7 @@ def looks_like_formula(text: str) -> bool:
     return text.lstrip().startswith(("=", "+", "-", "@")) and not _SIGNED_NUMBER.fullmatch(text)
 
 
-def _cell(value: Any, escape_formulas: bool) -> Any:
-    if type(value) is not str:
-        # A number such as -1e-05 is no formula.
-        return as_text(value) if not isinstance(value, bytes) else _cell(as_text(value), escape_formulas)
-    return f"'{value}" if escape_formulas and looks_like_formula(value) else value
+def _cell(value: Any, escape_formulas: bool) -> str:
+    text = as_text(value)
+    is_text = type(value) in (str, bytes)  # a number such as -1e-05 is not a formula
+    return f"'{text}" if escape_formulas and is_text and looks_like_formula(text) else text

@@ -1,5 +1,7 @@
 """Data sets on the Hugging Face hub, and folders in its layout."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,9 +21,8 @@ _PATIENCE_SECONDS = 5
 
 
 def read_hub(source: str, config: DataConfig) -> list[Sheet]:
-    """`scientsbank`, `beetle` or a hub id. Without the hub, an earlier download serves."""
+    """Read `scientsbank`, `beetle` or a hub id. If the hub cannot be reached, use an earlier download."""
     set_defaults(NO_TELEMETRY)
-    import datasets
     from huggingface_hub import HfApi
 
     hub_id = HUB_IDS.get(source, source)
@@ -33,35 +34,30 @@ def read_hub(source: str, config: DataConfig) -> list[Sheet]:
         raise
     except Exception as error:
         unreachable = error
-    was_offline, datasets.config.HF_HUB_OFFLINE = datasets.config.HF_HUB_OFFLINE, True
     try:
-        cached = datasets.load_dataset(hub_id, _subset(config))
+        with _offline() as datasets:
+            cached = datasets.load_dataset(hub_id, _subset(config))
     except Exception:
         corpus = source if source in HUB_IDS else "NAME"
         raise InputError(
-            f"{source} is not a file or folder here, and the hub did not give {hub_id} "
+            f"{source} is not a file or folder here, and {hub_id} could not be loaded from the hub "
             f"({first_line(unreachable)}).\nTo use a local copy, give its path instead: a download of the "
             f"hub's repository, a CSV file, or SemEval's zip with data.corpus={corpus}. "
             "`sample` needs no network."
         ) from unreachable
-    finally:
-        datasets.config.HF_HUB_OFFLINE = was_offline
     return _sheets(hub_id, cached, config)
 
 
 def read_hub_layout(folder: Path, config: DataConfig) -> list[Sheet]:
-    """A download of a hub repository, or what `DatasetDict.save_to_disk` wrote."""
+    """Read a download of a hub repository, or a folder that `DatasetDict.save_to_disk` wrote."""
     set_defaults(NO_TELEMETRY)
-    import datasets
-
-    # Left online, `datasets` reports each local load to a download counter.
-    was_offline, datasets.config.HF_HUB_OFFLINE = datasets.config.HF_HUB_OFFLINE, True
     try:
-        if (folder / "dataset_dict.json").exists():
-            splits = datasets.load_from_disk(str(folder.resolve()))
-        else:
-            # The shared cache goes by the folder's name and card, so it can hold outdated rows.
-            with scratch_folder() as cache:
+        # When it is online, `datasets` reports each local load to a download counter.
+        with _offline() as datasets, scratch_folder() as cache:
+            if (folder / "dataset_dict.json").exists():
+                splits = datasets.load_from_disk(str(folder.resolve()))
+            else:
+                # The shared cache is keyed by the folder's name and card, so it can hold outdated rows.
                 splits = _load(str(folder.resolve()), config, cache_dir=cache, keep_in_memory=True)
     except InputError:
         raise
@@ -69,9 +65,19 @@ def read_hub_layout(folder: Path, config: DataConfig) -> list[Sheet]:
         raise InputError(
             f"Cannot read {folder} as a data set ({first_line(error)}). Download it again."
         ) from error
+    return _sheets(str(folder), splits, config)
+
+
+@contextmanager
+def _offline() -> Iterator[Any]:
+    """The `datasets` module, kept off the network until the block ends."""
+    import datasets
+
+    was_offline, datasets.config.HF_HUB_OFFLINE = datasets.config.HF_HUB_OFFLINE, True
+    try:
+        yield datasets
     finally:
         datasets.config.HF_HUB_OFFLINE = was_offline
-    return _sheets(str(folder), splits, config)
 
 
 def _subset(config: DataConfig) -> str | None:
@@ -102,16 +108,14 @@ def _load(path: str, config: DataConfig, **options: Any) -> Any:
 
 
 def _sheets(source: str, splits: Any, config: DataConfig) -> list[Sheet]:
-    import datasets
-
     sheets = []
     for given, part in splits.items():
         if len(splits) == 1:
             split = split_named(given, config.split_names) or "train"
         else:
             split = require_split(given, source, config.split_names)
-        classes = {c: f.names for c, f in part.features.items() if isinstance(f, datasets.ClassLabel)}
-        batches = partial(part.with_format("arrow").iter, 2048)
-        sheet = arrow_sheet(f"{source}, {given}", part.data.schema, batches, classes, "hub data set")
+        sheet = arrow_sheet(
+            f"{source}, {given}", part.data.schema, part.with_format("arrow").iter, "hub data set"
+        )
         sheets.append(replace(sheet, split=split))
     return sorted(sheets, key=lambda sheet: SPLITS.index(sheet.split))

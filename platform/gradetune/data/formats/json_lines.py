@@ -1,4 +1,4 @@
-"""Reading JSON and JSON Lines, and writing the latter. Numbers stay as typed; null is an empty cell."""
+"""Reading JSON and JSON Lines, and writing JSON Lines. Numbers stay as typed, and null is an empty cell."""
 
 import json
 import math
@@ -21,12 +21,14 @@ Records = Callable[[], Iterator[tuple[str, Any]]]
 
 
 def open_json(file: File, config: DataConfig) -> list[Sheet]:
-    """One object per line or one document, whichever the file's name says."""
+    """Read one object per line, or one document. The content decides which, not the file's name."""
     encoding = find_encoding(file, config.encoding)
 
-    def filled() -> Iterator[tuple[str, str]]:
-        numbered = enumerate(lines(file, encoding), start=1)
-        return ((f"{file.name}, line {number}", line) for number, line in numbered if line.strip())
+    def records() -> Iterator[tuple[str, Any]]:
+        for number, line in enumerate(lines(file, encoding), start=1):
+            if line.strip():
+                origin = f"{file.name}, line {number}"
+                yield origin, _parse(line, origin)
 
     with file.path.open(encoding=encoding) as text:
         start = text.read(1 << 20).lstrip("\ufeff").strip()
@@ -34,23 +36,15 @@ def open_json(file: File, config: DataConfig) -> list[Sheet]:
         raise InputError(f"{file.name} holds no answers. It needs one JSON object per answer.")
     first, *rest = islice(filter(str.strip, start.split("\n")), 2)
     if rest and first.startswith("{") and (first.rstrip().endswith("}") or rest[0].startswith("{")):
-        records: Records = lambda: ((origin, _parse(line, origin)) for origin, line in filled())  # noqa: E731
         return [_sheet(file.name, records, config, "JSON Lines")]
     require_size(file.path.stat().st_size, file.name, WHOLE_FILE_BYTES)
     document = _parse(file.path.read_text(encoding).lstrip("\ufeff"), file.name)
-    tables = _tables(document, file.name, config)
-    return [
-        replace(
-            _sheet(
-                name := f"{file.name}, {key}" if key else file.name,
-                partial(_numbered, name, items),
-                config,
-                "JSON",
-            ),
-            split=split_named(key, config.split_names),
-        )
-        for key, items in tables.items()
-    ]
+    sheets = []
+    for key, items in _tables(document, file.name, config).items():
+        name = f"{file.name}, {key}" if key else file.name
+        sheet = _sheet(name, partial(_numbered, name, items), config, "JSON")
+        sheets.append(replace(sheet, split=split_named(key, config.split_names)))
+    return sheets
 
 
 def _numbered(name: str, items: Sequence[Any]) -> Iterator[tuple[str, Any]]:
@@ -104,7 +98,7 @@ def _sheet(name: str, records: Records, config: DataConfig, read_as: str) -> She
             # A misspelt key would otherwise become a blank answer.
             if needed and not any(key in record for key in needed):
                 raise InputError(
-                    f"{origin}: no key {needed[0]!r}, which others have. Add it, as null if empty."
+                    f"{origin}: no key {needed[0]!r}, which other records have. Add it, as null if empty."
                 )
             yield origin, [record.get(key) for key in keys]
 
@@ -143,7 +137,7 @@ def write_json_lines(output: TextIO, columns: Sequence[str], rows: Iterable[Row]
 
 
 def as_json(value: Any) -> str:
-    """A number that was read from JSON is written as it was typed."""
+    """A value as JSON text. A number that was read from JSON is written as it was typed."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{as_json(str(key))}: {as_json(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
@@ -156,7 +150,7 @@ def as_json(value: Any) -> str:
 
 
 def as_text(value: Any) -> str:
-    """Any cell, for a format that holds only text."""
+    """A cell of any type as text, for a format that holds only text."""
     if isinstance(value, bool | list | tuple | dict):
         return as_json(value)
     if isinstance(value, bytes):

@@ -1,7 +1,7 @@
 """Reading and writing Parquet."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -22,18 +22,18 @@ def open_parquet(file: File, config: DataConfig) -> list[Sheet]:
         unpacked = sum(about.row_group(group).total_byte_size for group in range(about.num_row_groups))
     require_size(unpacked, f"{file.name}, unpacked,")
 
-    def batches() -> Iterator[Any]:
+    def batches(size: int) -> Iterator[Any]:
         with _reading(file) as content:
-            yield from content.iter_batches(_ROWS_AT_ONCE)
+            yield from content.iter_batches(size)
 
-    return [arrow_sheet(file.name, schema, batches, _class_names(schema), "Parquet")]
+    return [arrow_sheet(file.name, schema, batches, "Parquet")]
 
 
-def arrow_sheet(
-    name: str, schema: Any, batches: Any, classes: Mapping[str, Sequence[str]], read_as: str
-) -> Sheet:
-    """`classes` names the numbers of a hub data set's labels, whose order is not that of the grades."""
+def arrow_sheet(name: str, schema: Any, batches: Callable[[int], Iterable[Any]], read_as: str) -> Sheet:
+    """Arrow batches as a sheet. Class numbers become names, because their order is not that of the grades."""
     import pyarrow as pa
+
+    classes = _class_names(schema)
 
     def cells(column: str, values: Any) -> list[Any]:
         if column in classes:
@@ -41,12 +41,13 @@ def arrow_sheet(
             if any(i is not None and i >= len(names) for i in numbers):
                 raise InputError(f"{name}: {column} has a class number with no name. Save the data again.")
             return [None if i is None or i < 0 else names[i] for i in numbers]
-        if values.type == pa.float32():  # or 1.1 becomes 1.100000023841858
+        if values.type == pa.float32():  # without this, 1.1 becomes 1.100000023841858
             values = values.cast(pa.string()).cast(pa.float64())
         return list(values.to_pylist())
 
     def rows() -> Iterator[tuple[str, Row]]:
-        found = (row for b in batches() for row in zip(*map(cells, schema.names, b.columns), strict=True))
+        parts = (map(cells, schema.names, batch.columns) for batch in batches(_ROWS_AT_ONCE))
+        found = (row for columns in parts for row in zip(*columns, strict=True))
         for number, row in enumerate(found, start=1):
             if not all(map(is_blank, row)):
                 yield f"{name}, row {number}", list(row)
@@ -75,12 +76,12 @@ def _reading(file: File) -> Iterator[Any]:
             yield pq.ParquetFile(content, pre_buffer=False, buffer_size=1 << 20)
     except (pa.ArrowException, OSError) as error:
         raise InputError(
-            f"{file.name} is not whole Parquet ({first_line(error)}). Copy or save it again."
+            f"{file.name} is not a complete Parquet file ({first_line(error)}). Copy or save it again."
         ) from error
 
 
 def write_parquet(path: Path, columns: Sequence[str], rows: Iterable[Row], types: Mapping[str, Any]) -> None:
-    """A column with no type in `types` is text."""
+    """Write the rows in batches. A column that `types` does not list is written as text."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -1,4 +1,4 @@
-"""What every reader gives: a header, and rows that can be read again and again without being held."""
+"""What every reader returns: a header, and rows that are streamed from the file each time they are read."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,18 +8,18 @@ from typing import Any
 
 from ...config.schema import DataConfig
 from ...errors import InputError
-from ..headers import candidates, is_header
+from ..headers import is_header
 
 MOST_TITLE_ROWS = 20
 Row = Sequence[Any]
 
 
 class Typed(str):
-    """A number or date as its file shows it, such as `1.10`. Writers can give it its type back."""
+    """A number or date as its file shows it, such as `1.10`. A writer can restore its type."""
 
     value: Any = None
     number_format: str | None = None
-    """A workbook's format for it. None for a JSON number, whose text is its literal."""
+    """Its number format in a workbook. It is None for a number that was read from JSON."""
 
 
 def typed(text: str, value: Any, number_format: str | None = None) -> Typed:
@@ -32,7 +32,7 @@ def typed(text: str, value: Any, number_format: str | None = None) -> Typed:
 class File:
     path: Path
     name: str
-    """What the user calls it, which is not its path if it was downloaded or unpacked."""
+    """The name to show in messages. It differs from the path if the file was downloaded or unpacked."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Sheet:
     name: str
     columns: tuple[str, ...]
     rows: Callable[[], Iterator[tuple[str, Row]]]
-    """Each row, after the place where a user finds it."""
+    """Yields pairs of a row's place, such as `quiz.csv, row 7`, and its cells."""
     split: str | None = None
     """The split that its file, tab or key is named after."""
     types: Mapping[str, Any] = field(default_factory=dict)
@@ -59,15 +59,15 @@ def texts(row: Row) -> list[str]:
     return ["" if cell is None else str(cell) for cell in row]
 
 
-def find_header(rows: Iterator[Row], config: DataConfig) -> int | None:
-    """The number of the row that names the columns, if it stands under nothing but titles."""
+def find_header(rows: Iterator[Row], config: DataConfig) -> tuple[int, Row] | None:
+    """The number and cells of the row that names the columns. Only titles may come before it."""
     if config.header_row:
         row = next(islice(rows, config.header_row - 1, None), ())
-        return config.header_row if is_header(texts(row), config.columns) else None
+        return (config.header_row, row) if is_header(texts(row), config.columns) else None
     filled = ((number, row) for number, row in enumerate(rows, start=1) if not all(map(is_blank, row)))
     for number, row in islice(filled, MOST_TITLE_ROWS + 1):
         if is_header(texts(row), config.columns):
-            return number
+            return number, row
         if sum(not is_blank(cell) for cell in row) >= 3:
             break  # it could be an answer, which is never skipped
     return None
@@ -77,7 +77,7 @@ def under_header(
     name: str, grid: Callable[[], Iterator[Row]], config: DataConfig
 ) -> tuple[tuple[str, ...], Callable[[], Iterator[tuple[str, Row]]]]:
     """A grid's header and the rows below it, without titles, empty rows and repeats of the header."""
-    first = find_header(grid(), config) or config.header_row or 1
+    first, _ = find_header(grid(), config) or (config.header_row or 1, ())
 
     def filled() -> Iterator[tuple[int, Row]]:
         return (
@@ -95,7 +95,3 @@ def under_header(
                 yield f"{name}, row {number}", row
 
     return tuple(header), rows
-
-
-def holds_answers(columns: Sequence[str], config: DataConfig) -> bool:
-    return bool(candidates("student_answer", columns, config.columns))

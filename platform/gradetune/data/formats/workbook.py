@@ -30,10 +30,10 @@ _MOMENTS = (datetime.date, datetime.time, datetime.timedelta)
 
 
 def open_workbook(file: File, config: DataConfig) -> list[Sheet]:
-    """Each visible tab with a table on it, or the one that `data.sheet` names."""
+    """Read each visible tab that holds a table, or only the tab that `data.sheet` names."""
     with _reading(file), zipfile.ZipFile(file.path) as archive:
         require_modest_archive(archive, file.name)
-    with _reading(file), _book(file, values=True) as book:
+    with _book(file, values=True) as book:
         tabs = {
             tab.title: _survey(tab)
             for tab in book.worksheets
@@ -86,17 +86,17 @@ def _reading(file: File) -> Iterator[None]:
 def _book(file: File, values: bool) -> Iterator[Any]:
     from openpyxl import load_workbook
 
-    with file.path.open("rb") as content:
-        with warnings.catch_warnings(action="ignore"):  # of styles and extensions, which are not read
+    with _reading(file), file.path.open("rb") as content:
+        with warnings.catch_warnings(action="ignore"):  # they concern styles and extensions, which we skip
             book = load_workbook(content, read_only=True, data_only=values, keep_links=False)
         with closing(book):
             yield book
 
 
 def _survey(tab: Any) -> tuple[bool, dict[int, dict[int, int]]]:
-    """Whether a tab has formulas, and by first row and column, the last row of each merged cell.
+    """Whether a tab has formulas, and its merged cells as `{first row: {column: last row}}`.
 
-    openpyxl's streaming reader tells neither.
+    This scans the tab's XML, because openpyxl's streaming reader reports neither.
     """
     from openpyxl.utils import column_index_from_string
 
@@ -112,7 +112,7 @@ def _survey(tab: Any) -> tuple[bool, dict[int, dict[int, int]]]:
 
 
 def _grid(file: File, title: str, has_formulas: bool, merged: dict[int, dict[int, int]]) -> Iterator[Row]:
-    with _reading(file), ExitStack() as stack:
+    with ExitStack() as stack:
 
         def cells(values: bool) -> Iterator[Any]:
             tab = stack.enter_context(_book(file, values))[title]
@@ -137,7 +137,7 @@ def _grid(file: File, title: str, has_formulas: bool, merged: dict[int, dict[int
 
 
 def _value(cell: Any, formula: Any) -> Any:
-    """What the spreadsheet shows, but never rounded. A formula with no result is text that someone typed."""
+    """A cell as the spreadsheet shows it, but never rounded. A formula with no result is read as text."""
     from openpyxl.utils.escape import unescape
 
     value = cell.value
@@ -161,7 +161,7 @@ def _value(cell: Any, formula: Any) -> Any:
 
 
 def write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Row], name: str) -> None:
-    """Text is stored as text, so nothing in it runs, and no mark is added to it."""
+    """Write one tab. Text is stored as text, so it never runs as a formula and needs no apostrophe."""
     from xlsxwriter import Workbook
 
     options = {"constant_memory": True, "remove_timezone": True, "use_zip64": True}
