@@ -37,7 +37,7 @@ def coverage(questions, runs, population):
 
 @pytest.mark.parametrize(
     ("questions", "runs", "slack"),
-    [(15, 200, 0.055), *(pytest.param(n, 1000, 0.035, predictions=pytest.mark.slow) for n in (9, 50))],
+    [(15, 200, 0.055), *(pytest.param(n, 1000, 0.035, marks=pytest.mark.slow) for n in (9, 50))],
 )
 def test_95_percent_intervals_cover_near_95_percent(questions, runs, slack, population):
     found = coverage(questions, runs, population)

@@ -71,7 +71,7 @@ def test_state_sizes_are_those_of_deepspeeds_estimator(name):
 @pytest.mark.parametrize(
     ("size", "way"),
     [
-        pytest.param(size, way, predictions=[] if way == "one pass" else pytest.mark.slow)
+        pytest.param(size, way, marks=[] if way == "one pass" else pytest.mark.slow)
         for size in SHAPES
         for way in WAYS
         if way != "bf16" or size == "0.6B"  # few CPUs multiply in bf16 at any speed

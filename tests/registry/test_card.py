@@ -6,7 +6,8 @@ from gradetune.config.loading import parse_config
 from gradetune.data.answers import Answer
 from gradetune.data.scale import Scale
 from gradetune.data.splits import TrainingData
-from gradetune.evaluation.scores import score
+from gradetune.evaluation.predictions import Predictions
+from gradetune.evaluation.scores import overall
 from gradetune.registry.card import as_description, model_card
 
 NAMES = ["<script>alert(1)</script>", "a|b", "![x](http://example.invalid/x)", "*_`c`_* &amp;", "top_mark"]
@@ -16,7 +17,7 @@ TAGS = dict.fromkeys(("base_model", "data_fingerprint", "tagger_version", "code_
 def card_of(settings):
     scale = Scale.named(NAMES)
     answers = [replace(Answer("Q", "R", "A"), grade=name) for name in NAMES * 5]
-    scores = {"test": score(answers, [4] * 25, scale)}
+    scores = {"test": overall(Predictions.at_levels(answers, [4] * 25, scale))}
     return model_card(
         "quiz", TAGS, parse_config(settings), TrainingData(scale, answers, []), False, scores, None
     )

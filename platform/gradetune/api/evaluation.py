@@ -24,7 +24,6 @@ from .output import Results, check_output, write_results
 from .predictors import Predictor
 
 log = logging.getLogger(__name__)
-_PROBED_QUESTIONS = 200
 _MOST_GROUPS = 500
 _DIFFERING = ("id", "split", "question", "reference_answer", "student_answer", "grade")
 
@@ -55,7 +54,7 @@ def evaluate(
     require_on_scale(labelled, scale, second_rater)
     graded = Predictions.of(labelled, predictor.predictions(labelled), scale)
     probed = None
-    if probes and predictor.grades and (made := make_probes(answers, _PROBED_QUESTIONS)):
+    if probes and predictor.grades and (made := make_probes(answers)):
         probed = probe_results(made, predictor.predictions([probe.answer for probe in made]), scale)
     return {
         "model": str(model),
@@ -87,9 +86,9 @@ def compare(
     # A grader reads HTML as it was trained to, and is the one whose scale counts.
     ordered = sorted(predictors, key=lambda predictor: (not predictor.is_trained, not predictor.grades))
     reading = ordered[0].reading
-    check_output(output, data, reading.questions, *(s.model for s in predictors if not s.grades))
+    check_output(output, data, reading.questions, *(p.model for p in predictors if not p.grades))
     answers = list(read_corpus(data, reading).answers)
-    read = {s: answers if s.reading == reading else read_corpus(data, s.reading).answers for s in predictors}
+    read = {p: answers if p.reading == reading else read_corpus(data, p.reading).answers for p in predictors}
     scale = ordered[0].prepare(answers)
     other = ordered[1].prepare(read[ordered[1]], scale)
     if (other.names, other.values) != (scale.names, scale.values):
@@ -119,8 +118,8 @@ def compare(
         write_results(Results(columns, [[*row.values()] for row in differing], {}, escapes), output)
     return {
         **{
-            key: {"model": s.model, "tagger_version": s.tagger_version, "trained_on": s.trained_on(read[s])}
-            for key, s in zip("ab", predictors, strict=True)
+            key: {"model": p.model, "tagger_version": p.tagger_version, "trained_on": p.trained_on(read[p])}
+            for key, p in zip("ab", predictors, strict=True)
         },
         "scale": list(scale.names),
         "splits": {split: with_slices(first[rows], second[rows]) for split, rows in first.splits()},

@@ -23,7 +23,7 @@ def local_environment() -> dict[str, str]:
     private.mkdir(parents=True, exist_ok=True)
     (private / "ray_bootstrap_config.yaml").write_text("{}\n")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or user / ".cache")
-    found_through_home = {
+    in_home = {
         "XDG_CACHE_HOME": cache,
         "HF_HOME": cache / "huggingface",
         "AWS_CONFIG_FILE": user / ".aws" / "config",
@@ -32,10 +32,7 @@ def local_environment() -> dict[str, str]:
     }
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     return {
-        **{
-            name: str(Path(os.environ.get(name) or path).expanduser())
-            for name, path in found_through_home.items()
-        },
+        **{name: str(Path(os.environ.get(name) or path).expanduser()) for name, path in in_home.items()},
         **NO_TELEMETRY,
         **_token(user),
         "HOME": str(private),

@@ -1,6 +1,7 @@
 """A Ray head and an MLflow UI that outlive the command that starts them."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -8,7 +9,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
@@ -60,18 +61,13 @@ def start_services(tracking_uri: str, dashboard_port: int, mlflow_port: int) -> 
     mark, port = os.urandom(8).hex(), free_port()
     logs = home() / "logs"
     logs.mkdir(parents=True, exist_ok=True)
-    ray = [
-        "--head",
-        "--block",
-        f"--port={port}",
-        "--dashboard-host=127.0.0.1",
-        f"--dashboard-port={dashboard_port}",
-    ]
-    ray += ["--node-ip-address=127.0.0.1", "--dashboard-agent-listen-port=0", "--disable-usage-stats"]
-    ray += ["--min-worker-port=0", "--max-worker-port=0"]  # any free ones: another Ray may be on this machine
-    head = _spawn(
-        ["ray.scripts.scripts", "start", *ray], local_environment() | {_MARK: mark}, logs / "ray.log"
+    ray = (
+        f"ray.scripts.scripts start --head --block --node-ip-address=127.0.0.1 --port={port} "
+        f"--dashboard-host=127.0.0.1 --dashboard-port={dashboard_port} --dashboard-agent-listen-port=0 "
+        "--disable-usage-stats "
+        "--min-worker-port=0 --max-worker-port=0"  # any free ones: another Ray may be on this machine
     )
+    head = _spawn(ray, local_environment() | {_MARK: mark}, logs / "ray.log")
     services = Services(
         mark=mark,
         head=head.pid,
@@ -83,14 +79,7 @@ def start_services(tracking_uri: str, dashboard_port: int, mlflow_port: int) -> 
     try:
         services.write(Folder.at(home()))
         if own_ui:
-            ui = [
-                "mlflow",
-                "server",
-                "--host=127.0.0.1",
-                f"--port={mlflow_port}",
-                "--workers=1",
-                "--no-serve-artifacts",
-            ]
+            ui = f"mlflow server --host=127.0.0.1 --port={mlflow_port} --workers=1 --no-serve-artifacts"
             variables = {
                 _MARK: mark,
                 "MLFLOW_BACKEND_STORE_URI": tracking_uri,  # not an argument, which other users can read
@@ -143,10 +132,7 @@ def _end(services: Services) -> int:
 
 def _is_current(services: Services) -> bool:
     file = Path(services.address_file)
-    return (
-        file.exists()
-        and file.read_text().replace("::ffff:", "").replace("]", "").lstrip("[") == services.ray_address
-    )
+    return file.exists() and re.sub(r"::ffff:|[\[\]]", "", file.read_text()) == services.ray_address
 
 
 def _is_alive(process: psutil.Process) -> bool:
@@ -162,11 +148,11 @@ def _require_free(port: int, option: str) -> None:
         raise InputError(f"Cannot listen on port {port} ({error}). Choose another with {option}.") from error
 
 
-def _spawn(module: Sequence[str], variables: Mapping[str, str], log: Path) -> subprocess.Popen[bytes]:
+def _spawn(command: str, variables: Mapping[str, str], log: Path) -> subprocess.Popen[bytes]:
     inherited = {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"}
     with log.open("wb") as output:
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", *module],
+            [sys.executable, "-P", "-m", *command.split()],
             env=inherited | dict(variables),
             stdin=subprocess.DEVNULL,
             stdout=output,

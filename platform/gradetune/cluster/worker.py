@@ -12,6 +12,8 @@ from ..config.schema import ClusterConfig
 from ..environment import NO_TELEMETRY, set_defaults
 from ..storage import Folder
 
+log = logging.getLogger(__name__)
+
 
 def prepare_process(config: ClusterConfig) -> None:
     set_defaults(NO_TELEMETRY | {"TOKENIZERS_PARALLELISM": "false"})
@@ -31,9 +33,6 @@ def importing() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
-
-
-log = logging.getLogger(__name__)
 
 
 def record_placement(trial: Folder, config: ClusterConfig, rank: int = 0) -> None:

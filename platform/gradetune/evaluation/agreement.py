@@ -22,23 +22,16 @@ _WHY_UNDEFINED = {
 }
 
 
-def sums(marked: Predictions, groups: NDArray[np.intp]) -> Floats:
+def sums(graded: Predictions, groups: NDArray[np.intp]) -> Floats:
     """One row per group: the tally of `metrics`, then what the further metrics need."""
-    truth, given = marked.truth, marked.given
-    true, guess = truth.values - marked.scale.values[0], given.values - marked.scale.values[0]
+    truth, given = graded.truth, graded.given
+    true, guess = truth.values - graded.scale.values[0], given.values - graded.scale.values[0]
     steps = given.levels - truth.levels
-    more = (
-        abs(true - guess) < 1e-9,
-        abs(steps) <= 1,
-        steps > 0,
-        true,
-        guess,
-        true**2,
-        guess**2,
-        true * guess,
-    )
+    agreements = abs(true - guess) < 1e-9, abs(steps) <= 1, steps > 0
+    moments = true, guess, true**2, guess**2, true * guess
     tallies = truth.tally(given.levels, groups, given.values)
-    return np.column_stack([tallies, *(np.bincount(groups, column, len(tallies)) for column in more)])
+    more = [np.bincount(groups, column, len(tallies)) for column in (*agreements, *moments)]
+    return np.column_stack([tallies, *more])
 
 
 def measure(totals: Floats) -> dict[str, Floats]:
@@ -57,10 +50,10 @@ def measure(totals: Floats) -> dict[str, Floats]:
         }
 
 
-def agreement(marked: Predictions) -> dict[str, Any]:
+def agreement(graded: Predictions) -> dict[str, Any]:
     """The metrics, their 95% intervals, and under `undefined` the reason for each that is None."""
-    tallies = sums(marked, marked.questions)
-    sizes, total = np.bincount(marked.questions), tallies.sum(0)
+    tallies = sums(graded, graded.questions)
+    sizes, total = np.bincount(graded.questions), tallies.sum(0)
     values = {metric: defined(value) for metric, value in measure(total).items()}
     resampled = resample(tallies) if len(sizes) >= FEWEST_QUESTIONS else None
     intervals: dict[str, Interval] = dict.fromkeys(values)
@@ -69,9 +62,9 @@ def agreement(marked: Predictions) -> dict[str, Any]:
             found = share_interval(spread, value, sizes) if metric in SHARES else interval(spread, sizes)
             # Resamples that all agree show that the questions are alike, not that the value is certain.
             intervals[metric] = found if found and found[1] - found[0] > 1e-9 else None
-    values["calibration_error"], intervals["calibration_error"] = _calibration(marked)
+    values["calibration_error"], intervals["calibration_error"] = _calibration(graded)
     undefined = {
-        metric: _WHY_UNDEFINED[metric] if len(marked) else "There are no answers."
+        metric: _WHY_UNDEFINED[metric] if len(graded) else "There are no answers."
         for metric, value in values.items()
         if value is None
     }
@@ -81,11 +74,11 @@ def agreement(marked: Predictions) -> dict[str, Any]:
         undefined["intervals"] = f"The resamples of {', '.join(lacking)} are all equal, or often undefined."
     return values | {
         "smd_flagged": None if values["smd"] is None else abs(values["smd"]) > SMD_LIMIT,
-        "answers": len(marked),
+        "answers": len(graded),
         "questions": len(sizes),
-        "macro_f1_classes": [marked.scale.names[level] for level in np.unique(marked.truth.levels)],
+        "macro_f1_classes": [graded.scale.names[level] for level in np.unique(graded.truth.levels)],
         "per_grade": {
-            name: _of_grade(level, tallies, resampled) for level, name in enumerate(marked.scale.names)
+            name: _of_grade(level, tallies, resampled) for level, name in enumerate(graded.scale.names)
         },
         "intervals": intervals,
         "undefined": undefined,
@@ -130,19 +123,19 @@ def _of_grade(level: int, tallies: Floats, resampled: Floats | None) -> dict[str
     return found | {"intervals": intervals, "undefined": undefined}
 
 
-def _calibration(marked: Predictions) -> tuple[float | None, Interval]:
+def _calibration(graded: Predictions) -> tuple[float | None, Interval]:
     """The expected calibration error.
 
     Noise alone raises a sum of absolute gaps, so its own resamples lie too high. The interval is instead
     the estimate, give or take how far the gaps of a resample move in all.
     """
-    if not len(marked) or np.isnan(marked.confidence).any():
+    if not len(graded) or np.isnan(graded.confidence).any():
         return None, None
-    sizes = np.bincount(marked.questions)
-    cells = marked.questions * CONFIDENCE_BINS + confidence_bins(marked.confidence)
-    gaps = np.bincount(cells, marked.right - marked.confidence, len(sizes) * CONFIDENCE_BINS)
+    sizes = np.bincount(graded.questions)
+    cells = graded.questions * CONFIDENCE_BINS + confidence_bins(graded.confidence)
+    gaps = np.bincount(cells, graded.right - graded.confidence, len(sizes) * CONFIDENCE_BINS)
     gaps = gaps.reshape(len(sizes), CONFIDENCE_BINS)
-    overall = gaps.sum(0) / len(marked)
+    overall = gaps.sum(0) / len(graded)
     error = float(abs(overall).sum())
     if len(sizes) < FEWEST_QUESTIONS:
         return error, None

@@ -1,7 +1,5 @@
 """Intervals from resampling whole questions, since answers to one question are right or wrong together."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri, stdtrit
@@ -26,14 +24,19 @@ def resample(tallies: Floats) -> Floats:
     return np.concatenate(parts)
 
 
+def effective_count(sizes: ArrayLike) -> float:
+    """Questions with unequal numbers of answers count as fewer."""
+    weights = np.asarray(sizes, dtype=float)
+    return max(weights.sum() ** 2 / (weights**2).sum(), 2)
+
+
 def tail(sizes: ArrayLike, confidence: float = 0.95) -> float:
     """The share of resamples to leave out at each end, for questions with these numbers of answers.
 
     Plain percentiles are too narrow with few questions, as z is beside Student's t, and are widened to
-    match. Questions of unequal size count as fewer.
+    match.
     """
-    weights = np.asarray(sizes, dtype=float)
-    count = max(weights.sum() ** 2 / (weights**2).sum(), 2)
+    count = effective_count(sizes)
     return float(ndtr(np.sqrt(count / (count - 1)) * stdtrit(count - 1, (1 - confidence) / 2)))
 
 
@@ -56,9 +59,7 @@ def wilson(share: float, count: float) -> list[float]:
 
 def share_interval(resampled: Floats, share: float, sizes: ArrayLike) -> Interval:
     """Never narrower than for independent answers: with none wrong, every resample is perfect too."""
-    found = interval(resampled, sizes)
-    return found and _spanning(found, wilson(share, float(np.sum(sizes))))
-
-
-def _spanning(one: Sequence[float], other: Sequence[float]) -> list[float]:
-    return [min(one[0], other[0]), max(one[1], other[1])]
+    if (found := interval(resampled, sizes)) is None:
+        return None
+    low, high = wilson(share, float(np.sum(sizes)))
+    return [min(found[0], low), max(found[1], high)]

@@ -8,20 +8,20 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from .agreement import AGREEMENT, defined, measure, sums
-from .bootstrap import FEWEST_QUESTIONS, interval, resample, tail
+from .bootstrap import FEWEST_QUESTIONS, effective_count, interval, resample, tail
 from .metrics import Floats, compute, sign
 from .predictions import Predictions
 
 
-def _units(marked: Predictions) -> tuple[str, NDArray[np.intp]]:
+def _units(graded: Predictions) -> tuple[str, NDArray[np.intp]]:
     """With few questions, answers are resampled instead. The result then holds for those questions alone."""
-    if marked.questions.max(initial=0) + 1 >= FEWEST_QUESTIONS:
-        return "questions", marked.questions
-    return "answers", np.arange(len(marked))
+    if graded.questions.max(initial=0) + 1 >= FEWEST_QUESTIONS:
+        return "questions", graded.questions
+    return "answers", np.arange(len(graded))
 
 
 def paired(a: Predictions, b: Predictions, confidence: float = 0.95) -> dict[str, Any]:
-    """Each metric of both, `b` less `a` with its interval, and which is better if that excludes 0."""
+    """Each metric of both, `b` minus `a` with its interval, and which is better if that excludes 0."""
     unit, groups = _units(a)
     of_a, of_b = sums(a, groups), sums(b, groups)
     values = measure(of_a.sum(0)), measure(of_b.sum(0))
@@ -31,15 +31,13 @@ def paired(a: Predictions, b: Predictions, confidence: float = 0.95) -> dict[str
         difference = defined(values[1][metric] - values[0][metric])
         spread = resampled[1][metric] - resampled[0][metric]
         bounds = None if difference is None else interval(spread, np.bincount(groups), confidence)
-        better = None
-        if bounds and metric != "smd" and (bounds[0] > 1e-12 or bounds[1] < -1e-12):  # SMD is best at 0
-            better = "b" if sign(metric) * bounds[0] > 0 else "a"
+        better = {"better": "b", "worse": "a"}.get(verdict(bounds, metric))
         metrics[metric] = {
             "a": defined(values[0][metric]),
             "b": defined(values[1][metric]),
             "difference": difference,
             "interval": bounds,
-            "better": better,
+            "better": None if metric == "smd" else better,  # SMD is best at 0
         }
     return {
         "answers": len(a),
@@ -53,8 +51,7 @@ def paired(a: Predictions, b: Predictions, confidence: float = 0.95) -> dict[str
 
 
 def with_slices(a: Predictions, b: Predictions) -> dict[str, Any]:
-    slices = {"negation": a.negated, "non_negation": ~a.negated}
-    return paired(a, b) | {"slices": {name: paired(a[rows], b[rows]) for name, rows in slices.items()}}
+    return paired(a, b) | {"slices": {name: paired(a[rows], b[rows]) for name, rows in a.slices.items()}}
 
 
 def differ(a: Predictions, b: Predictions) -> NDArray[np.bool_]:
@@ -64,13 +61,13 @@ def differ(a: Predictions, b: Predictions) -> NDArray[np.bool_]:
 def lead_of_the_best(
     baseline: Predictions, rivals: Sequence[Predictions], best: int, metric: str
 ) -> dict[str, Any]:
-    """A rival less the baseline, with a 95% interval that allows for its being picked as the best.
+    """A rival minus the baseline, with a 95% interval that allows for its being picked as the best.
 
     The best of many leads through luck alone. So the interval is as wide, in standard errors, as it must be
     to hold for all the rivals at once.
     """
     unit, groups = _units(baseline)
-    tallies = [sums(marked, groups) for marked in (baseline, *rivals)]
+    tallies = [sums(graded, groups) for graded in (baseline, *rivals)]
     values = np.array([measure(one.sum(0))[metric] for one in tallies])
     resampled = np.array([measure(resample(one))[metric] for one in tallies])
     leads = values[1:] - values[0]
@@ -98,7 +95,7 @@ def spread(values: Floats) -> dict[str, Any]:
     return {
         "mean": float(values.mean()) if whole else None,
         "sd": float(values.std(ddof=1)) if whole and len(values) > 1 else None,
-        "values": [float(value) if np.isfinite(value) else None for value in values],
+        "values": [defined(value) for value in values],
     }
 
 
@@ -114,7 +111,7 @@ class Paired:
         self._resampled = drawn.reshape(len(drawn), *self._totals.shape)
 
     def difference(self, metric: str) -> dict[str, Any]:
-        """The second's mean over seeds less the first's.
+        """The second's mean over seeds minus the first's.
 
         `question_interval` holds these very graders fixed. `interval` adds the variances over seeds to that
         over questions, with Welch's degrees of freedom, and decides the verdict.
@@ -127,9 +124,7 @@ class Paired:
         if not self._seeded:
             bounds = questions
         elif questions and count > 1:
-            units = max(
-                self._sizes.sum() ** 2 / (self._sizes**2).sum(), 2
-            )  # unequal questions count as fewer
+            units = effective_count(self._sizes)
             # A few seeds' differences often agree by luck, so each cell's own spread counts instead.
             variances = np.array([np.nanvar(resampled) * units / (units - 1), *values.var(1, ddof=1) / count])
             half = _half_width(variances, np.array([units - 1, count - 1, count - 1]))

@@ -1,4 +1,4 @@
-"""What in a data set will hurt a grader, or the trust in its figures."""
+"""Problems in a data set that would make a grader worse, or its scores misleading."""
 
 import re
 from collections import Counter
@@ -16,12 +16,12 @@ _EXAMPLES = 3
 _PIECE = re.compile(r"[A-Za-z]{1,8}|\S")
 _PROMPT_TOKENS = 4
 
-Finding = dict[str, Any]
+Problem = dict[str, Any]
 
 
 def check_data(
     answers: Sequence[Answer], divided: Sequence[Answer], scale: Scale | None, config: Config
-) -> list[Finding]:
+) -> list[Problem]:
     """`divided` are the answers in the splits that a study would use."""
     found = [
         *_copies(answers, scale),
@@ -30,10 +30,10 @@ def check_data(
         *_texts(answers, config),
         *_grades(answers, config),
     ]
-    return [finding for finding in found if finding["count"]]
+    return [problem for problem in found if problem["count"]]
 
 
-def _finding(kind: str, concerned: Sequence[Answer], message: str) -> Finding:
+def _problem(kind: str, concerned: Sequence[Answer], message: str) -> Problem:
     examples = [answer.origin for answer in concerned[:_EXAMPLES]]
     return {"kind": kind, "count": len(concerned), "message": message, "examples": examples}
 
@@ -54,27 +54,27 @@ def _wording(answer: Answer) -> Hashable:
     return answer.question_key, " ".join(answer.student_answer.casefold().split())
 
 
-def _copies(answers: Sequence[Answer], scale: Scale | None) -> Iterator[Finding]:
-    yield _finding(
+def _copies(answers: Sequence[Answer], scale: Scale | None) -> Iterator[Problem]:
+    yield _problem(
         "duplicates_across_splits",
         _differing(answers, _wording, lambda a: a.split),
-        "Answers that stand in more than one split flatter the scores. Keep each in one.",
+        "Answers that are in more than one split inflate the scores. Keep each in one split.",
     )
     if scale:
-        yield _finding(
+        yield _problem(
             "conflicting_grades",
             _differing([a for a in answers if a.grade is not None], _wording, scale.value),
             "Equal answers to one question have different grades, and no grader can give both. Agree on one.",
         )
     uses = Counter(answer.id for answer in answers)
-    yield _finding(
+    yield _problem(
         "repeated_ids",
         [answer for answer in answers if answer.id and not answer.question_id and uses[answer.id] > 1],
         "Ids repeat. Every row is kept. If they name the question, say data.columns.question_id=HEADER.",
     )
 
 
-def _rare_grades(divided: Sequence[Answer], scale: Scale | None) -> Iterator[Finding]:
+def _rare_grades(divided: Sequence[Answer], scale: Scale | None) -> Iterator[Problem]:
     if scale is None:
         return
     counts = Counter(scale.level(a) for a in divided if a.split == "train" and a.grade is not None)
@@ -83,24 +83,23 @@ def _rare_grades(divided: Sequence[Answer], scale: Scale | None) -> Iterator[Fin
         f"Grades with under {FEWEST_PER_GRADE} training answers will hardly be learnt: {', '.join(rare)}. "
         "Add answers, or use a coarser scale."
     )
-    yield _finding("rare_grades", [], message) | {"count": len(rare)}
+    yield _problem("rare_grades", [], message) | {"count": len(rare)}
 
 
-def _questions(answers: Sequence[Answer], divided: Sequence[Answer]) -> Iterator[Finding]:
+def _questions(answers: Sequence[Answer], divided: Sequence[Answer]) -> Iterator[Problem]:
     seen = {answer.question_key for answer in divided if answer.split == "train"}
     if all(answer.question_key in seen for answer in divided if answer.split == "validation"):
         message = (
-            f"None of the {len(seen)} training questions is held out for validation, so "
-            "nothing chooses for new "
-            "questions. Add questions, or raise data.validation_question_share."
+            f"None of the {len(seen)} training questions is held out for validation, so the search cannot "
+            "tell what works on new questions. Add questions, or raise data.validation_question_share."
         )
-        yield _finding("too_few_questions", [], message) | {"count": len(seen)}
-    yield _finding(
+        yield _problem("too_few_questions", [], message) | {"count": len(seen)}
+    yield _problem(
         "shared_question_ids",
         _differing(answers, lambda a: a.question_key, lambda a: " ".join(a.question.split())),
         "Questions with different texts share an id, and count as one. Give each its own.",
     )
-    yield _finding(
+    yield _problem(
         "missing_questions",
         [answer for answer in answers if not answer.question.strip()],
         "Answers have no question text, and are graded on the reference alone. If the file has it, name it "
@@ -108,29 +107,28 @@ def _questions(answers: Sequence[Answer], divided: Sequence[Answer]) -> Iterator
     )
 
 
-def _texts(answers: Sequence[Answer], config: Config) -> Iterator[Finding]:
+def _texts(answers: Sequence[Answer], config: Config) -> Iterator[Problem]:
     @cache
     def tokens(text: str) -> int:
         return len(_PIECE.findall(text))
 
     limit = config.prompt.max_tokens
-    yield _finding(
+    yield _problem(
         "long_inputs",
         [
             a
             for a in answers
             if sum(map(tokens, (a.question, a.reference_answer, a.student_answer))) + _PROMPT_TOKENS > limit
         ],
-        f"By an estimate from their words, inputs exceed prompt.max_tokens={limit} and will "
-        "be cut: first the "
-        "question, then the reference, and the answer last. Raise it, if the model allows.",
+        f"By an estimate from their words, inputs exceed prompt.max_tokens={limit} and will be cut: first "
+        "the question, then the reference, and the answer last. Raise it, if the model allows.",
     )
-    yield _finding(
+    yield _problem(
         "blank_answers",
         [answer for answer in answers if not answer.student_answer.strip()],
         "Answers are blank. They are kept, and graded like any other.",
     )
-    yield _finding(
+    yield _problem(
         "html",
         [
             a
@@ -142,14 +140,14 @@ def _texts(answers: Sequence[Answer], config: Config) -> Iterator[Finding]:
     )
 
 
-def _grades(answers: Sequence[Answer], config: Config) -> Iterator[Finding]:
+def _grades(answers: Sequence[Answer], config: Config) -> Iterator[Problem]:
     if any(answer.grade is not None for answer in answers):
-        yield _finding(
+        yield _problem(
             "ungraded",
             [answer for answer in answers if answer.grade is None],
             "Answers have no grade, which training and evaluation refuse. Grade them or remove their rows.",
         )
-    yield _finding(
+    yield _problem(
         "raters_disagree",
         [a for a in answers if config.data.raters and len({number(r) for r in a.ratings if r}) > 1],
         "The raters disagree on answers, whose grade is their mean.",

@@ -1,4 +1,4 @@
-"""Another system's grades, from a file that is matched to the answers row for row."""
+"""Grades that were predicted elsewhere, from a file that is matched to the answers row for row."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +23,7 @@ _Row = tuple[str, dict[str, Any]]
 def read_predictions(
     file: File, answers: Sequence[Answer], config: DataConfig
 ) -> tuple[list[Answer], list[Prediction]]:
-    """The answers with the predicted grades and the places of those, and the marks themselves.
+    """The answers, each with its predicted grade and that grade's row, and the predictions themselves.
 
     Rows are matched by id where both sides have ids, and otherwise by their order.
     """
@@ -127,7 +127,7 @@ def _by_id(rows: Sequence[_Row], answers: Sequence[Answer], file: File) -> list[
 
 
 def _unescaped(text: str) -> str:
-    """Without the mark that `gradetune grade` puts before a formula."""
+    """Without the apostrophe that `gradetune grade` puts before a formula."""
     return text[1:] if text.startswith("'") and looks_like_formula(text[1:]) else text
 
 

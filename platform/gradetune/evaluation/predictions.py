@@ -1,4 +1,4 @@
-"""The grades that one system gave to some answers, beside the true ones. All evidence starts here."""
+"""The grades that one predictor gave to some answers, beside the true ones. All evidence starts here."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from .metrics import Floats, Labels, Rows
 
 
 class Prediction(NamedTuple):
-    """What a system said of one answer."""
+    """What a predictor said of one answer."""
 
     grade: str
     confidence: float | None = None
@@ -32,7 +32,7 @@ def predictions_by(grader: Any, answers: Sequence[Any]) -> list[Prediction]:
 
 
 def on_scale(answers: Sequence[Answer], predictions: Sequence[Prediction], scale: Scale) -> Labels:
-    return Labels.of([replace(a, grade=m.grade) for a, m in zip(answers, predictions, strict=True)], scale)
+    return Labels.of([replace(a, grade=p.grade) for a, p in zip(answers, predictions, strict=True)], scale)
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ class Predictions:
     truth: Labels
     given: Labels
     confidence: Floats
-    """NaN where the system states none."""
+    """NaN where the predictor states none."""
 
     @classmethod
     def of(cls, answers: Sequence[Answer], predictions: Sequence[Prediction], scale: Scale) -> Self:
-        confidence = np.array([mark.confidence for mark in predictions], dtype=float)
+        confidence = np.array([one.confidence for one in predictions], dtype=float)
         return cls(answers, Labels.of(answers, scale), on_scale(answers, predictions, scale), confidence)
 
     @classmethod
@@ -80,6 +80,10 @@ class Predictions:
         """By the default cues, whatever the grader's, so that two graders are compared on the same slice."""
         cues = Tagger(TaggerConfig())
         return np.array([cues.has_cue(words(a.student_answer)) for a in self.answers], dtype=bool)
+
+    @property
+    def slices(self) -> dict[str, NDArray[np.bool_]]:
+        return {"negation": self.negated, "non_negation": ~self.negated}
 
     def always(self, level: int) -> "Predictions":
         """The same answers, all given one level."""

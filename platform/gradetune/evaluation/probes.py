@@ -42,20 +42,16 @@ class Probe:
     answer: Answer
 
 
-def make_probes(answers: Sequence[Answer], most_questions: int) -> list[Probe]:
+def make_probes(answers: Sequence[Answer], most_questions: int = 200) -> list[Probe]:
     """One of each kind for each question, or for as many as are asked for, chosen by their hash."""
     firsts = {answer.question_key: answer for answer in reversed(answers)}
     questions = [firsts[key] for key in sorted(firsts, key=unit_hash)[:most_questions]]
-    blank = {
-        "grade": None,
-        "id": "",
-        "split": "test",
-        "origin": "A probe",
-        "ratings": (),
-        "grade_columns": (),
-    }
+    questions = [
+        replace(question, grade=None, id="", split="test", origin="A probe", ratings=(), grade_columns=())
+        for question in questions
+    ]
     return [
-        Probe(kind, replace(question, student_answer=text, **blank))  # type: ignore[arg-type]
+        Probe(kind, replace(question, student_answer=text))
         for place, question in enumerate(questions)
         for kind, text in _texts(question, questions[place + 1 :] + questions[:place])
     ]
@@ -78,7 +74,7 @@ def probe_results(
             "interval": None if share is None else wilson(share, len(rows)),
             "unreviewed": sum(not predictions[row].needs_review for row in fooled),
             "examples": [probes[row].answer.student_answer for row in fooled[:3]],
-            "undefined": {} if len(rows) else {"share": "No question lends itself to this probe."},
+            "undefined": {} if len(rows) else {"share": "This probe could not be made from any question."},
         }
     return results
 

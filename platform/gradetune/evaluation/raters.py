@@ -34,21 +34,21 @@ def ratings_of(answers: Sequence[Answer], scale: Scale) -> Floats | None:
     return ratings
 
 
-def with_raters(marked: Predictions, scores: dict[str, Any]) -> dict[str, Any]:
+def with_raters(graded: Predictions, scores: dict[str, Any]) -> dict[str, Any]:
     """`scores` with `human_human` and `prmse`, if the answers have several raters."""
-    ratings = ratings_of(marked.answers, marked.scale)
+    ratings = ratings_of(graded.answers, graded.scale)
     if ratings is None:
         return scores
     twice = (~np.isnan(ratings)).sum(1) >= 2
     # Where raters take turns, each answer's first two ratings stand for the first and the second rater.
     first, second = np.take_along_axis(ratings, np.isnan(ratings).argsort(1, kind="stable"), 1)[twice, :2].T
-    pair = Labels.at(first, marked.scale), Labels.at(second, marked.scale)
-    people = agreement(Predictions(marked[twice].answers, *pair, np.full(len(first), np.nan)))
+    pair = Labels.at(first, graded.scale), Labels.at(second, graded.scale)
+    people = agreement(Predictions(graded[twice].answers, *pair, np.full(len(first), np.nan)))
     between = {key: people[key] for key in ("answers", *_BETWEEN_PEOPLE)} | {
         part: {key: value for key, value in people[part].items() if key in (*_BETWEEN_PEOPLE, "intervals")}
         for part in ("intervals", "undefined")
     }
-    tallies, sizes = _sums(marked, ratings), np.bincount(marked.questions)
+    tallies, sizes = _sums(graded, ratings), np.bincount(graded.questions)
     value = defined(prmse(tallies.sum(0)))
     has_interval = value is not None and len(sizes) >= FEWEST_QUESTIONS
     why = "The raters differ as much as the answers do." if twice.any() else "No answer has two ratings."
@@ -75,9 +75,9 @@ def prmse(totals: Floats) -> Floats:
         return np.where((between > 1e-12 * squares) & (answers > 1), 1 - error / variance, np.nan)
 
 
-def _sums(marked: Predictions, ratings: Floats) -> Floats:
+def _sums(graded: Predictions, ratings: Floats) -> Floats:
     count, mean = (~np.isnan(ratings)).sum(1), np.nanmean(ratings, 1)
     within = np.nansum((ratings - mean[:, None]) ** 2, 1)
-    above, miss = mean - marked.scale.values[0], mean - marked.given.values
+    above, miss = mean - graded.scale.values[0], mean - graded.given.values
     columns = (np.ones(len(mean)), count, count**2, within, count * above, count * above**2, count * miss**2)
-    return np.column_stack([np.bincount(marked.questions, column) for column in columns])
+    return np.column_stack([np.bincount(graded.questions, column) for column in columns])

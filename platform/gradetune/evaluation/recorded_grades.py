@@ -29,6 +29,4 @@ class RecordedGrades(Record):
         began = time.monotonic()
         predictions = predictions_by(grader, test)
         seconds = time.monotonic() - began
-        return cls(
-            test=tuple(predictions), probes=tuple(probes), probe_marks=tuple(probe_marks), seconds=seconds
-        )
+        return cls(test=predictions, probes=probes, probe_marks=probe_marks, seconds=seconds)

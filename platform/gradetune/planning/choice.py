@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 from ..config.loading import Settings, with_overrides
@@ -103,12 +103,8 @@ def remedy(training: Training, hardware: Hardware) -> str:
     shares = (training.config.cluster.gpus_per_worker or 1) < 1
     if shares and fit({"cluster.gpus_per_worker": 1}):
         return "It fits with cluster.gpus_per_worker=1."
-    subsets = (
-        [key for key, on in zip(fixed, mask, strict=True) if on]
-        for mask in product((1, 0), repeat=len(fixed))
-    )
-    for keys in sorted(subsets, key=len):
-        whole = {"cluster.gpus_per_worker": 1} if shares else {}
+    whole = {"cluster.gpus_per_worker": 1} if shares else {}
+    for keys in (keys for size in range(len(fixed) + 1) for keys in combinations(fixed, size)):
         if choice := fit(dict.fromkeys(keys, "auto") | whole):
             return f"It fits with {_pairs({key: choice.settings[key] for key in keys} | whole)}."
     ways = []

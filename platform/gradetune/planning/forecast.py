@@ -71,11 +71,7 @@ def forecast(items: Sequence[Item], fills_cluster: bool, gpu_hours: float | None
             f"The cluster is {hardware.nodes} x {hardware.gpus_per_node} x {hardware.name} ({origin}).",
             f"Token counts are {'; '.join(counts)}.",
             *choosing.ASSUMPTIONS,
-            *(
-                timing.ASSUMPTIONS
-                if hardware.bf16_tflops
-                else ["Times need bf16_tflops in a hardware profile."]
-            ),
+            *(timing.ASSUMPTIONS if hardware.bf16_tflops else timing.NO_TIMES),
         ],
     }
 
@@ -127,10 +123,8 @@ def _hardware(config: Config) -> tuple[Hardware, str]:
     elif found := detected([look_at_node()]):
         hardware, origin = found, "detected on this machine"
     else:
-        hardware, origin = (
-            read_profile(DEFAULT_PROFILE),
-            "assumed, as this machine has no GPU: see cluster.hardware",
-        )
+        hardware = read_profile(DEFAULT_PROFILE)
+        origin = "assumed, as this machine has no GPU: see cluster.hardware"
     return hardware.model_copy(update={"nodes": config.cluster.nodes or hardware.nodes}), origin
 
 

@@ -14,6 +14,8 @@ from ..grader.pretrained import fetch, is_local, trusts_remote_code
 from ..records import FrozenModel
 from .hardware import catalog
 
+_DROPOUT = ("dropout", "dropout_prob", "pdrop")
+
 
 class Linear(NamedTuple):
     name: str
@@ -41,8 +43,8 @@ class Shape(FrozenModel):
     """Queries and keys are normalised in each head, as Qwen3's are."""
 
     def adapted(self, model: ModelConfig) -> list[Linear]:
-        targets = model.lora_targets
-        chosen = [one for one in self.linears if not targets or one.name.endswith(_dotted(targets))]
+        targets = tuple(f".{name}" for name in model.lora_targets or ())
+        chosen = [one for one in self.linears if not targets or one.name.endswith(targets)]
         # A target such as `layers.3.mlp.up_proj` names no whole kind, so all layers stand as its bound.
         return (chosen or list(self.linears)) if model.lora else []
 
@@ -58,10 +60,6 @@ class Shape(FrozenModel):
     @property
     def in_linears(self) -> int:
         return sum(one.inputs * one.outputs * one.copies for one in self.linears)
-
-
-def _dotted(names: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(f".{name}" for name in names)
 
 
 @cache
@@ -169,6 +167,3 @@ def on_meta_device(folder: Path) -> Shape:
         dropout=any(value for name, value in config.to_dict().items() if name.endswith(_DROPOUT)),
         head_norms=any(name.endswith(".q_norm") for name in modules),
     )
-
-
-_DROPOUT = ("dropout", "dropout_prob", "pdrop")

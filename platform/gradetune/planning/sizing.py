@@ -112,9 +112,9 @@ def cluster_hardware(config: Config, capacity: Capacity) -> Hardware | None:
         advice = f"Set cluster.hardware to one of {', '.join(profiles())}, or to a YAML file."
         if keys := open_keys(config):
             raise InputError(
-                f"{keys[0]}: auto needs the GPUs' memory, and no node that is up tells it. {advice}"
+                f"{keys[0]}: auto needs the GPUs' memory, and no running node reports it. {advice}"
             )
-        log.warning("No node that is up tells its GPUs' memory, so nothing is planned. %s", advice)
+        log.warning("No running node reports its GPUs' memory, so nothing is planned. %s", advice)
         return None
     per_node = min(nodes.gpus for nodes in capacity.nodes if nodes.gpus and nodes.number)
     return kind.model_copy(update={"gpus_per_node": per_node, "nodes": capacity.gpus // per_node})

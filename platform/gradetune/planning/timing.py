@@ -21,6 +21,7 @@ ASSUMPTIONS = (
     f"and storage at {_DISK_BYTES_PER_SECOND / 1e9:g} GB/s for loading and checkpoints.",
     "Every trial is counted at its full length, although pruning stops many early.",
 )
+NO_TIMES = ("Times need bf16_tflops in a hardware profile.",)
 
 
 def trials_within(search: SearchConfig, seconds_each: float) -> int:

@@ -84,10 +84,8 @@ def measured(config: Config, data: TrainingData, files: Path) -> Workload:
     from ..grader.modeling.backbone import load_architecture, load_tokenizer
     from ..grader.prompt import Prompt
 
-    prompt, tagger = (
-        Prompt(config.prompt, load_tokenizer(files), load_architecture(files)),
-        Tagger(config.tagger),
-    )
+    prompt = Prompt(config.prompt, load_tokenizer(files), load_architecture(files))
+    tagger = Tagger(config.tagger)
     answers = data.train[:: math.ceil(len(data.train) / _MOST_MEASURED)]
     exemplars = choose_exemplars(data.train, data.scale, config.prompt.examples, np.random.default_rng(0))
     inputs = prompt.encode(answers, [tagger.tag(a.references, a.student_answer) for a in answers], exemplars)
@@ -125,12 +123,9 @@ def stated(config: Config) -> Workload | None:
 
 def recorded(source: str) -> Workload | None:
     """The counts that come with the package, for the corpora that it knows by name."""
-    known = catalog()["corpora"].get(source.casefold())
-    return (
-        Workload(origin="recorded with SmolLM2's tokenizer and the default prompt", **known)
-        if known
-        else None
-    )
+    if known := catalog()["corpora"].get(source.casefold()):
+        return Workload(origin="recorded with SmolLM2's tokenizer and the default prompt", **known)
+    return None
 
 
 def _of_lengths(origin: str, data: TrainingData, lengths: Sequence[tuple[float, float]]) -> Workload:

@@ -1,7 +1,7 @@
 """Moving the alias `champion`: forward through the gate, or back."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -97,7 +97,7 @@ def promote(
     } | before.taggers(number)
     moves = action != "refused" and not dry_run and not is_champion
     if not dry_run and not is_champion:
-        with _changing(name), _lock():
+        with _changing(name):
             now = _Standing.of(mlflow, name)
             if now.champion != before.champion:
                 raise GradetuneError(
@@ -121,7 +121,7 @@ def promote(
 
 def rollback(name: str, reason: str | None, dry_run: bool) -> dict[str, Any]:
     """No gate and no grading, so that it works at once and when the champion is broken."""
-    with _changing(name), _lock():
+    with _changing(name):
         now = _Standing.of(client(), name)
         former = now.former
         while former and former[-1] == now.champion:  # those in between were deleted
@@ -148,10 +148,9 @@ def rollback(name: str, reason: str | None, dry_run: bool) -> dict[str, Any]:
     } | now.taggers(former[-1])
 
 
-def _changing(name: str) -> Any:
-    return reaching_mlflow(f"Once it answers, see where the champion stands with `gradetune models {name}`.")
-
-
-def _lock() -> FileLock:
-    """Keeps out this machine's other commands. MLflow has no lock that would keep out all."""
-    return FileLock(home() / "locks" / "champion.lock")
+@contextmanager
+def _changing(name: str) -> Iterator[None]:
+    """The lock keeps out this machine's other commands. MLflow has no lock that would keep out all."""
+    remedy = f"Once it answers, see where the champion stands with `gradetune models {name}`."
+    with reaching_mlflow(remedy), FileLock(home() / "locks" / "champion.lock"):
+        yield

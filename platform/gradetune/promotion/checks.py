@@ -37,9 +37,9 @@ class Check:
 def reproduces(stored: Sequence[Prediction], now: Sequence[Prediction], config: GateConfig) -> Check:
     """Confidences count too, since other weights can give the same grades to a few answers."""
     changed = sum(
-        then.grade != mark.grade
-        or not abs((then.confidence or 0) - (mark.confidence or 0)) <= _CONFIDENCE_DRIFT
-        for then, mark in zip(stored, now, strict=True)
+        then.grade != again.grade
+        or not abs((then.confidence or 0) - (again.confidence or 0)) <= _CONFIDENCE_DRIFT
+        for then, again in zip(stored, now, strict=True)
     )
     return Check.of(
         "reproduces",

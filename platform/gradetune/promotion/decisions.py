@@ -32,7 +32,7 @@ class Decision(Record):
     champion: int | None = None
     """The champion until then."""
     former: tuple[int, ...] = ()
-    """If the version became champion: those that rollbacks would restore, the last first to be."""
+    """If the version became champion: the earlier champions. A rollback restores the last of them."""
     gate: dict[str, Any] | None = None
     """Its settings, checks and rows."""
 

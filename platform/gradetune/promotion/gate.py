@@ -17,7 +17,6 @@ from .checks import Check, Status
 from .deployed import Broken, Deployed, deployed
 
 log = logging.getLogger(__name__)
-_PROBED_QUESTIONS = 200
 _NEGATED = "negated_reference"
 _AGAINST_CHAMPION = ("scale", "champion", "negation")
 
@@ -37,7 +36,7 @@ class GateResult:
 
 @dataclass(frozen=True)
 class _Graded:
-    marked: Predictions
+    held_out: Predictions
     probed: dict[str, Any]
     """The result of the negated references."""
 
@@ -45,12 +44,10 @@ class _Graded:
     def by(cls, model: Deployed, answers: Sequence[Answer], known: dict[Answer, Prediction]) -> Self:
         rest = [answer for answer in dict.fromkeys(answers) if answer not in known]
         predictions = known | dict(zip(rest, model.predictions(rest), strict=True))
-        probes = [probe for probe in make_probes(answers, _PROBED_QUESTIONS) if probe.kind == _NEGATED]
+        probes = [probe for probe in make_probes(answers) if probe.kind == _NEGATED]
         probed = probe_results(probes, model.predictions([probe.answer for probe in probes]), model.scale)
-        return cls(
-            Predictions.of(answers, [predictions[answer] for answer in answers], model.scale),
-            probed[_NEGATED],
-        )
+        held_out = Predictions.of(answers, [predictions[answer] for answer in answers], model.scale)
+        return cls(held_out, probed[_NEGATED])
 
 
 def run_gate(
@@ -71,7 +68,7 @@ def run_gate(
             Labels.of(answers, model.scale)  # a grade that is off its scale is the data's fault
             reproduction, known = _reproduce(found, model, evidence, lacking, config)
             graded = _Graded.by(model, answers if len(answers) >= config.min_answers else [], known)
-        found.checks += [reproduction, *(checks.floors(graded.marked, config) if graded.marked else ())]
+        found.checks += [reproduction, *(checks.floors(graded.held_out, config) if graded.held_out else ())]
     except Broken as error:
         found.checks.append(Check("reproduces", "failed", str(error)))
         why = "It gives no grades."
@@ -92,14 +89,14 @@ def _against_champion(
     try:
         log.info("Grading with the champion, version %s.", champion.version)
         with deployed(mlflow, champion) as model:
-            found.checks.append(checks.same_scale(ours.marked.scale, model.scale))
+            found.checks.append(checks.same_scale(ours.held_out.scale, model.scale))
             if found.checks[-1].blocks:
                 found.leave("unchecked", _AGAINST_CHAMPION, "The scales differ.")
-            elif ours.marked:
-                theirs = _Graded.by(model, ours.marked.answers, {})
-                negation = checks.negation(ours.marked, theirs.marked, config)
+            elif ours.held_out:
+                theirs = _Graded.by(model, ours.held_out.answers, {})
+                negation = checks.negation(ours.held_out, theirs.held_out, config)
                 found.checks += [
-                    checks.no_worse(ours.marked, theirs.marked, config),
+                    checks.no_worse(ours.held_out, theirs.held_out, config),
                     negation or checks.negation_by_probes(ours.probed, theirs.probed, config),
                 ]
     except Broken as error:
@@ -120,7 +117,7 @@ def _held_out(
         seen["champion"] = set(Evidence.of_version(champion).seen) if champion else None
     except NoEvidence as error:
         found.notes.append(
-            f"{error}, so answers that the champion trained on cannot be left out. That can only favour it."
+            f"{error}, so answers that the champion trained on cannot be left out. That can only help the champion."
         )
     hashes = [row_hash(answer) for answer in offered]
     known = set[str]().union(*filter(None, seen.values()))
@@ -157,10 +154,8 @@ def _reproduce(
         why = lacking or "An earlier release registered it"
         return Check("reproduces", "unchecked", f"{why}, so it loads but has no stored grades."), {}
     record = evidence.record
-    test, probed = (
-        model.predictions(evidence.test),
-        model.predictions([probe.answer for probe in record.probes]),
-    )
+    test = model.predictions(evidence.test)
+    probed = model.predictions([probe.answer for probe in record.probes])
     check = checks.reproduces([*record.test, *record.probe_marks], [*test, *probed], config)
     found.notes += probe_weaknesses(probe_results(record.probes, probed, model.scale))
     return check, dict(zip(evidence.test, test, strict=True))

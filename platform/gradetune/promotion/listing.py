@@ -6,11 +6,9 @@ from typing import Any
 
 from ..evaluation.metrics import METRICS
 from ..registry.evidence import SCORES_TAG
-from ..registry.models import model_named
-from ..registry.store import client, every_page, reaching_mlflow, shown, tracking_uri
+from ..registry.models import DESCRIBING_TAGS, model_named
+from ..registry.store import client, every_page, ignoring, reaching_mlflow, shown, tracking_uri
 from .decisions import decisions_on
-
-_TAGS = ("tagger_version", "data_fingerprint", "code_version", "method", "base_model")
 
 
 def list_models(name: str | None) -> dict[str, Any]:
@@ -36,7 +34,7 @@ def _model(mlflow: Any, name: str) -> dict[str, Any]:
             "aliases": [alias for alias, number in aliases.items() if number == int(version.version)],
             "created": datetime.fromtimestamp(version.creation_timestamp // 1000, UTC).isoformat(),
             "run_id": version.run_id,
-            **{tag: version.tags.get(tag) for tag in _TAGS},
+            **{tag: version.tags.get(tag) for tag in DESCRIBING_TAGS},
             "scores": _scores(mlflow, version),
             "decisions": [decision.model_dump(mode="json") for decision in decisions_on([version])],
         }
@@ -47,18 +45,13 @@ def _model(mlflow: Any, name: str) -> dict[str, Any]:
 
 def _scores(mlflow: Any, version: Any) -> dict[str, Any]:
     """On its own test splits. An earlier release left them only on the run, for the study's last winner."""
-    from mlflow.exceptions import MlflowException
-
     if SCORES_TAG in version.tags:
         return dict(json.loads(version.tags[SCORES_TAG]))
     if not version.run_id or "trial" not in version.tags:
         return {}
-    try:
+    with ignoring("RESOURCE_DOES_NOT_EXIST"):
         run = mlflow.get_run(version.run_id).data
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
-        return {}
-    splits = sorted({key.partition(".")[0] for key in run.metrics if key.startswith("test")})
-    scores = {split: {metric: run.metrics.get(f"{split}.{metric}") for metric in METRICS} for split in splits}
-    return scores if run.tags.get("trial") == version.tags["trial"] else {}
+        if run.tags.get("trial") == version.tags["trial"]:
+            splits = sorted({key.partition(".")[0] for key in run.metrics if key.startswith("test")})
+            return {split: {m: run.metrics.get(f"{split}.{m}") for m in METRICS} for split in splits}
+    return {}

@@ -30,9 +30,8 @@ def row_hash(answer: Answer) -> str:
 
 def rows_to_judge_by(answers: Sequence[Answer]) -> list[int]:
     """The test splits of data that has any, and otherwise all of it."""
-    return [row for row, answer in enumerate(answers) if answer.split.startswith("test")] or [
-        *range(len(answers))
-    ]
+    test = [row for row, answer in enumerate(answers) if answer.split.startswith("test")]
+    return test or list(range(len(answers)))
 
 
 class Evidence(Record):

@@ -11,10 +11,11 @@ from ..storage import Folder, clear_abandoned, downloaded_once, scratch_folder
 from .card import as_description
 from .evidence import EVIDENCE_TAG, Evidence
 from .packaging import GRADER_PATH, save_pyfunc
-from .store import client, local_artifact, reaching_mlflow, shown, tracking_uri
+from .store import client, ignoring, local_artifact, reaching_mlflow, shown, tracking_uri
 
 CHALLENGER, CHAMPION = "challenger", "champion"
 ORIGIN_TAG = "gradetune.origin"
+DESCRIBING_TAGS = ("tagger_version", "data_fingerprint", "code_version", "method", "base_model")
 _LARGEST_VERSION = 2**31 - 1
 _MODEL_URI = re.compile(r"models:/([^/@]+)(?:@([^/]+)|/(\d+|latest))")
 
@@ -32,14 +33,9 @@ def register(
 
     A version appears only once all of its files are stored.
     """
-    from mlflow.exceptions import MlflowException
-
     mlflow = client()
-    try:
+    with ignoring("RESOURCE_ALREADY_EXISTS"):
         mlflow.create_registered_model(name)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
     found = mlflow.search_model_versions(f"name = '{name}' AND tags.`{ORIGIN_TAG}` = '{origin}'")
     trial = origin.rpartition("/")[2]
     if found:
@@ -92,39 +88,27 @@ def _source(mlflow: Any, uri: str) -> str:
 
 
 def model_named(mlflow: Any, name: str) -> Any:
-    from mlflow.exceptions import MlflowException
-
-    try:
+    with ignoring("RESOURCE_DOES_NOT_EXIST"):
         return mlflow.get_registered_model(name)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-            raise
-        names = [model.name for model in mlflow.search_registered_models()]
-        raise InputError(
-            f"MLflow at {shown(tracking_uri())} has no model {name}.{suggestion(name, names)} "
-            "Register one with `gradetune tune`, or check MLFLOW_TRACKING_URI and GRADETUNE_HOME."
-        ) from error
+    names = [model.name for model in mlflow.search_registered_models()]
+    raise InputError(
+        f"MLflow at {shown(tracking_uri())} has no model {name}.{suggestion(name, names)} "
+        "Register one with `gradetune tune`, or check MLFLOW_TRACKING_URI and GRADETUNE_HOME."
+    )
 
 
 def version_at(mlflow: Any, uri: str) -> Any:
     """MLflow's record of the version that a `models:/` URI names now."""
-    from mlflow.exceptions import MlflowException
-
     if not (parts := _MODEL_URI.fullmatch(uri)):
         raise InputError(f"{uri} names no version. Write models:/NAME@{CHALLENGER} or models:/NAME/3.")
     name, alias, number = parts.groups()
     model = model_named(mlflow, name)
     newest = max((int(version.version) for version in model.latest_versions), default=0)
     number = int(model.aliases.get(alias, 0) if alias else newest if number == "latest" else number)
-    try:
+    with ignoring("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
         return mlflow.get_model_version(name, str(min(number, _LARGEST_VERSION)))
-    except MlflowException as error:
-        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-            raise
-        aliases = "".join(f", @{alias} is {version}" for alias, version in sorted(model.aliases.items()))
-        raise InputError(
-            f"{uri} does not exist. The newest version of {name} is {newest}{aliases}."
-        ) from error
+    aliases = "".join(f", @{alias} is {version}" for alias, version in sorted(model.aliases.items()))
+    raise InputError(f"{uri} does not exist. The newest version of {name} is {newest}{aliases}.")
 
 
 def uri_of(name: str, version: int | str) -> str:

@@ -5,6 +5,7 @@ process each run their own, and neither needs, nor is confused with, an installe
 """
 
 import hashlib
+import shutil
 import warnings
 from functools import cache
 from importlib.metadata import version
@@ -42,7 +43,7 @@ def save_pyfunc(grader: Path, target: Path, metadata: dict[str, str], card: str 
 
     package = f"gradetune_{code_version().partition('+')[2]}"
     with scratch_folder() as scratch, warnings.catch_warnings():
-        # MLflow would test an example by loading the model here, on the driver. Delivery has done that.
+        # MLflow would test an example by loading the model here, on the driver. Finalizing has done that.
         warnings.filterwarnings("ignore", ".*input example")
         for name, content in _code().items():
             Path(scratch, package, name).parent.mkdir(parents=True, exist_ok=True)
@@ -62,11 +63,7 @@ def save_pyfunc(grader: Path, target: Path, metadata: dict[str, str], card: str 
         )
     if card:
         (target / CARD).write_text(card, encoding="utf-8")
-    for file in grader.rglob("*"):
-        if file.is_file():
-            copy = target / GRADER_PATH / file.relative_to(grader)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            link_or_copy(file, copy)
+    shutil.copytree(grader, target / GRADER_PATH, copy_function=link_or_copy, dirs_exist_ok=True)
 
 
 def _signature() -> Any:

@@ -82,6 +82,18 @@ def reaching_mlflow(remedy: str = "Start the server, or correct MLFLOW_TRACKING_
         raise
 
 
+@contextmanager
+def ignoring(*error_codes: str) -> Iterator[None]:
+    """Like `contextlib.suppress`. MLflow has one class of exception, and tells its kinds apart by a code."""
+    from mlflow.exceptions import MlflowException
+
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code not in error_codes:
+            raise
+
+
 def every_page(search: Callable[..., Any], *arguments: Any) -> list[Any]:
     """All that one of MLflow's searches finds."""
     found, token = [], None

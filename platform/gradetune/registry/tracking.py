@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from ..environment import home
 from ..errors import InputError
-from .store import client, every_page, tracking_uri
+from .store import client, every_page, ignoring, tracking_uri
 
 Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 STUDY_TAG, _KEY_TAG, _EPOCH = "gradetune.study", "gradetune.run", "epoch"
@@ -51,9 +51,8 @@ class Tracker:
         from mlflow.entities import Metric, Param, RunTag
 
         if run.key not in self._sent:
-            identity = {STUDY_TAG: self._study, _KEY_TAG: run.key} | (
-                {"mlflow.parentRunId": parent} if parent else {}
-            )
+            identity = {STUDY_TAG: self._study, _KEY_TAG: run.key}
+            identity |= {"mlflow.parentRunId": parent} if parent else {}
             created = self._client.create_run(self._experiment, tags=identity, run_name=run.name)
             self._sent[run.key] = _Sent(created.info.run_id, "RUNNING", set(), {}, {})
         sent, now = self._sent[run.key], int(time.time() * 1000)
@@ -95,31 +94,19 @@ class Tracker:
             self._client.search_runs, [self._experiment], f"tags.`{STUDY_TAG}` = '{self._study}'"
         )
         return {
-            run.data.tags[_KEY_TAG]: _Sent(
-                run.info.run_id,
-                run.info.status,
-                set(run.data.params),
-                dict(run.data.tags),
-                dict(run.data.metrics),
-            )
-            for run in runs
+            data.tags[_KEY_TAG]: _Sent(info.run_id, info.status, {*data.params}, data.tags, data.metrics)
+            for info, data in ((run.info, run.data) for run in runs)
         }
 
 
 def experiment_id(mlflow: Any, name: str) -> str:
     """Creates the experiment if need be."""
-    from mlflow.exceptions import MlflowException
-
     if mlflow.get_experiment_by_name(name) is None:
         # A server has its own place for artifacts. A bare database would use ./mlruns, wherever that is.
         served = tracking_uri().startswith(("http:", "https:", "databricks"))
-        try:
-            return str(
-                mlflow.create_experiment(name, None if served else (home() / "artifacts" / name).as_uri())
-            )
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
+        artifacts = None if served else (home() / "artifacts" / name).as_uri()
+        with ignoring("RESOURCE_ALREADY_EXISTS"):
+            return str(mlflow.create_experiment(name, artifacts))
     experiment = mlflow.get_experiment_by_name(name)
     if experiment.lifecycle_stage != "active":
         raise InputError(f"MLflow's experiment {name} was deleted. Restore it, or choose another --name.")

@@ -8,10 +8,11 @@ from plotly.graph_objects import Figure, Heatmap
 
 from ..evaluation.weaknesses import SPLIT_NAMES
 from .held_out import ALL
-from .page import COLOURS, GREY, label
+from .page import COLOURS, GREY, error_bars, label
 
 Held = Mapping[str, Any]
 _SHARE = {"tickformat": ".0%"}
+_GUIDE = {"mode": "lines", "line": {"color": GREY, "dash": "dash"}}
 
 
 def grader_charts(held: Held, scale: Sequence[str], target: float) -> dict[str, Figure]:
@@ -48,15 +49,10 @@ def _accuracies(series: Mapping[str, tuple[Held, str]]) -> Figure:
     for name, (by_split, colour) in series.items():
         parts = {split: scores for split, scores in by_split.items() if scores["answers"]}
         values = [scores["accuracy"] for scores in parts.values()]
-        bounds = [s["intervals"]["accuracy"] or [s["accuracy"]] * 2 for s in parts.values()]
         figure.add_scatter(
             x=[SPLIT_NAMES.get(split, split) for split in parts],
             y=values,
-            error_y={
-                "array": [high - value for value, (_, high) in zip(values, bounds, strict=True)],
-                "arrayminus": [value - low for value, (low, _) in zip(values, bounds, strict=True)],
-                "thickness": 1.5,
-            },
+            error_y=error_bars(values, [s["intervals"]["accuracy"] for s in parts.values()], thickness=1.5),
             text=[f"{value:.0%}" for value in values],
             textposition="middle right",
             name=name,
@@ -105,9 +101,7 @@ def _review(review: Held, target: float) -> Figure:
             mode="lines" if len(review[name]["curve"]) > 12 else "lines+markers",
             line={"color": colour, "width": 2.5 if name == ALL else 1.2},
         )
-    figure.add_scatter(
-        x=[0, 1], y=[target] * 2, name="target", mode="lines", line={"color": GREY, "dash": "dash"}
-    )
+    figure.add_scatter(x=[0, 1], y=[target] * 2, name="target", **_GUIDE)
     if (kept := review[ALL]["accuracy_of_kept"]) is not None:
         marker = {"color": COLOURS[3], "size": 13, "symbol": "diamond"}
         figure.add_scatter(
@@ -121,9 +115,7 @@ def _review(review: Held, target: float) -> Figure:
 def _reliability(bins: Sequence[Held]) -> Figure:
     most = max(one["answers"] for one in bins)
     figure = Figure()
-    figure.add_scatter(
-        x=[0, 1], y=[0, 1], name="perfectly calibrated", mode="lines", line={"color": GREY, "dash": "dash"}
-    )
+    figure.add_scatter(x=[0, 1], y=[0, 1], name="perfectly calibrated", **_GUIDE)
     figure.add_scatter(
         x=[one["confidence"] for one in bins],
         y=[one["accuracy"] for one in bins],

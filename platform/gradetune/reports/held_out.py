@@ -25,85 +25,83 @@ from ..training.nssc_fit import fit_cut_points
 ALL = "all"
 _WORST = 15
 _CURVE_POINTS = 100
+_MOST_TRAINING_ANSWERS = 2000
+"""Ample for the NSSC baseline's few cut points."""
 
 
 def held_out(
-    marked: Predictions,
+    graded: Predictions,
     predictions: Sequence[Prediction],
     nssc: Predictions | None,
     columns: Mapping[str, Sequence[str]],
 ) -> dict[str, Any]:
     """`ALL` pools the splits."""
-    parts = {ALL: np.arange(len(marked))} | dict(marked.splits())
-    reviewed = np.array([mark.needs_review for mark in predictions], dtype=bool)
+    parts = {ALL: np.arange(len(graded))} | dict(graded.splits())
+    reviewed = np.array([one.needs_review for one in predictions], dtype=bool)
     return {
-        ALL: overall(marked),
-        "splits": per_split(marked),
-        "baselines": {name: _baselines(marked[rows], nssc and nssc[rows]) for name, rows in parts.items()},
-        "by_question": sorted(per_question(marked), key=lambda q: (q["accuracy"], -q["answers"])),
-        "by_column": {name: per_group(marked, cells) for name, cells in columns.items()},
-        "review": {name: review(marked[rows], reviewed[rows]) for name, rows in parts.items()},
-        "reliability": _reliability(marked),
-        "worst_errors": _worst_errors(marked, predictions),
+        ALL: overall(graded),
+        "splits": per_split(graded),
+        "baselines": {name: _baselines(graded[rows], nssc and nssc[rows]) for name, rows in parts.items()},
+        "by_question": sorted(per_question(graded), key=lambda q: (q["accuracy"], -q["answers"])),
+        "by_column": {name: per_group(graded, cells) for name, cells in columns.items()},
+        "review": {name: review(graded[rows], reviewed[rows]) for name, rows in parts.items()},
+        "reliability": _reliability(graded),
+        "worst_errors": _worst_errors(graded, predictions),
     }
 
 
-def review(marked: Predictions, reviewed: NDArray[np.bool_]) -> dict[str, Any]:
+def review(graded: Predictions, reviewed: NDArray[np.bool_]) -> dict[str, Any]:
     """The accuracy of the answers that are kept, as the least confident are sent to a person."""
-    stated = marked.confidence[~np.isnan(marked.confidence)]
+    stated = graded.confidence[~np.isnan(graded.confidence)]
     if len(stated):
         stated = np.quantile(stated, np.linspace(0, 1, _CURVE_POINTS + 1), method="lower")
-    kept = [marked.right[marked.confidence >= bound] for bound in np.unique(stated)]
+    kept = [graded.right[graded.confidence >= bound] for bound in np.unique(stated)]
     return {
-        "curve": [[1 - len(k) / len(marked), float(k.mean())] for k in kept if len(k) >= FEWEST_ANSWERS],
+        "curve": [[1 - len(k) / len(graded), float(k.mean())] for k in kept if len(k) >= FEWEST_ANSWERS],
         "sent": float(reviewed.mean()),
         "kept": int((~reviewed).sum()),
-        "accuracy_of_kept": None if reviewed.all() else float(marked.right[~reviewed].mean()),
+        "accuracy_of_kept": None if reviewed.all() else float(graded.right[~reviewed].mean()),
     }
 
 
-def _baselines(marked: Predictions, nssc: Predictions | None) -> dict[str, Any]:
-    level = int(np.bincount(marked.truth.levels).argmax())
-    rivals = {"majority": marked.always(level)} | ({"nssc": nssc} if nssc else {})
+def _baselines(graded: Predictions, nssc: Predictions | None) -> dict[str, Any]:
+    level = int(np.bincount(graded.truth.levels).argmax())
+    rivals = {"majority": graded.always(level)} | ({"nssc": nssc} if nssc else {})
     found = {
-        name: {"scores": agreement(m), "lead": paired(m, marked)["metrics"]} for name, m in rivals.items()
+        name: {"scores": agreement(m), "lead": paired(m, graded)["metrics"]} for name, m in rivals.items()
     }
-    found["majority"]["grade"] = marked.scale.names[level]
+    found["majority"]["grade"] = graded.scale.names[level]
     return found
 
 
-def _reliability(marked: Predictions) -> list[dict[str, Any]]:
-    if np.isnan(marked.confidence).any():
+def _reliability(graded: Predictions) -> list[dict[str, Any]]:
+    if np.isnan(graded.confidence).any():
         return []
-    bins = confidence_bins(marked.confidence)
+    bins = confidence_bins(graded.confidence)
     return [
         {
             "answers": int(rows.sum()),
-            "confidence": float(marked.confidence[rows].mean()),
-            "accuracy": float(marked.right[rows].mean()),
+            "confidence": float(graded.confidence[rows].mean()),
+            "accuracy": float(graded.right[rows].mean()),
         }
         for rows in (bins == place for place in np.unique(bins))
     ]
 
 
-def _worst_errors(marked: Predictions, predictions: Sequence[Prediction]) -> list[dict[str, Any]]:
+def _worst_errors(graded: Predictions, predictions: Sequence[Prediction]) -> list[dict[str, Any]]:
     """The furthest from the true grade, and of those the most confident."""
-    distance = abs(marked.given.values - marked.truth.values).round(9)
+    distance = abs(graded.given.values - graded.truth.values).round(9)
     rows = sorted(
-        np.flatnonzero(~marked.right).tolist(),
+        np.flatnonzero(~graded.right).tolist(),
         key=lambda row: (-distance[row], -(predictions[row].confidence or 0)),
     )
     shown = ("split", "question", "reference_answer", "student_answer", "grade")
     return [
-        {column: getattr(marked.answers[row], column) for column in shown}
+        {column: getattr(graded.answers[row], column) for column in shown}
         | {"predicted_grade": predictions[row].grade, "confidence": predictions[row].confidence}
         | {"needs_review": predictions[row].needs_review}
         for row in rows[:_WORST]
     ]
-
-
-_MOST_TRAINING_ANSWERS = 2000
-"""Ample for a few cut points."""
 
 
 def nssc_baseline(data: TrainingData, answers: Sequence[Answer], encoder: str, metric: str) -> Predictions:
@@ -111,9 +109,8 @@ def nssc_baseline(data: TrainingData, answers: Sequence[Answer], encoder: str, m
     from ..grader.modeling.embedding import Embedder
 
     config = parse_config({"method": "nssc"})
-    train = sorted(data.train, key=lambda a: unit_hash(a.question_key, a.student_answer))[
-        :_MOST_TRAINING_ANSWERS
-    ]
+    shuffled = sorted(data.train, key=lambda a: unit_hash(a.question_key, a.student_answer))
+    train = shuffled[:_MOST_TRAINING_ANSWERS]
     tagger, matcher = Tagger(config.tagger), ConceptMatcher(config.nssc, stem_frequencies(data.train))
     both = [*train, *answers]
     signals = [read_signals(answer, tagger, matcher) for answer in both]

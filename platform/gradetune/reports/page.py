@@ -2,7 +2,7 @@
 
 import html
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -59,6 +59,12 @@ def render(template: str, figures: Mapping[str, Figure], **context: Any) -> str:
 def label(text: object) -> str:
     """A user's text for a figure, where plotly would read `<b>` and `<a href>` as markup."""
     return html.escape(str(text), quote=False)
+
+
+def error_bars(values: Sequence[float], intervals: Sequence[Any], **look: Any) -> dict[str, Any]:
+    """Plotly wants each end's distance from the value. A value with no interval gets no bar."""
+    ends = [(value, *(bounds or (value, value))) for value, bounds in zip(values, intervals, strict=True)]
+    return {"array": [high - v for v, _, high in ends], "arrayminus": [v - low for v, low, _ in ends], **look}
 
 
 def number(value: float | None, digits: int = 3) -> str:

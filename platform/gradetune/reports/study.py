@@ -6,6 +6,7 @@ from typing import Any
 
 from ..evaluation.probes import CONTROL, KINDS
 from ..evaluation.weaknesses import CAUTIONS, SPLIT_NAMES, weaknesses
+from ..registry.models import DESCRIBING_TAGS
 from ..tuning.progress import brief
 from ..tuning.registration import Origin
 from .grader_charts import grader_charts
@@ -15,7 +16,6 @@ from .search_charts import AMPLE_TRIALS, search_charts
 from .verdict import METRIC_NAMES, verdict
 
 REPORT_FORMAT = 1
-_TAGS = ("tagger_version", "data_fingerprint", "code_version", "method", "base_model")
 
 
 def report_data(
@@ -31,7 +31,7 @@ def report_data(
         "model_uri": origin.uri,
         "aliases": sorted(version.aliases),
         "made": datetime.now(UTC).isoformat(timespec="seconds"),
-        **{tag: version.tags.get(tag) for tag in _TAGS},
+        **{tag: version.tags.get(tag) for tag in DESCRIBING_TAGS},
         "scale": list(data.scale.names),
         "training_answers": len(data.train),
         "validation_answers": len(data.validation),

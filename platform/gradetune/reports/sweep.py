@@ -7,7 +7,7 @@ from plotly.graph_objects import Figure, Scatter
 
 from ..evaluation.metrics import METRICS
 from ..tuning.progress import brief
-from .page import COLOURS, GREY, label, render
+from .page import COLOURS, GREY, error_bars, label, render
 from .sweep_words import Summary, conclusions, mean_and_spread, name_of, shown_splits
 
 _COSTS = {"gpu_hours": "GPU-hours", "cpu_hours": "CPU core-hours"}
@@ -111,18 +111,11 @@ def _effects(summary: Summary, effects: list[Any], data: str) -> Figure:
     for place, split in enumerate(splits):
         gaps = [(row, effect["splits"][split][summary["metric"]]) for row, effect in enumerate(effects)]
         gaps = [(row, gap) for row, gap in gaps if gap["difference"] is not None]
-        bounds = [gap["interval"] or [gap["difference"]] * 2 for _, gap in gaps]
+        values = [gap["difference"] for _, gap in gaps]
         figure.add_scatter(
-            x=[gap["difference"] for _, gap in gaps],
+            x=values,
             y=[row + 0.6 * ((place + 0.5) / len(splits) - 0.5) for row, _ in gaps],
-            error_x={
-                "array": [high - gap["difference"] for (_, gap), (_, high) in zip(gaps, bounds, strict=True)],
-                "arrayminus": [
-                    gap["difference"] - low for (_, gap), (low, _) in zip(gaps, bounds, strict=True)
-                ],
-                "thickness": 1.2,
-                "width": 0,
-            },
+            error_x=error_bars(values, [gap["interval"] for _, gap in gaps], thickness=1.2, width=0),
             name=split,
             mode="markers",
             hovertemplate="%{x:+.3f}",

@@ -63,14 +63,14 @@ def _of_choices(summary: Summary) -> Iterator[str]:
             ):
                 yield "It is also the smallest model with a result."
         elif choice["smallest"] is None:
-            yield "Whether a smaller model is as good takes five questions and a shared seed to tell."
+            yield "To tell whether a smaller model is as good, the sweep needs five questions and a shared seed."
         elif choice["smallest"] == choice["best"]:
             yield "Every smaller model is worse by more than noise."
         else:
             gap = next(gap for gap in choice["gaps"] if gap["cell"] == choice["smallest"])
             yield (
                 f"The smallest model within noise of it is {name_of(summary, gap['cell'])} "
-                f"({with_interval(gap)}). It may still be as much worse as that interval allows."
+                f"({with_interval(gap)}). It may still be worse, within that interval."
             )
         if any(gap["question_interval"] and not gap["interval"] for gap in choice["gaps"]):
             yield "With one seed, that counts only the noise of the questions."

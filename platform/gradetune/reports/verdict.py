@@ -10,7 +10,7 @@ from .held_out import ALL
 from .page import number, share, signed
 
 Tone = Literal["good", "warn", "bad", "plain"]
-GateResult = Mapping[str, Any]
+Figures = Mapping[str, Any]
 METRIC_NAMES = {
     "accuracy": "accuracy",
     "macro_f1": "macro-F1",
@@ -21,16 +21,16 @@ METRIC_NAMES = {
 }
 
 
-def verdict(findings: GateResult) -> dict[str, Any]:
-    held = findings["held_out"]
+def verdict(report: Figures) -> dict[str, Any]:
+    held = report["held_out"]
     tone, headline = _headline(held)
-    fooled = fooled_by(findings["probes"])
+    fooled = fooled_by(report["probes"])
     points = [
-        *(_fooled(fooled, findings["probes"]) if fooled else ()),
+        *(_fooled(fooled, report["probes"]) if fooled else ()),
         *(_by_split(held) if held else ()),
-        *_tuning(findings["search"]),
-        *(_against_nssc(findings) if held else ()),
-        *(_review(held["review"], findings["target_accuracy"]) if held else ()),
+        *_tuning(report["search"]),
+        *(_against_nssc(report) if held else ()),
+        *(_review(held["review"], report["target_accuracy"]) if held else ()),
         *(_groups(held["by_column"]) if held else ()),
     ]
     return {
@@ -40,20 +40,16 @@ def verdict(findings: GateResult) -> dict[str, Any]:
     }
 
 
-def _headline(held: GateResult | None) -> tuple[Tone, str]:
+def _headline(held: Figures | None) -> tuple[Tone, str]:
     if held is None:
         return "warn", "This grader was not tested, since its data had no test split."
     scores, majority = held[ALL], held["baselines"][ALL]["majority"]
     lead = majority["lead"]["accuracy"]
     tone: Tone = "good" if lead["better"] == "b" else "warn" if lead["difference"] > 0 else "bad"
-    relation = {
-        "good": "clearly better than",
-        "warn": "not clearly better than",
-        "bad": "no better than",
-    }[tone]
+    relation = {"good": "clearly better", "warn": "not clearly better", "bad": "no better"}[tone]
     return tone, (
         f"It gives the right grade to {share(scores['accuracy'])} of {scores['answers']:,} held-out answers"
-        f"{_between(scores['intervals']['accuracy'])}. That is {relation} always saying "
+        f"{_between(scores['intervals']['accuracy'])}. That is {relation} than always saying "
         f"“{majority['grade']}”, which gets {share(lead['a'])}."
     )
 
@@ -62,7 +58,7 @@ def _between(bounds: list[float] | None) -> str:
     return f" (likely {share(bounds[0])} to {share(bounds[1])})" if bounds else ""
 
 
-def _fooled(kinds: list[str], probes: GateResult) -> Iterator[tuple[Tone, str, str]]:
+def _fooled(kinds: list[str], probes: Figures) -> Iterator[tuple[Tone, str, str]]:
     worst = max(kinds, key=lambda kind: probes[kind]["share"])
     top, answers, unreviewed = (probes[worst][key] for key in ("top_marks", "answers", "unreviewed"))
     text = (
@@ -71,7 +67,7 @@ def _fooled(kinds: list[str], probes: GateResult) -> Iterator[tuple[Tone, str, s
     yield "bad", "It can be fooled.", text
 
 
-def _by_split(held: GateResult) -> Iterator[tuple[Tone, str, str]]:
+def _by_split(held: Figures) -> Iterator[tuple[Tone, str, str]]:
     if len(held["splits"]) > 1:
         parts = [
             f"{share(s['accuracy'])} on {SPLIT_NAMES.get(split, split)}"
@@ -81,7 +77,7 @@ def _by_split(held: GateResult) -> Iterator[tuple[Tone, str, str]]:
         yield "plain", "By split:", f"{listed(parts)}."
 
 
-def _tuning(search: GateResult) -> Iterator[tuple[Tone, str, str]]:
+def _tuning(search: Figures) -> Iterator[tuple[Tone, str, str]]:
     lead, trials, metric = search["lead_over_paper"], search["trials"], METRIC_NAMES[search["metric"]]
     paper = next((trial for trial in trials if trial["baseline"]), None)
     if search["command"] == "train":
@@ -90,7 +86,7 @@ def _tuning(search: GateResult) -> Iterator[tuple[Tone, str, str]]:
         why = "It was not among the trials." if paper is None else f"Its trial failed: {paper['reason']}"
         yield "warn", "Tuning cannot be compared with the paper's setting.", why
     elif lead is None:
-        text = f"No other trial bettered its validation {metric} of {number(paper['value'])}."
+        text = f"No other trial beat its validation {metric} of {number(paper['value'])}."
         yield "plain", "Tuning did not beat the paper's setting.", text
     else:
         text = (
@@ -98,11 +94,7 @@ def _tuning(search: GateResult) -> Iterator[tuple[Tone, str, str]]:
             f"{number(lead['best'])}."
         )
         if lead["interval"] is None:
-            yield (
-                "warn",
-                "Whether tuning beat the paper's setting cannot be told.",
-                f"{text} They are too few.",
-            )
+            yield "warn", "There are too few answers to tell whether tuning beat the paper's setting.", text
             return
         luck = f"Allowing for the luck of the best of {lead['rivals']}, the" if lead["rivals"] > 1 else "The"
         text += f" {luck} true change lies between {' and '.join(map(signed, lead['interval']))}."
@@ -112,10 +104,10 @@ def _tuning(search: GateResult) -> Iterator[tuple[Tone, str, str]]:
             yield "warn", "Tuning did not beat the paper's setting by more than noise.", text
 
 
-def _against_nssc(findings: GateResult) -> Iterator[tuple[Tone, str, str]]:
-    nssc, metric = findings["held_out"]["baselines"][ALL].get("nssc"), findings["search"]["metric"]
+def _against_nssc(report: Figures) -> Iterator[tuple[Tone, str, str]]:
+    nssc, metric = report["held_out"]["baselines"][ALL].get("nssc"), report["search"]["metric"]
     if nssc is None:
-        yield "plain", "The NSSC baseline is missing.", findings["nssc_missing"]
+        yield "plain", "The NSSC baseline is missing.", report["nssc_missing"]
         return
     lead = nssc["lead"][metric]
     tone: Tone = "good" if lead["better"] == "b" else "bad" if lead["better"] == "a" else "warn"
@@ -124,7 +116,7 @@ def _against_nssc(findings: GateResult) -> Iterator[tuple[Tone, str, str]]:
     yield tone, f"It {relation} the NSSC baseline.", text
 
 
-def _review(by_split: GateResult, target: float) -> Iterator[tuple[Tone, str, str]]:
+def _review(by_split: Figures, target: float) -> Iterator[tuple[Tone, str, str]]:
     review = by_split[ALL]
     if review["accuracy_of_kept"] is None:
         text = f"None is confident enough for the target of {share(target)} accuracy."
@@ -143,7 +135,7 @@ def _review(by_split: GateResult, target: float) -> Iterator[tuple[Tone, str, st
     yield tone, f"{share(review['sent'])} of the answers go to review.", text
 
 
-def _groups(by_column: GateResult) -> Iterator[tuple[Tone, str, str]]:
+def _groups(by_column: Figures) -> Iterator[tuple[Tone, str, str]]:
     for column, groups in by_column.items():
         flagged = [
             f"{value or '(empty)'} ({signed(scores['dsm'], 2)}, {scores['answers']:,} answers)"
@@ -155,4 +147,4 @@ def _groups(by_column: GateResult) -> Iterator[tuple[Tone, str, str]]:
             text = (
                 f"In standard deviations: {', '.join(flagged[:5])}{more}. A small group can move by chance."
             )
-            yield "warn", f"It moves some groups of {column} against the rest.", text
+            yield "warn", f"It grades some groups of {column} higher or lower than the rest.", text

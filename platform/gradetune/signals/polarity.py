@@ -46,7 +46,7 @@ def content_words(text: str, extra_cues: Collection[str] = ()) -> Iterator[tuple
         elif word in PAUSES or (word in CLAUSE_STARTERS and not (word in ("as", "so") and not governed)):
             negated = False
         elif word in PREPOSITIONS and governed:
-            negated = False  # "not connected to the battery" denies the connection, not the battery
+            negated = False  # "not connected to the battery" negates the connection, not the battery
         elif word not in FUNCTION_WORDS and (word, after) != ("going", "to"):
             yield word, negated
             governed = True

@@ -35,8 +35,8 @@ class Cell(FrozenModel):
     """Its settings are searched first. Either way, it is then trained once with each seed."""
 
     @property
-    def labels(self) -> tuple[str, str, str]:
-        return self.model, self.data, self.variant
+    def labels(self) -> dict[str, str]:
+        return {"model": self.model, "data": self.data, "variant": self.variant}
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Grid:
         base, overrides = merge_settings(config, None), flatten(settings or {})
         overrides |= {} if data is None else {"data.source": str(data)}
         sweep = read_section(base, overrides)
-        base, overrides = (_without_sweep(given) for given in (base, overrides))
+        base, overrides = (without_sweep(given) for given in (base, overrides))
         if "train.seed" in base | overrides:
             raise InputError("train.seed: a sweep sets it for each run. Give sweep.seeds, such as [0, 1, 2].")
         models, sets = (_narrowed(getattr(sweep, a), _NAMES[a], overrides) for a in ("models", "data"))
@@ -228,9 +228,7 @@ def _name_of_data(config: Config) -> str:
     source = config.data.source or ""
     if not local_path(source).exists():
         return _short("data", source)
-    with open_source(
-        source, config.data
-    ) as opened:  # an archive is named for the corpus that is read from it
+    with open_source(source, config.data) as opened:  # an archive is named for the corpus read from it
         return opened.name
 
 
@@ -239,5 +237,5 @@ def _short(axis: str, name: Any) -> str:
     return path.stem if axis == "data" else path.name
 
 
-def _without_sweep(settings: Settings) -> Settings:
+def without_sweep(settings: Settings) -> Settings:
     return {key: value for key, value in settings.items() if not is_sweep({key: value})}

@@ -89,8 +89,8 @@ class Sweep(Experiment):
 
     def label(self, run: Run) -> str:
         """With those labels only that tell the sweep's cells apart."""
-        varying = [len(set(axis)) > 1 for axis in zip(*(cell.labels for cell in self.cells), strict=True)]
-        labels = [label for label, varies in zip(self.cells[run.cell].labels, varying, strict=True) if varies]
+        own = self.cells[run.cell].labels
+        labels = [label for axis, label in own.items() if any(c.labels[axis] != label for c in self.cells)]
         return ", ".join([*labels, "search" if run.seed is None else f"seed {run.seed}"])
 
     def data_folder(self, label: str) -> Folder:
@@ -102,11 +102,8 @@ class Sweep(Experiment):
     def study(self, run: Run) -> Study | None:
         """None until the run has begun."""
         if run not in self._studies and (study := Study.open(self.run_folder(run))):
-            labels = dict(zip(("model", "data", "variant"), self.cells[run.cell].labels, strict=True))
-            study.label = self.label(run)
-            study.tags = {
-                f"sweep.{key}": text for key, text in (labels | {"id": self.description.id}).items()
-            }
+            labels = self.cells[run.cell].labels | {"id": self.description.id}
+            study.label, study.tags = self.label(run), {f"sweep.{key}": text for key, text in labels.items()}
             self._studies.setdefault(run, study)
         return self._studies.get(run)
 

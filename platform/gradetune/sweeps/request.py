@@ -17,7 +17,7 @@ from ..tuning.registration import register_winner
 from ..tuning.request import Request, StudyData
 from ..tuning.staging import pinned_revisions, stage_models
 from ..tuning.study import data_fingerprint, write_answers
-from .grid import Grid, default_name, is_sweep, read_section
+from .grid import Grid, default_name, read_section, without_sweep
 from .ledger import Ledger
 from .record import ReadyCell, Run, Sweep, SweepDescription
 from .summary import REGISTERED, summarise
@@ -41,7 +41,7 @@ class SweepRequest(Request[Sweep]):
         for cell in self.grid.cells:
             if cell.data not in sets:
                 sets[cell.data] = StudyData.read(cell.config)
-            Validation(sets[cell.data].training, cell.config.search)  # each cell may have its own objective
+            Validation(sets[cell.data].training, cell.config.search)  # each cell may have its own metric
         return sets
 
     def check_data(self) -> None:
@@ -89,9 +89,7 @@ class SweepRequest(Request[Sweep]):
     def find(self) -> Sweep:
         config, name = self.source, self.name
         base = merge_settings(config, None)
-        storage = parse_config(
-            {key: value for key, value in (base | self.overrides).items() if not is_sweep({key: 0})}
-        )
+        storage = parse_config(without_sweep(base | self.overrides))
         if config is None and name is None:
             raise InputError("Give the sweep's CONFIG, or its --name.")
         named = read_section(base, self.overrides if config else {})

@@ -20,11 +20,6 @@ log = logging.getLogger(__name__)
 _WHOLE = 1 + 1e-9
 
 
-def share_of(cluster: ClusterConfig, capacity: Capacity) -> float:
-    """How much of the cluster a trial takes, with each worker's CPUs and GPUs filled in."""
-    return cluster.workers / capacity.workers(cluster.cpus_per_worker or 1, cluster.gpus_per_worker or 0)
-
-
 def admits(share: float, running: Sequence[float], waiting: Sequence[float]) -> bool:
     """Whether a task may start, ahead of those that wait.
 
@@ -182,7 +177,9 @@ class SweepSearcher(ExperimentSearcher):
             (self.sweep.run_folder(run) / "ray").remove()
 
     def _share(self, cluster: ClusterConfig) -> float:
-        return share_of(cluster, self.capacity)
+        """How much of the cluster a trial takes, with each worker's CPUs and GPUs filled in."""
+        room = self.capacity.workers(cluster.cpus_per_worker or 1, cluster.gpus_per_worker or 0)
+        return cluster.workers / room
 
 
 class CostCallback(Callback):

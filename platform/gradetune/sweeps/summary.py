@@ -34,19 +34,16 @@ class _ScoredAnswers:
         self._sweep, folder = sweep, sweep.data_folder(label)
         self._data, test = read_training_data(folder), read_test_answers(folder)
         self._answers = [*self._data.validation, *test]
-        marked = Predictions.at_levels(self._answers, [0] * len(self._answers), self._data.scale)
+        graded = Predictions.at_levels(self._answers, [0] * len(self._answers), self._data.scale)
         search = next(cell for cell in sweep.cells if cell.data == label).config.search
         held_out = Validation(self._data, search).parts
         parts = {name: np.pad(rows, (0, len(test))) for name, rows in held_out.items()}
-        for split, rows in marked.splits():
+        for split, rows in graded.splits():
             if split.startswith("test"):
-                own = np.isin(np.arange(len(marked)), rows)
-                parts |= {
-                    split: own,
-                    f"{split}.negation": own & marked.negated,
-                    f"{split}.non_negation": own & ~marked.negated,
-                }
-        self._parts = {name: (rows, marked[rows]) for name, rows in parts.items() if rows.any()}
+                own = np.isin(np.arange(len(graded)), rows)
+                parts[split] = own
+                parts |= {f"{split}.{name}": own & inside for name, inside in graded.slices.items()}
+        self._parts = {name: (rows, graded[rows]) for name, rows in parts.items() if rows.any()}
         self.sizes = {
             name: np.bincount(part.questions).astype(float) for name, (_, part) in self._parts.items()
         }
@@ -59,8 +56,8 @@ class _ScoredAnswers:
         folder = study.trial_folder(winner.number)
         record, test = study.recorded_grades(winner), self._answers[len(self._data.validation) :]
         assert record is not None
-        graded = Predictions.of(test, record.test, self._data.scale).given.levels.tolist() if test else []
-        levels = np.array([*winner.best.predictions, *graded], dtype=np.intp)
+        tested = Predictions.of(test, record.test, self._data.scale).given.levels.tolist() if test else []
+        levels = np.array([*winner.best.predictions, *tested], dtype=np.intp)
         tallies = {
             name: part.truth.tally(levels[rows], part.questions) for name, (rows, part) in self._parts.items()
         }
@@ -138,10 +135,7 @@ def _run(sweep: Sweep, run: Run, cost: Cost) -> Row:
 
 
 def _labels(sweep: Sweep, number: int) -> Row:
-    return {
-        "cell": number,
-        **dict(zip(("model", "data", "variant"), sweep.cells[number].labels, strict=True)),
-    }
+    return {"cell": number, **sweep.cells[number].labels}
 
 
 class _Results:
@@ -192,7 +186,7 @@ class _Results:
         return Paired(one, other, self.answers[cells[0].data].sizes[split], seeded)
 
     def effects(self) -> list[Row]:
-        """Each variant less the first, on the same model and data."""
+        """Each variant minus the first, on the same model and data."""
         effects, firsts = [], dict[tuple[str, str], int]()
         for number, cell in enumerate(self.sweep.cells):
             first, splits = firsts.setdefault((cell.model, cell.data), number), {}
