@@ -1,7 +1,7 @@
 # gradetune tune configs/nssc_scientsbank.yaml --name nssc-tuned
 # With SemEval's zip instead of the hub, add: --data semeval-5way.zip
 # NSSC as a grader of its own, for questions that it has not seen. docs/nssc.md has the baselines to run.
-# The ranges are those that cross-validation over the training split's domains favours.
+# The ranges were chosen by cross-validation over the training split's domains.
 method: nssc
 data:
   source: scientsbank

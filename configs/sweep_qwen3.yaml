@@ -1,5 +1,5 @@
 # gradetune sweep configs/sweep_qwen3.yaml
-# Which Qwen3 size is worth its cost? See first: gradetune plan configs/sweep_qwen3.yaml
+# Which Qwen3 size is worth its cost? To estimate the cost first: gradetune plan configs/sweep_qwen3.yaml
 # On more than one node, add cluster.storage=SHARED. The plan chooses each size's GPUs and ZeRO stage.
 sweep:
   name: qwen3

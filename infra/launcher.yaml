@@ -28,7 +28,7 @@ docker:
     # NCCL picks an interface by itself. If it picks badly, name one, and pass InfiniBand's devices:
     # - --env=NCCL_SOCKET_IFNAME=bond0 --env=GLOO_SOCKET_IFNAME=bond0 --device=/dev/infiniband
 
-# On each machine, before its container starts. Docker would make missing folders, but as root's.
+# On each machine, before its container starts. Docker would make missing folders, but root would own them.
 initialization_commands:
   - mountpoint /shared && mkdir -p /shared/gradetune $HOME/gradetune-models
 

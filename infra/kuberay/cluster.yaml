@@ -9,7 +9,7 @@ metadata:
 spec:
   rayVersion: 2.61.0
   authOptions:
-    mode: token # KubeRay draws it, and keeps it in a Secret with the cluster's name
+    mode: token # KubeRay generates it, and keeps it in a Secret with the cluster's name
   enableInTreeAutoscaling: true
   autoscalerOptions:
     version: v2

@@ -7,7 +7,7 @@ name: gradetune
 x-service: &service
   restart: unless-stopped
   security_opt: ["no-new-privileges:true"]
-  logging: {driver: local} # which rotates
+  logging: {driver: local} # this driver rotates its logs
 
 services:
   postgres:
@@ -19,7 +19,7 @@ services:
     volumes: ["postgres:/var/lib/postgresql/data"]
     networks: [database]
     healthcheck:
-      # Over TCP, which the image's temporary server of the first start does not answer.
+      # Checked over TCP, since the temporary server that the image runs at its first start has no TCP port.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=mlflow]
       interval: 5s
       start_period: 1m

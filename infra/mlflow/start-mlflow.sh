@@ -11,7 +11,7 @@ export AWS_DEFAULT_REGION=us-east-1 AWS_EC2_METADATA_DISABLED=true
 MLFLOW_AUTH_CONFIG_PATH="$(dirname "$0")/auth.ini"
 export MLFLOW_AUTH_CONFIG_PATH
 
-# What would call out: telemetry, the price list of hosted models, the gateway to them, and its jobs.
+# Turn off what would call out: telemetry, the price list of hosted models, their gateway, and its jobs.
 export MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI=
 export MLFLOW_ENABLE_AI_GATEWAY=false MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false
 
