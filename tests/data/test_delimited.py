@@ -45,29 +45,43 @@ def test_cells_stay_as_typed(encoding, separator, read):
 
 
 FORMULAS = ["F = m×a", "v = d÷t", "kg·m/s²", "N·m", "m²s", "a±b", "½mv²", "5 cm³", "±5 µm"]
-WESTERN = ["crème brûlée", "perché è così", "ação", "Größe", "blåbær", "£5 or €6"]
+WESTERN = ["crème brûlée", "perché è così", "ação", "Größe", "blåbær", "£5 or €6", "È vero", "“it’s” – à"]
 
 
 @pytest.mark.parametrize("text", FORMULAS + WESTERN)
 def test_windows_1252_is_read_with_a_warning(text, read, caplog):
     assert read(f"{HEADER}Q,R,{text},1".encode("cp1252")).answers[0].student_answer == text
-    assert "Windows-1252" in caplog.text
+    assert re.search(r"Windows-1252.*data\.encoding", caplog.text)
 
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("вода", "cp1251"),
-        ("ciepło", "cp1250"),
-        ("mąka", "iso8859-2"),
-        ("Wärme", "mac-roman"),
-        ("みず", "sjis"),
+        ("Вода испаряется при нагревании", "cp1251"),
+        ("水は加熱すると蒸発します", "sjis"),
+        ("水加热后会蒸发", "gbk"),
+        ("물은 가열하면 증발한다", "cp949"),
+        ("يتبخر الماء عند تسخينه", "cp1256"),
     ],
 )
-def test_one_word_in_another_encoding_is_noticed_late_in_a_large_file(text, encoding, read):
+def test_one_answer_in_another_script_is_noticed_late_in_a_large_file(text, encoding, read):
     content = HEADER + f"Q,R,{'plain ' * 200},1\n" * 1000 + f"Q,R,{text},1"
     with pytest.raises(InputError, match=r"is not UTF-8.*data\.encoding="):
         read(content.encode(encoding))
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["вода".encode("cp1251"), "ciepło".encode("cp1250"), "isn’t".encode("mac-roman"), b"\xc3\xa9 caf\xe9"],
+)
+def test_a_misread_is_never_silent(cell, read, caplog):
+    read(HEADER.encode() + b"Q,R," + cell + b",1")
+    assert re.search(r"Windows-1252.*data\.encoding", caplog.text)
+
+
+def test_utf_8_is_not_second_guessed(read, caplog):
+    assert read(f"{HEADER}Q,R,cafÃ© ÿþ,1").answers[0].student_answer == "cafÃ© ÿþ"
+    assert not caplog.text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
@@ -135,11 +149,7 @@ def test_two_grade_columns_are_refused_only_when_a_grade_is_needed(one, other, r
             ": the columns 'answer' and 'response'",
             "Rename one",
         ),
-        (as_text().encode() + b"Q,R,caf\xe9,1", " is not UTF-8", "CSV UTF-8"),
-        ((HEADER + "Q,R,вода,1").encode("cp1251"), " is not UTF-8", "CSV UTF-8"),
         ((HEADER + "Q,R,水蒸发了,1").encode("gbk"), " is not UTF-8", "CSV UTF-8"),
-        ((HEADER + "Q,R,ciepło,1").encode("cp1250"), " is not UTF-8", "CSV UTF-8"),
-        ((HEADER + "Q,R,isn’t,1").encode("mac-roman"), " is not UTF-8", "CSV UTF-8"),
     ],
     ids=lambda value: value if len(value) < 30 and isinstance(value, str) else "",
 )

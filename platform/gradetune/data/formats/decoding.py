@@ -2,8 +2,12 @@
 
 import json
 import logging
+import math
 import re
 from collections.abc import Iterator
+from itertools import islice
+
+from charset_normalizer import from_bytes
 
 from ...errors import InputError
 from ..limits import LINE_CHARACTERS, long_cell
@@ -11,18 +15,10 @@ from .sheet import File
 
 logger = logging.getLogger(__name__)
 
-# What other encodings look like when they are read as Windows-1252. Frequency-based detectors such as
-# charset_normalizer cannot replace this: they score `ciep³o` like `ciepło`, and `crčme` like `crème`.
-_NOT_WESTERN = re.compile(
-    r"""
-    [À-ÿ]{3} | [^\x00-\x7f]{4}                            # a word in another script
-    | [Â-Ãâ][^\x00-\x7f]                                  # a character of UTF-8
-    | [a-z][À-ÖØ-ÞŽ‚]                                     # a capital or a low quote after a small letter
-    | [A-Za-z][¡-¬®-°³µ¶¸-¿ŠŽŸšžƒˆ˜‚„†‡‰‹›™][a-z]         # a symbol inside a word; formulas use × · ² and ±
-    | [A-Za-z]{2}±[a-z] | [A-Za-z]±[a-z]{2}               # Latin-2's ą, unlike the ± of a±b
-    """,
-    re.VERBOSE,
-)
+_WORD = re.compile(rb'[^\s,;|"]{1,40}')
+_SAMPLED_WORDS = 5000
+_CHAOS_MARGIN = 1.0
+"""How much worse Windows-1252 may read. With no margin, a lone `d÷t` would be taken for Cyrillic."""
 
 
 def find_encoding(file: File, given: str | None) -> str:
@@ -37,7 +33,7 @@ def find_encoding(file: File, given: str | None) -> str:
     encoding = given if given and not is_marked else unicode.removesuffix("-sig")
     if _decodes(file, encoding):
         return encoding
-    if not (given or is_marked) and _decodes(file, "cp1252", _NOT_WESTERN):
+    if not (given or is_marked) and _decodes(file, "cp1252") and _is_western(file):
         logger.warning(
             "%s is not UTF-8, and is read as Windows-1252. If that is wrong, set data.encoding.", file.name
         )
@@ -48,11 +44,22 @@ def find_encoding(file: File, given: str | None) -> str:
     )
 
 
-def _decodes(file: File, encoding: str, unlikely: re.Pattern[str] | None = None) -> bool:
+def _is_western(file: File) -> bool:
+    """Cyrillic stands for every other script, since Greek or Japanese bytes also read better as that."""
+    with file.path.open("rb") as content:
+        beyond_ascii = (line for line in iter(lambda: content.readline(1 << 20), b"") if not line.isascii())
+        words = (word for line in beyond_ascii for word in _WORD.findall(line) if not word.isascii())
+        sample = b" ".join(dict.fromkeys(islice(words, _SAMPLED_WORDS)))
+    found = from_bytes(sample, cp_isolation=["cp1252", "cp1251"], threshold=math.inf)
+    chaos = {encoding: match.chaos for match in found for encoding in match.could_be_from_charset}
+    return chaos.get("cp1252", math.inf) - chaos.get("cp1251", math.inf) < _CHAOS_MARGIN
+
+
+def _decodes(file: File, encoding: str) -> bool:
     try:
         with file.path.open(encoding=encoding, newline="") as text:
             while block := text.read(1 << 20):
-                if "\0" in block or (unlikely and unlikely.search(block)):
+                if "\0" in block:
                     return False
     except UnicodeError:
         return False
