@@ -14,7 +14,7 @@ import time
 from itertools import cycle
 from pathlib import Path
 
-from gradetune.data.sample import read_sample
+from gradetune.data.sources import read_sample
 
 
 def write_answers(path: Path, count: int) -> None:

@@ -17,7 +17,7 @@ import gradetune
 from gradetune.config.loading import parse_config, parse_pairs
 from gradetune.config.schema import SMALL_ENCODER
 from gradetune.data.answers import Corpus
-from gradetune.data.formats.delimited import format_csv
+from gradetune.data.formats.delimited import write_csv
 from gradetune.data.sources import read_corpus
 from gradetune.data.splits import unit_hash
 from gradetune.grader.pretrained import fetch
@@ -42,9 +42,9 @@ def subset(settings: dict[str, Any], questions: int, path: Path) -> Path:
     config = parse_config(settings)
     answers = [a for a in read_corpus(config.data.source or "", config.data).answers if a.split == "train"]
     kept = sorted({a.question_key for a in answers}, key=lambda key: unit_hash("subset", key))[:questions]
-    path.write_text(
-        format_csv(Corpus.of("subset", [a for a in answers if a.question_key in kept]).table, False)
-    )
+    table = Corpus.of("subset", [a for a in answers if a.question_key in kept]).table
+    with path.open("w", encoding="utf-8", newline="") as output:
+        write_csv(output, (table.columns, *table.rows), escape_formulas=False)
     return path
 
 

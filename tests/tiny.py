@@ -15,8 +15,8 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from gradetune.config.loading import parse_config
 from gradetune.config.schema import Config
-from gradetune.data.sample import read_sample
 from gradetune.data.scale import SEMEVAL, Scale
+from gradetune.data.sources import read_sample
 from gradetune.data.splits import TrainingData
 from gradetune.grader.grader import BaseGrader
 from gradetune.grader.modeling.backbone import load_tokenizer, quietly, save_model

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from gradetune.data.answers import Answer, Table, fingerprint
+from gradetune.data.answers import Answer, Table, fingerprint, with_added
 from gradetune.data.columns import to_answer
 from gradetune.errors import InputError
 
@@ -24,7 +24,7 @@ def test_the_fingerprint_follows_content_and_not_the_files_name():
 
 
 def test_added_columns_never_overwrite_the_input():
-    table = Table(("coverage", "coverage_input"), [["a", "b"]]).extended([{"coverage": 1}])
+    table = Table(with_added(("coverage", "coverage_input"), ["coverage"]), [["a", "b", 1]])
     assert table.records() == [{"coverage_input_input": "a", "coverage_input": "b", "coverage": 1}]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from gradetune.config.schema import DataConfig
 from gradetune.data.answers import Table
-from gradetune.data.formats.delimited import format_csv, open_csv
+from gradetune.data.formats.delimited import open_csv, write_csv
 from gradetune.data.formats.sheet import File
 from gradetune.data.scale import infer_scale
 from gradetune.data.sources import read_corpus
@@ -21,6 +21,12 @@ ROWS = [["Why?", "Because.", text, "1"] for text in TYPED]
 def as_text(rows=ROWS, header=HEADER, **dialect):
     output = io.StringIO(newline="")
     csv.writer(output, **dialect).writerows([header.strip().split(","), *rows])
+    return output.getvalue()
+
+
+def format_csv(table, escape_formulas=True):
+    output = io.StringIO(newline="")
+    write_csv(output, (table.columns, *table.rows), escape_formulas)
     return output.getvalue()
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from gradetune.data.answers import Answer
-from gradetune.data.sample import read_sample
+from gradetune.data.sources import read_sample
 from gradetune.evaluation.predictions import Prediction
 from gradetune.evaluation.probes import KINDS, make_probes, negate, probe_results
 from gradetune.evaluation.weaknesses import weaknesses

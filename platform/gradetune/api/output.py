@@ -110,10 +110,8 @@ def write_results(results: Results, output: str | Path) -> None:
                 if suffix == ".jsonl":
                     write_json_lines(text, names, results.rows)
                 else:
-                    separator = "\t" if suffix == ".tsv" else ","
-                    write_csv(
-                        text, chain([results.columns], results.rows), results.escape_formulas, separator
-                    )
+                    rows = chain([results.columns], results.rows)
+                    write_csv(text, rows, results.escape_formulas, "\t" if suffix == ".tsv" else ",")
 
 
 def collected(results: Results, output: str | Path | None) -> Table:

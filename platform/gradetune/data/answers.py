@@ -56,13 +56,9 @@ class Table:
         names = distinct_names(self.columns)
         return [dict(zip(names, row, strict=True)) for row in self.rows]
 
-    def extended(self, added: Sequence[dict[str, Any]]) -> "Table":
-        """More columns on the right. An input column with one of their names becomes `NAME_input`."""
-        rows = [(*row, *more.values()) for row, more in zip(self.rows, added, strict=True)]
-        return Table(with_added(self.columns, tuple(added[0]) if added else ()), rows)
-
 
 def with_added(columns: Sequence[str], added: Sequence[str]) -> tuple[str, ...]:
+    """More columns on the right. An input column with one of their names becomes `NAME_input`."""
     kept: list[str] = []
     for column in columns:
         name = column

@@ -62,7 +62,8 @@ def candidates(column: str, headers: Sequence[str], chosen: ColumnsConfig) -> li
     """The positions that could be `column`: the user's choice, or else its usual name, or else a synonym."""
     if (header := getattr(chosen, column)) is not None:
         return named(header, headers) if header else []
-    names, taken = [plain(header) for header in headers], _taken(chosen)
+    names = [plain(header) for header in headers]
+    taken = {plain(header) for header in chosen.model_dump().values() if header}
     for pattern in _PATTERNS[column]:
         if matches := [i for i, n in enumerate(names) if re.fullmatch(pattern, n) and n not in taken]:
             return matches
@@ -72,10 +73,6 @@ def candidates(column: str, headers: Sequence[str], chosen: ColumnsConfig) -> li
 def named(header: str, headers: Sequence[str]) -> list[int]:
     exact = [i for i, given in enumerate(headers) if given == header]
     return exact or [i for i, given in enumerate(headers) if plain(given) == plain(header)]
-
-
-def _taken(chosen: ColumnsConfig) -> set[str]:
-    return {plain(header) for header in chosen.model_dump().values() if header}
 
 
 def further_references(headers: Sequence[str], used: Sequence[int]) -> list[int]:

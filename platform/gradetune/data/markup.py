@@ -3,26 +3,7 @@
 import re
 from html.parser import HTMLParser
 
-_BLOCKS = frozenset(
-    (
-        "p",
-        "div",
-        "br",
-        "li",
-        "ul",
-        "ol",
-        "tr",
-        "table",
-        "pre",
-        "blockquote",
-        "h1",
-        "h2",
-        "h3",
-        "h4",
-        "h5",
-        "h6",
-    )
-)
+_BLOCK = re.compile(r"p|div|br|li|ul|ol|tr|table|pre|blockquote|h[1-6]")
 _WRAPPER = r"(p|div|span|ul|ol|pre|table|blockquote|h[1-6])"
 _OPENS = re.compile(rf"\s*<{_WRAPPER}(\s[^<>]*)?>", re.IGNORECASE)
 _CLOSES = re.compile(rf"(</{_WRAPPER}>|<br\s?/?>)\s*\Z", re.IGNORECASE)
@@ -67,12 +48,12 @@ class _Text(HTMLParser):
         self._preformatted |= tag == "pre"
         # Editors save a formula as an image whose `alt` is its source.
         own = {"sup": "^", "td": " ", "th": " ", "img": f" {dict(attrs).get('alt') or ''} "}
-        self.parts.append("\n" if tag in _BLOCKS else own.get(tag, ""))
+        self.parts.append("\n" if _BLOCK.fullmatch(tag) else own.get(tag, ""))
 
     def handle_endtag(self, tag: str) -> None:
         self._hidden = False
         self._preformatted &= tag != "pre"
-        self.parts.append("\n" * (tag in _BLOCKS))
+        self.parts.append("\n" if _BLOCK.fullmatch(tag) else "")
 
     def handle_data(self, data: str) -> None:
         if not self._hidden:

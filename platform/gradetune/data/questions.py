@@ -32,16 +32,15 @@ class Questions:
                 f"{sheet.name}: no column says which question a row is. Name it with "
                 "data.columns.question_id=HEADER."
             )
+        # HTML is kept here, because it is converted when the answer is read.
+        as_typed = config.model_copy(update={"html": "keep"})
         found: dict[str, dict[str, Any]] = {}
         for origin, row in sheet.rows():
             record = column_map.record(row)
             if not (key := _key(record[key_column])):
                 raise InputError(f"{origin}: its {key_column} is empty. Fill it in.")
             question = found.setdefault(key, {"reference_answer": []})
-            # HTML is kept here, because it is converted when the answer is read.
-            question["reference_answer"] += references_of(
-                record, origin, config.model_copy(update={"html": "keep"})
-            )
+            question["reference_answer"] += references_of(record, origin, as_typed)
             if key_column != "question":
                 question["question_id"] = key
             for column in ("question", "max_grade"):
@@ -74,11 +73,7 @@ class Questions:
                 f"{'' if matches else suggestion(key, self.by_id or self.by_text, cutoff=0.8)} "
                 "Give each question one id, the same in both files."
             )
-        own = {
-            column: record[column]
-            for column in ("reference_answer", "max_grade")
-            if not is_blank(record.get(column))
-        }
+        own = {c: record[c] for c in ("reference_answer", "max_grade") if not is_blank(record.get(c))}
         return record | matches[0] | own
 
 

@@ -32,11 +32,8 @@ def _canonical(grade: str) -> str:
 
 def number(grade: str) -> float | None:
     text = grade.strip().replace("−", "-").replace("٫", ".")
-    return (
-        float(text.replace(",", ".")) + 0.0
-        if _NUMBER.fullmatch(text) and not _EITHER.fullmatch(text)
-        else None
-    )
+    is_number = _NUMBER.fullmatch(text) and not _EITHER.fullmatch(text)
+    return float(text.replace(",", ".")) + 0.0 if is_number else None
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from ..config.schema import DataConfig
 from ..errors import InputError, suggestion
 from ..storage import scratch_folder
 from . import files
-from .answers import Answer, Corpus, Table, distinct_names
+from .answers import SPLITS, Answer, Corpus, Table, distinct_names
 from .columns import REQUIRED, ColumnMap, to_answer
 from .formats.hub import HUB_IDS, read_hub, read_hub_layout
 from .formats.semeval import read_semeval, xml_files
@@ -20,7 +22,6 @@ from .formats.sheet import File, Row, Sheet
 from .limits import CELL_CHARACTERS, long_cell
 from .questions import MOVABLE, Questions
 from .remote import download, is_remote
-from .sample import read_sample
 from .scale import collapse
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -60,6 +61,29 @@ def open_source(source: str | Path, config: DataConfig) -> Iterator[Source]:
         if next(opened.rows(), None) is None:
             raise InputError(f"{source} holds no answers.")
         yield opened
+
+
+def read_sample() -> Corpus:
+    """The model-written, model-labelled corpus that ships in the package."""
+    questions = yaml.safe_load(Path(__file__).with_name("sample.yaml").read_bytes())
+    answers = [
+        Answer(
+            question=question["question"],
+            reference_answer=question["reference"],
+            student_answer=text,
+            grade=grade,
+            id=f"{question['id']}.{split}.{number}",
+            question_id=question["id"],
+            split=split,
+            origin=f"sample, {question['id']}, {split} answer {number}",
+        )
+        for split in SPLITS
+        for question in questions
+        for number, (grade, text) in enumerate(
+            ((grade, text) for grade, texts in question.get(split, {}).items() for text in texts), start=1
+        )
+    ]
+    return Corpus.of("sample", answers)
 
 
 def local_path(location: str | Path) -> Path:
@@ -158,14 +182,12 @@ def _of_sheets(name: str, sheets: Sequence[Sheet], questions: Questions | None, 
                     row = [cells.get(column, None if sheet.types else "") for column in columns]
                 yield row, answer
 
-    read = [
-        {"name": sheet.name, "read_as": sheet.read_as, "columns": column_map.mapped()}
-        for sheet, column_map in zip(sheets, column_maps, strict=True)
-    ]
+    tables = [(sheet.name, sheet.read_as, found) for sheet, found in zip(sheets, column_maps, strict=True)]
     if questions:
-        read.append(
-            {"name": questions.name, "read_as": "questions", "columns": questions.column_map.mapped()}
-        )
+        tables.append((questions.name, "questions", questions.column_map))
+    read = [
+        {"name": table, "read_as": read_as, "columns": found.mapped()} for table, read_as, found in tables
+    ]
     types = {
         column: kind
         for sheet in sheets

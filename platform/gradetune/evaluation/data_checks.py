@@ -128,16 +128,13 @@ def _texts(answers: Sequence[Answer], config: Config) -> Iterator[Problem]:
         [answer for answer in answers if not answer.student_answer.strip()],
         "Answers are blank. They are kept, and graded like any other.",
     )
-    yield _problem(
-        "html",
-        [
-            a
-            for a in answers
-            if config.data.html == "auto"
-            and any(map(has_markup, (a.question, a.student_answer, *a.references)))
-        ],
-        "Texts hold HTML that may be an editor's or the writer's own. Say data.html=strip or data.html=keep.",
-    )
+    if config.data.html == "auto":
+        yield _problem(
+            "html",
+            [a for a in answers if any(map(has_markup, (a.question, a.student_answer, *a.references)))],
+            "Texts hold HTML that may be an editor's or the writer's own. "
+            "Say data.html=strip or data.html=keep.",
+        )
 
 
 def _grades(answers: Sequence[Answer], config: Config) -> Iterator[Problem]:

@@ -1,15 +1,20 @@
-"""What `evaluate` reports: the metrics per split, slice, question and group."""
+"""What `evaluate` reports: the metrics per split, slice, question and group, with those of any raters."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .agreement import agreement
+from ..data.answers import Answer
+from ..data.scale import Scale, number
+from .agreement import agreement, defined
+from .bootstrap import FEWEST_QUESTIONS, interval, resample
+from .metrics import Floats, Labels
 from .predictions import Predictions, rows_by
-from .raters import with_raters
 
 DSM_LIMIT = 0.1
+_BETWEEN_PEOPLE = ("exact_agreement", "adjacent_agreement", "qwk", "pearson_r", "mae", "rmse", "smd")
 
 
 def per_split(graded: Predictions) -> dict[str, dict[str, Any]]:
@@ -55,5 +60,69 @@ def per_group(graded: Predictions, labels: Sequence[str]) -> dict[str, dict[str,
     return found
 
 
+def _ratings_of(answers: Sequence[Answer], scale: Scale) -> Floats | None:
+    """[answers, raters], with NaN where a rater gave nothing. None unless there are several raters."""
+    raters = max((len(answer.ratings) for answer in answers), default=0)
+    if raters < 2:
+        return None
+    ratings = np.full((len(answers), raters), np.nan)
+    for row, answer in enumerate(answers):
+        given = answer.ratings or (answer.grade or "",)
+        # Names that all raters agree on are the grade, which may have been collapsed since.
+        agree = not scale.numeric and len({rating.casefold() for rating in given if rating}) == 1
+        for rater, rating in enumerate(given):
+            if scale.numeric and (points := number(rating)) is not None:
+                ratings[row, rater] = points / scale.unit(answer)  # one rater may exceed the means' scale
+            elif rating:
+                ratings[row, rater] = scale.value(answer if agree else replace(answer, grade=rating))
+    return ratings
+
+
 def _metrics(graded: Predictions) -> dict[str, Any]:
-    return with_raters(graded, agreement(graded))
+    """If the answers have several raters, also how well those agree (`human_human`), and `prmse`."""
+    scores = agreement(graded)
+    ratings = _ratings_of(graded.answers, graded.scale)
+    if ratings is None:
+        return scores
+    twice = (~np.isnan(ratings)).sum(1) >= 2
+    # Where raters take turns, each answer's first two ratings stand for the first and the second rater.
+    first, second = np.take_along_axis(ratings, np.isnan(ratings).argsort(1, kind="stable"), 1)[twice, :2].T
+    pair = Labels.at(first, graded.scale), Labels.at(second, graded.scale)
+    people = agreement(Predictions(graded[twice].answers, *pair, np.full(len(first), np.nan)))
+    between = {key: people[key] for key in ("answers", *_BETWEEN_PEOPLE)} | {
+        part: {key: value for key, value in people[part].items() if key in (*_BETWEEN_PEOPLE, "intervals")}
+        for part in ("intervals", "undefined")
+    }
+    tallies, sizes = _prmse_sums(graded, ratings), np.bincount(graded.questions)
+    value = defined(prmse(tallies.sum(0)))
+    has_interval = value is not None and len(sizes) >= FEWEST_QUESTIONS
+    why = "The raters differ as much as the answers do." if twice.any() else "No answer has two ratings."
+    return scores | {
+        "human_human": between,
+        "prmse": value,
+        "intervals": scores["intervals"]
+        | {"prmse": interval(prmse(resample(tallies)), sizes) if has_interval else None},
+        "undefined": scores["undefined"] | ({"prmse": why} if value is None else {}),
+    }
+
+
+def prmse(totals: Floats) -> Floats:
+    """1 - MSE(true score | grader) / Var(true score), each freed of the raters' own error variance.
+
+    These are the estimates of a one-way analysis of variance, so any share of answers may be rated twice.
+    """
+    answers, ratings, ratings_squared, within, total, squares, misses = np.moveaxis(totals, -1, 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        noise = np.where(ratings > answers, within / (ratings - answers), np.nan)
+        between = squares - total**2 / ratings - (answers - 1) * noise
+        variance = between / (ratings - ratings_squared / ratings)
+        error = (misses - answers * noise) / ratings
+        return np.where((between > 1e-12 * squares) & (answers > 1), 1 - error / variance, np.nan)
+
+
+def _prmse_sums(graded: Predictions, ratings: Floats) -> Floats:
+    count, mean = (~np.isnan(ratings)).sum(1), np.nanmean(ratings, 1)
+    within = np.nansum((ratings - mean[:, None]) ** 2, 1)
+    above, miss = mean - graded.scale.values[0], mean - graded.given.values
+    columns = (np.ones(len(mean)), count, count**2, within, count * above, count * above**2, count * miss**2)
+    return np.column_stack([np.bincount(graded.questions, column) for column in columns])

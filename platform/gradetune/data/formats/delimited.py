@@ -1,7 +1,6 @@
 """Reading and writing CSV. Every cell is text, exactly as typed."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,7 +9,6 @@ from typing import Any, TextIO
 
 from ...config.schema import DataConfig
 from ...errors import InputError
-from ..answers import Table
 from ..limits import long_cell
 from .decoding import find_encoding, lines
 from .json_lines import as_text
@@ -76,13 +74,6 @@ def write_csv(output: TextIO, rows: Iterable[Row], escape_formulas: bool, separa
     csv.writer(output, delimiter=separator).writerows(
         [_cell(v, escape_formulas) for v in row] for row in rows
     )
-
-
-def format_csv(table: Table, escape_formulas: bool = True) -> str:
-    """The table as CSV text."""
-    output = io.StringIO(newline="")
-    write_csv(output, (table.columns, *table.rows), escape_formulas)
-    return output.getvalue()
 
 
 def looks_like_formula(text: str) -> bool:
