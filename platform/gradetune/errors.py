@@ -1,17 +1,14 @@
 """Failures that a user can act on. The command line prints them without a traceback."""
 
 import errno
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 # torch, safetensors and SQLite report a failed write in exceptions of their own.
-_DISK_FULL: tuple[str, ...] = (
-    "no space left on device",
-    "disk quota exceeded",
-    "file too large",
-    "file write failed",
+_DISK_FULL = re.compile(
+    "no space left on device|disk quota exceeded|file too large|file write failed|unexpected pos|disk is full"
 )
-_DISK_FULL += ("unexpected pos", "disk is full")
 
 
 class GradetuneError(Exception):
@@ -52,7 +49,7 @@ def full_disk(error: BaseException | None) -> GradetuneError | None:
     """What to tell the user, if a full disk is among the error's causes."""
     while error is not None:
         is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        if is_full or any(sign in str(error).lower() for sign in _DISK_FULL):
+        if is_full or _DISK_FULL.search(str(error).lower()):
             return GradetuneError(f"The disk is full ({first_line(error)}). Free some space.")
         error = error.__cause__ or error.__context__
     return None

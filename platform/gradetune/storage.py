@@ -65,9 +65,8 @@ def replacing(path: Path) -> Iterator[Path]:
     clear_abandoned(path.parent)
     partial = path.with_name(partial_name())
     try:
-        partial.touch(
-            path.stat().st_mode & 0o777 | 0o600 if path.exists() else 0o666
-        )  # private stays private
+        mode = path.stat().st_mode & 0o777 | 0o600 if path.exists() else 0o666  # private stays private
+        partial.touch(mode)
         yield partial
         with partial.open("rb") as written:
             os.fsync(written.fileno())

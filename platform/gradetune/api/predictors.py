@@ -118,10 +118,8 @@ class _Model(Predictor):
         # Rounding depends on what is computed together, and a study grades its test answers apart.
         predictions: dict[int, Prediction] = {}
         for is_test in (False, True):
-            rows = [row for row, answer in enumerate(answers) if answer.split.startswith("test") == is_test]
-            predictions |= zip(
-                rows, predictions_by(self._grader, [answers[row] for row in rows]), strict=True
-            )
+            part = {row: a for row, a in enumerate(answers) if a.split.startswith("test") == is_test}
+            predictions |= zip(part, predictions_by(self._grader, [*part.values()]), strict=True)
         return [predictions[row] for row in range(len(answers))]
 
     def trained_on(self, answers: Sequence[Answer]) -> dict[str, int] | None:

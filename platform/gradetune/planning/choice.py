@@ -124,27 +124,21 @@ def remedy(training: Training, hardware: Hardware) -> str:
 
 
 def _pairs(settings: Settings) -> str:
-    def text(value: Any) -> str:
-        return "null" if value is None else str(value).lower()
-
-    return " ".join(f"{key}={text(value)}" for key, value in settings.items())
+    return " ".join(f"{key}={'null' if v is None else str(v).lower()}" for key, v in settings.items())
 
 
 def _weighed(training: Training, layout: ParallelLayout, hardware: Hardware) -> Choice:
     choice = Choice(layout, estimate(training, layout), trial_seconds(training, layout, hardware), False)
+    # The share of a node's GPUs that such trials can fill, each of which wants the host's memory.
+    filled = (training.config.search.concurrency or hardware.gpus) * layout.workers / hardware.gpus_per_node
     on_host = choice.memory.host * hardware.gpus_per_node * _HEADROOM / GIB
     grader = 2 * training.parameters / GIB + _CONTEXT_GIB
     fits = (
         max(choice.gib, grader) <= hardware.gpu_gib * (training.config.cluster.gpus_per_worker or 1)
-        and on_host * min(1, _neighbours(training.config, layout, hardware)) <= hardware.host_gib
+        and on_host * min(1, filled) <= hardware.host_gib
         and layout.workers <= hardware.gpus
     )
     return choice._replace(fits=fits)
-
-
-def _neighbours(config: Config, layout: ParallelLayout, hardware: Hardware) -> float:
-    """The share of a node's GPUs that such trials can fill, each of which wants the host's memory."""
-    return (config.search.concurrency or hardware.gpus) * layout.workers / hardware.gpus_per_node
 
 
 def _layouts(training: Training, hardware: Hardware) -> Iterator[ParallelLayout]:

@@ -105,18 +105,15 @@ def estimate(training: Training, layout: ParallelLayout) -> MemoryEstimate:
     # The backward pass of a layer holds the gradients of its widest tensors beside what was saved.
     working = (2 if training.bf16 else 4) * 2 * shape.intermediate + 16 * shape.hidden
     if layout.activation_checkpointing:
-        activations = tokens * (
-            shape.layers * _residual(training, layout) * shape.hidden + per_layer + working
-        )
+        kept = shape.layers * _residual(training, layout) * shape.hidden + per_layer
     else:
-        activations = tokens * (shape.layers * per_layer + working)
+        kept = shape.layers * per_layer
+    activations = tokens * (kept + working)
     copies = _buffers(training, layout)
     if layout.zero_stage is not None:
         # The fp32 gradients exist only during the update, when no activation does.
-        in_update = (
-            0 if layout.zero_stage == 3 else held.optimizer / 4 * (training.bf16 or layout.zero_stage > 0)
-        )
-        in_passes = held.gradients + copies + activations - in_update
+        has_fp32 = layout.zero_stage != 3 and (training.bf16 or layout.zero_stage > 0)
+        in_passes = held.gradients + copies + activations - held.optimizer / 4 * has_fp32
     elif share > budget:
         in_passes = held.gradients + copies + activations
     else:  # in a step's only pass, gradients take the place of activations layer by layer

@@ -40,10 +40,9 @@ class Sizing(Record):
         for corner in model_corners(config):
             try:
                 sizing.settings(corner)
+                return sizing
             except InputError as error:
                 refusals.append(error)
-            else:
-                return sizing
         raise refusals[0]
 
     def training(self, config: Config) -> Training:

@@ -13,7 +13,7 @@ from ..environment import home
 from ..errors import GradetuneError, InputError
 from ..registry.models import CHAMPION, model_named, uri_of, version_at
 from ..registry.store import client, every_page, reaching_mlflow
-from .decisions import Action, Decision, decisions_on, former_champions
+from .decisions import Action, Decision, decisions_on
 from .gate import GateResult, run_gate
 
 _MOST_ROLLBACKS = 200
@@ -38,7 +38,10 @@ class _Standing:
 
     @property
     def former(self) -> list[int]:
-        return [n for n in former_champions(self.decisions, self.champion) if n in self.versions]
+        """The champions before this one, oldest first. The alias may have been moved by hand since."""
+        moves = [one for one in self.decisions if one.action in ("promoted", "forced", "restored")]
+        line = [*moves[-1].former, moves[-1].version] if moves else []
+        return [n for n in (line[:-1] if line[-1:] == [self.champion] else line) if n in self.versions]
 
     def decision(self, version: int, action: Action, **more: Any) -> Decision:
         number = self.decisions[-1].number + 1 if self.decisions else 1

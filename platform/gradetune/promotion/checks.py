@@ -84,22 +84,18 @@ def no_worse(candidate: Predictions, champion: Predictions, config: GateConfig) 
     return _leads("champion", candidate, champion, "the champion", config.margin, config)
 
 
-def negation(candidate: Predictions, champion: Predictions, config: GateConfig) -> Check | None:
-    """None if no negated answer could have been graded too high."""
+def negation(
+    candidate: Predictions, champion: Predictions, probed: Sequence[Mapping[str, Any]], config: GateConfig
+) -> Check:
+    """`probed` is each one's result on the negated references, for data that lacks negated answers."""
     rows = candidate.negated
-    if not (candidate.truth.levels[rows] < len(candidate.scale) - 1).any():
-        return None
-    ours, theirs = (int((m.given.levels > m.truth.levels)[rows].sum()) for m in (candidate, champion))
-    return _no_rise(ours, theirs, int(rows.sum()), "negated answers are graded too high", config)
-
-
-def negation_by_probes(ours: Mapping[str, Any], theirs: Mapping[str, Any], config: GateConfig) -> Check:
-    """From each one's result on the negated references."""
-    what = "negated references, which stand in for the negated answers that the data lacks, get top marks"
-    return _no_rise(ours["top_marks"], theirs["top_marks"], ours["answers"], what, config)
-
-
-def _no_rise(ours: int, theirs: int, count: int, what: str, config: GateConfig) -> Check:
+    if (candidate.truth.levels[rows] < len(candidate.scale) - 1).any():
+        ours, theirs = (int((m.given.levels > m.truth.levels)[rows].sum()) for m in (candidate, champion))
+        count, what = int(rows.sum()), "negated answers are graded too high"
+    else:
+        ours, theirs = (result["top_marks"] for result in probed)
+        count = probed[0]["answers"]
+        what = "negated references, which stand in for the negated answers that the data lacks, get top marks"
     return Check.of(
         "negation",
         ours - theirs <= config.negation_margin * count + _ROUNDING,

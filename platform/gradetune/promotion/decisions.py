@@ -11,7 +11,6 @@ from ..records import Record
 
 _TAG = "gradetune.decision."
 Action = Literal["promoted", "forced", "refused", "restored", "rolled_back"]
-MADE_CHAMPION = ("promoted", "forced", "restored")
 
 
 def _user() -> str:
@@ -52,10 +51,3 @@ def decisions_on(versions: Iterable[Any]) -> list[Decision]:
         if key.startswith(_TAG)
     ]
     return sorted(found, key=lambda decision: (decision.number, decision.at))
-
-
-def former_champions(decisions: Iterable[Decision], champion: int | None) -> list[int]:
-    """The champions before this one, oldest first. The alias may have been moved by hand since the record."""
-    moves = [decision for decision in decisions if decision.action in MADE_CHAMPION]
-    line = [*moves[-1].former, moves[-1].version] if moves else []
-    return line[:-1] if line and line[-1] == champion else line

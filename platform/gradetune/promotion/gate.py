@@ -94,10 +94,9 @@ def _against_champion(
                 found.leave("unchecked", _AGAINST_CHAMPION, "The scales differ.")
             elif ours.held_out:
                 theirs = _Graded.by(model, ours.held_out.answers, {})
-                negation = checks.negation(ours.held_out, theirs.held_out, config)
                 found.checks += [
                     checks.no_worse(ours.held_out, theirs.held_out, config),
-                    negation or checks.negation_by_probes(ours.probed, theirs.probed, config),
+                    checks.negation(ours.held_out, theirs.held_out, (ours.probed, theirs.probed), config),
                 ]
     except Broken as error:
         found.leave("unchecked", _AGAINST_CHAMPION, str(error))
@@ -117,7 +116,8 @@ def _held_out(
         seen["champion"] = set(Evidence.of_version(champion).seen) if champion else None
     except NoEvidence as error:
         found.notes.append(
-            f"{error}, so answers that the champion trained on cannot be left out. That can only help the champion."
+            f"{error}, so answers that the champion trained on cannot be left out. "
+            "That can only help the champion."
         )
     hashes = [row_hash(answer) for answer in offered]
     known = set[str]().union(*filter(None, seen.values()))

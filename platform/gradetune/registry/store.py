@@ -30,11 +30,9 @@ def tracking_uri() -> str:
     mlflow = sys.modules.get("mlflow")
     if mlflow is not None and mlflow.is_tracking_uri_set():
         return str(mlflow.get_tracking_uri())
-    return os.environ.get("MLFLOW_TRACKING_URI") or _embedded_store()
-
-
-def _embedded_store() -> str:
-    """A `?` would end the path, and a `%` begin an escape."""
+    if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+        return uri
+    # A `?` would end the path, and a `%` begin an escape.
     return "sqlite:///" + re.sub("[?%]", lambda sign: quote(sign[0]), str(home() / "mlflow.db"))
 
 

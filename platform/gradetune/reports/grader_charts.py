@@ -11,6 +11,8 @@ from .held_out import ALL
 from .page import COLOURS, GREY, error_bars, label
 
 Held = Mapping[str, Any]
+_BASELINES = {"nssc": ("NSSC baseline", COLOURS[2]), "majority": ("commonest grade", GREY)}
+_SLICES = {"non_negation": ("no negation", COLOURS[0]), "negation": ("negation", COLOURS[3])}
 _SHARE = {"tickformat": ".0%"}
 _GUIDE = {"mode": "lines", "line": {"color": GREY, "dash": "dash"}}
 
@@ -19,18 +21,12 @@ def grader_charts(held: Held, scale: Sequence[str], target: float) -> dict[str, 
     splits = held["splits"]
     rivals = {"this grader": (splits, COLOURS[0])} | {
         name: ({split: held["baselines"][split][key]["scores"] for split in splits}, colour)
-        for key, name, colour in (
-            ("nssc", "NSSC baseline", COLOURS[2]),
-            ("majority", "commonest grade", GREY),
-        )
+        for key, (name, colour) in _BASELINES.items()
         if key in held["baselines"][ALL]
     }
     slices = {
         name: ({split: scores["slices"][key] for split, scores in splits.items()}, colour)
-        for key, name, colour in (
-            ("non_negation", "no negation", COLOURS[0]),
-            ("negation", "negation", COLOURS[3]),
-        )
+        for key, (name, colour) in _SLICES.items()
     }
     charts = {"baselines": _accuracies(rivals), "slices": _accuracies(slices)}
     charts |= {

@@ -26,6 +26,7 @@ def sweep_page(summary: Summary) -> str:
         published = [
             row for row in (summary["published"] or {}).get("rows", ()) if row["data"] in (None, data)
         ]
+        columns = [(split, m) for row in published for split, of in row["figures"].items() for m in of]
         sections.append(
             {
                 "number": number,
@@ -35,7 +36,7 @@ def sweep_page(summary: Summary) -> str:
                 "rows": list(_rows(cells, published)),
                 "splits": shown_splits(summary, data),
                 "all_splits": list(summary["splits"][data]),
-                "columns": _published_columns(published),
+                "columns": list(dict.fromkeys(columns)),
                 "published": published,
             }
         )
@@ -60,10 +61,6 @@ def _rows(cells: list[Any], published: list[Any]) -> Iterator[tuple[Any, Mapping
             if row["data"] and all(row[axis] in (None, cell[axis]) for axis in ("model", "variant")):
                 figures |= row["figures"]
         yield cell, figures
-
-
-def _published_columns(rows: list[Any]) -> list[tuple[str, str]]:
-    return list(dict.fromkeys((split, m) for row in rows for split, of in row["figures"].items() for m in of))
 
 
 def _against(summary: Summary, cells: list[Any], axis: str) -> Figure:

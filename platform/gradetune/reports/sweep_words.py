@@ -63,7 +63,10 @@ def _of_choices(summary: Summary) -> Iterator[str]:
             ):
                 yield "It is also the smallest model with a result."
         elif choice["smallest"] is None:
-            yield "To tell whether a smaller model is as good, the sweep needs five questions and a shared seed."
+            yield (
+                "To tell whether a smaller model is as good, "
+                "the sweep needs five questions and a shared seed."
+            )
         elif choice["smallest"] == choice["best"]:
             yield "Every smaller model is worse by more than noise."
         else:

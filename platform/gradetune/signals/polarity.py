@@ -5,22 +5,12 @@ from functools import cached_property, lru_cache
 from itertools import product, starmap, takewhile
 from typing import NamedTuple
 
+from . import lexicon
 from .clauses import Clause, read_clauses
-from .lexicon import (
-    CLAUSE_STARTERS,
-    CUES,
-    FUNCTION_WORDS,
-    LIGHT_WORDS,
-    ONLY,
-    PREPOSITIONS,
-    SUBJECTS,
-    VERB_CUES,
-    affirmative,
-    stem,
-)
+from .lexicon import affirmative, stem
 from .words import PAUSES, words_and_pauses
 
-_NO_CONTENT = FUNCTION_WORDS | CUES | PAUSES
+_NO_CONTENT = lexicon.FUNCTION_WORDS | lexicon.CUES | PAUSES
 
 
 def content_words(text: str, extra_cues: Collection[str] = ()) -> Iterator[tuple[str, bool]]:
@@ -39,15 +29,15 @@ def content_words(text: str, extra_cues: Collection[str] = ()) -> Iterator[tuple
         after = tokens[position + 1] if position + 1 < len(tokens) else "."
         if word == "nor" or (word == "than" and before == "rather") or (word == "of" and before == "instead"):
             negated, governed = True, False
-        elif word in CUES or word.endswith("n't") or word in extra_cues:
+        elif word in lexicon.CUES or word.endswith("n't") or word in extra_cues:
             rest = map(tokens.__getitem__, range(position + 1, len(tokens)))
             if not _negates_nothing(word, before, after, rest):
                 negated, governed = not negated, False
-        elif word in PAUSES or (word in CLAUSE_STARTERS and not (word in ("as", "so") and not governed)):
+        elif word in PAUSES or (word in lexicon.CLAUSE_STARTERS and (governed or word not in ("as", "so"))):
             negated = False
-        elif word in PREPOSITIONS and governed:
+        elif word in lexicon.PREPOSITIONS and governed:
             negated = False  # "not connected to the battery" negates the connection, not the battery
-        elif word not in FUNCTION_WORDS and (word, after) != ("going", "to"):
+        elif word not in lexicon.FUNCTION_WORDS and (word, after) != ("going", "to"):
             yield word, negated
             governed = True
 
@@ -62,15 +52,15 @@ def concept_words(text: str) -> list[str]:
 
 def _negates_nothing(cue: str, before: str, after: str, rest: Iterable[str]) -> bool:
     """True of "not only", and of a "No" that answers a yes/no question."""
-    if after in ONLY:
+    if after in lexicon.ONLY:
         return True
     if cue != "no" or before not in PAUSES:
         return False
-    if after in SUBJECTS or after in CLAUSE_STARTERS:
+    if after in lexicon.SUBJECTS or after in lexicon.CLAUSE_STARTERS:
         return True
     # "No copper does not rust" lacks a comma. It is no double negation.
-    clause = takewhile(lambda word: word not in PAUSES and word not in CLAUSE_STARTERS, rest)
-    return any(word in VERB_CUES or word.endswith("n't") for word in clause)
+    clause = takewhile(lambda word: word not in PAUSES and word not in lexicon.CLAUSE_STARTERS, rest)
+    return any(word in lexicon.VERB_CUES or word.endswith("n't") for word in clause)
 
 
 _LONGEST_SUBJECT = 8
@@ -204,7 +194,7 @@ def _neighbours(clauses: list[Clause], number: int) -> Iterator[str]:
 def _head(words: list[str], scope: int) -> list[int]:
     """The place of the one word that a denied clause makes a claim of, if there is any."""
     places = range(scope, len(words))
-    telling = [p for p in places if words[p] not in LIGHT_WORDS and not words[p].endswith("ly")]
+    telling = [p for p in places if words[p] not in lexicon.LIGHT_WORDS and not words[p].endswith("ly")]
     return [*(telling or places)][:1]
 
 

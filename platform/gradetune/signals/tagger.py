@@ -48,15 +48,8 @@ class Tagger:
     def version(self) -> str:
         """The algorithm number and a hash of the settings. Equal versions give equal tags."""
         # Spelt out, so that a setting added later does not change the version of a stored tagger.
-        c = self.config
-        settings = [
-            c.thresholds,
-            c.similarity,
-            c.negation_rule,
-            sorted(self._cues),
-            self._suffixes,
-            c.reference,
-        ]
+        c, cues = self.config, sorted(self._cues)
+        settings = [c.thresholds, c.similarity, c.negation_rule, cues, self._suffixes, c.reference]
         return f"{ALGORITHM}-{hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:12]}"
 
     @cached_property
@@ -84,8 +77,8 @@ class Tagger:
         candidates = references if self.config.reference == "closest" else references[:1]
         similarities = [self._similarity(_reference_words(text), answer_words) for text in candidates]
         reference = candidates[similarities.index(similarity := max(similarities))]
-        opposed = self.config.negation_rule and self.has_cue(_reference_words(reference)) != self.has_cue(
-            answer_words
+        opposed = self.config.negation_rule and (
+            self.has_cue(_reference_words(reference)) != self.has_cue(answer_words)
         )
         return reference, similarity, opposed
 

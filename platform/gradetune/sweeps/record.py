@@ -174,9 +174,6 @@ class Sweep(Experiment):
         study = self.study(search)
         return study.params(winner) if study and (winner := study.winner()) else None
 
-    def model_name(self, cell: int) -> str:
-        return str((self.best_settings(cell) or {}).get("model.name", self.cells[cell].config.model.name))
-
     def below(self, cell: int) -> list[int]:
         """The smaller sizes that search on the same data and variant, the largest of them first."""
         own = self.cells[cell]

@@ -117,6 +117,7 @@ def summarise(sweep: Sweep) -> dict[str, Any]:
 def _run(sweep: Sweep, run: Run, cost: Cost) -> Row:
     cell, study = sweep.cells[run.cell], sweep.study(run)
     trials, winner = (study.trials(), study.winner()) if study else ([], None)
+    shown = winner or next(iter(trials), None)
     return {
         **_labels(sweep, run.cell),
         "seed": run.seed,
@@ -127,9 +128,7 @@ def _run(sweep: Sweep, run: Run, cost: Cost) -> Row:
         "metric": cell.config.search.metric,
         "value": winner and winner.value,
         "started_from": study and study.description.start,
-        "workers": read_placement(study.trial_folder((winner or trials[0]).number))
-        if study and trials
-        else [],
+        "workers": read_placement(study.trial_folder(shown.number)) if study and shown else [],
         **cost._asdict(),
     }
 
@@ -160,7 +159,8 @@ class _Results:
             totals = np.array([run.tallies[split].sum(0) for run in runs.values()])
             scores[split] = {metric: spread(compute(metric, totals)) for metric in METRICS}
         training = np.mean([run.training for run in runs.values()], axis=0).tolist() if runs else (None, None)
-        best, name = self.sweep.best_settings(number), self.sweep.model_name(number)
+        best = self.sweep.best_settings(number)
+        name = str((best or {}).get("model.name", cell.config.model.name))
         return {
             **_labels(self.sweep, number),
             "name": name,
