@@ -136,5 +136,5 @@ def test_two_graders_are_compared_on_the_same_answers(tmp_path, capsys):
     untrained = {key: value for key, value in nssc().items() if key != "method"}
     assert gradetune.compare("nssc", good, data, settings=untrained)["differing"] == []
     coarse = trained("quiz", data, nssc(**{"data.ways": 2}))["model_uri"]
-    with pytest.raises(gradetune.InputError, match="do not compare"):
+    with pytest.raises(gradetune.InputError, match="cannot be compared"):
         gradetune.compare(good, coarse, data)

@@ -153,9 +153,9 @@ def test_a_grader_that_lost_a_weight_is_refused(folders, tmp_path, file):
 def test_grading_and_saving_a_network_import_neither_ray_nor_deepspeed(folders, tmp_path):
     script = """
 import pathlib, sys
-from gradetune.grader.grader import Grader
+from gradetune.grader.grader import BaseGrader
 for folder in sys.argv[2:]:
-    grader = Grader.load(folder)
+    grader = BaseGrader.load(folder)
     assert grader.grade([{"question": "Why?", "reference_answer": "Heat.", "student_answer": "sun"}])
     if network := getattr(grader.scorer, "network", None):
         network.save(pathlib.Path(sys.argv[1]), dict(network.named_parameters()))

@@ -52,7 +52,7 @@ def test_each_trial_gets_its_own_layout_and_keeps_it(begin, tmp_path):
     study.folder.write(
         "plan.json", study.sizing.model_copy(update={"hardware": roomy}).model_dump(mode="json")
     )
-    resumed = StudyRequest("tune", None, None, "a", None).resume()
+    resumed = StudyRequest("tune", None, None, "a", None).find()
     assert resumed.job(trials[0]).config == full.config
     assert resumed.job(Trial(number=2, params=trials[0].params)).config.cluster.workers == 1
 

@@ -33,12 +33,12 @@ def test_mlflow_is_blamed_only_for_what_fails_inside_it(tmp_path, monkeypatch):
     with pytest.raises(GradetuneError, match=r"^A file could not be used"), reaching_mlflow():
         (tmp_path / "absent").read_text()
 
-    def full(*_):
+    def full(*_, **__):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     (tmp_path / "file").touch()
     run = client().create_run(client().create_experiment("full", (tmp_path / "artifacts").as_uri()))
-    monkeypatch.setattr("shutil.copy2", full)
+    monkeypatch.setattr("shutil.copyfileobj", full)
     with pytest.raises(GradetuneError, match=r"^The disk is full"), reaching_mlflow():
         client().log_artifact(run.info.run_id, str(tmp_path / "file"))
 
