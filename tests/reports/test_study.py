@@ -198,7 +198,7 @@ def test_other_data_brings_groups_and_raters_and_private_answers_stay_out_of_mlf
     assert len(logged) == 4 and not any(quoted in file.read_text() for file in logged)
 
     for options, message in [
-        ({"output": tmp_path / "b.csv"}, "ends in .html"),
+        ({"output": tmp_path / "b.csv"}, "ends in one of .html"),
         ({"output": tmp_path / "b.csv/a.html"}, "Cannot write"),
         ({"version": 2}, "newest version"),
         ({"by": "school"}, "need --data"),

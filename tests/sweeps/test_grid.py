@@ -37,7 +37,7 @@ def read(tmp_path):
 
 def test_a_variant_goes_over_its_model_and_that_over_the_base(read):
     grid = read("train.batch_size=4")
-    cells = {cell.labels: cell for cell in grid.cells}
+    cells = {(*cell.labels.values(),): cell for cell in grid.cells}
     assert (grid.name, len(cells), grid.settings.seeds) == ("my-sweep", 8, (0, 1, 2))
     epochs = {(model, variant): cell.config.train.epochs for (model, _, variant), cell in cells.items()}
     assert epochs == {("0.60", "ALL"): 4, ("0.60", "CE"): 5, ("big", "ALL"): 3, ("big", "CE"): 5}
@@ -46,7 +46,7 @@ def test_a_variant_goes_over_its_model_and_that_over_the_base(read):
 
 
 def test_only_a_cell_with_a_budget_searches_and_never_what_its_variant_fixes(read):
-    cells = {cell.labels: cell for cell in read("search.trials=2").cells}
+    cells = {(*cell.labels.values(),): cell for cell in read("search.trials=2").cells}
     assert {labels[0]: cell.searches for labels, cell in cells.items()} == {"0.60": True, "big": False}
     ablated = cells["0.60", "beetle", "CE"].config
     assert (list(ablated.search.space), ablated.loss.lambda_, ablated.search.trials) == (["loss.tau"], 0, 2)
@@ -57,7 +57,10 @@ def test_pairs_pick_add_and_edit_labels(read):
     grid = read(
         "sweep.models=0.60,Qwen/Qwen3-4B", "sweep.variants=[CE]", "sweep.data=science", "sweep.seeds=7,8"
     )
-    assert [cell.labels for cell in grid.cells] == [("0.60", "science", "CE"), ("Qwen3-4B", "science", "CE")]
+    assert [(*cell.labels.values(),) for cell in grid.cells] == [
+        ("0.60", "science", "CE"),
+        ("Qwen3-4B", "science", "CE"),
+    ]
     assert grid.settings.seeds == (7, 8)
     edited = read("sweep.models.0.60.search.trials=9").cells[0]
     assert (edited.config.search.trials, edited.config.train.epochs) == (9, 4)
@@ -65,7 +68,10 @@ def test_pairs_pick_add_and_edit_labels(read):
 
 def test_another_model_or_file_does_not_keep_the_label_of_what_it_replaces(read, tmp_path):
     grid = read("model.name=someone/else", "sweep.data=beetle", data=answers_file(tmp_path / "mine.csv"))
-    assert [cell.labels for cell in grid.cells] == [("else", "mine", "ALL"), ("else", "mine", "CE")]
+    assert [(*cell.labels.values(),) for cell in grid.cells] == [
+        ("else", "mine", "ALL"),
+        ("else", "mine", "CE"),
+    ]
     assert {cell.model for cell in read("model.name=Qwen/Qwen3-8B").cells} == {"big"}
 
 

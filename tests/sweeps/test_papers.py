@@ -19,7 +19,9 @@ def test_each_published_row_belongs_to_one_cell_and_variants_differ(path):
     for row in grid.settings.published.rows:
         labels = row.model, row.data, row.variant
         matching = [
-            c for c in grid.cells if all(a in (None, b) for a, b in zip(labels, c.labels, strict=True))
+            c
+            for c in grid.cells
+            if all(a in (None, b) for a, b in zip(labels, c.labels.values(), strict=True))
         ]
         assert len(matching) == 1, row
     assert len({cell.config.model_dump_json() for cell in grid.cells}) == len(grid.cells)

@@ -176,7 +176,7 @@ def test_bf16_follows_the_fp32_gradient_and_trains(kind, lora):
     for _ in range(5):
         rig.engine.step(1.0)
         last, _ = accumulate(rig)
-    assert last.loss < 0.9 * first.loss
+    assert last["loss"] < 0.9 * first["loss"]
     assert {p.dtype for p in rig.network.parameters() if p.requires_grad} == {torch.float32}
 
 

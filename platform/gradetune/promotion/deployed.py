@@ -11,7 +11,7 @@ from ..data.scale import Scale
 from ..errors import GradetuneError, first_line
 from ..evaluation.predictions import Prediction, predictions_by
 from ..registry.store import fetched, shown
-from ..storage import scratch_folder
+from ..storage import copy_tree, scratch_folder
 
 
 class Broken(GradetuneError):
@@ -41,9 +41,9 @@ def deployed(mlflow: Any, version: Any) -> Iterator[Deployed]:
     with ExitStack() as stack:
         with _blaming(version.version, "load"):
             source = mlflow.get_model_version_download_uri(version.name, str(version.version))
-            # Through a link, since MLflow takes a `%` in a local path for an escape.
-            folder = stack.enter_context(scratch_folder()) / "model"
-            folder.symlink_to(stack.enter_context(fetched(source)))
+            folder = stack.enter_context(fetched(source))
+            if "%" in str(folder):  # MLflow takes it for an escape, even in a local path
+                copy_tree(folder, folder := stack.enter_context(scratch_folder()))
             stack.enter_context(_own_imports([path.name for path in (folder / "code").iterdir()]))
             model = Deployed(load_model(str(folder), suppress_warnings=True).get_raw_model(), version.version)
         stack.callback(model.close)
