@@ -25,7 +25,7 @@ test: install
 	$(BIN)/pytest
 
 test-slow: install
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

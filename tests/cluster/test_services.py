@@ -48,6 +48,7 @@ def listeners(head):
     return {ipaddress.ip_address(address.removeprefix("::ffff:")) for address in found}
 
 
+@pytest.mark.slow
 def test_a_job_on_two_workers_outlives_a_head_that_stayed_on_loopback(tmp_path, monkeypatch):
     outside = tmp_path / "outside.log"
     (tmp_path / "sitecustomize.py").write_text(

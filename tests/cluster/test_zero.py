@@ -75,6 +75,7 @@ def measured(local_ray, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", [name for name in TABLE if "bf16" not in name])
+@pytest.mark.slow
 def test_gradients_and_weights_equal_the_plain_loops(measured, name):
     found = measured[name]
     assert found["largest_gradient"] > 1e-2 and found["moved"] > 1e-4
@@ -84,18 +85,21 @@ def test_gradients_and_weights_equal_the_plain_loops(measured, name):
 
 
 @pytest.mark.parametrize("name", [name for name in TABLE if "bf16" not in name])
+@pytest.mark.slow
 def test_sharded_evaluation_and_the_export_give_the_plain_logits(measured, name):
     assert measured[name]["logits"] < 1e-5
     assert measured[name]["export"] < 1e-5
 
 
 @pytest.mark.parametrize("name", [name for name in TABLE if "bf16" in name])
+@pytest.mark.slow
 def test_bf16_follows_fp32(measured, name):
     found = measured[name]
     assert 1e-5 < found["gradient"] < 0.1 * found["largest_gradient"]
     assert found["export"] < 0.05
 
 
+@pytest.mark.slow
 def test_only_zero3_partitions_the_weights_as_they_load(measured):
     for name, found in measured.items():
         if name.startswith("2w"):

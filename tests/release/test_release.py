@@ -123,6 +123,7 @@ def test_a_study_stopped_in_mid_trial_resumes_from_its_checkpoint_to_the_same_gr
 
 
 @pytest.mark.usefixtures("local_ray")
+@pytest.mark.slow
 def test_a_stopped_sweep_resumes_to_the_same_results():
     outcome = gradetune.sweep(name="swept", resume=True)
     assert_holds(released.sweep_results(outcome), EXPECTED["sweep"])
@@ -130,6 +131,7 @@ def test_a_stopped_sweep_resumes_to_the_same_results():
 
 
 @pytest.mark.usefixtures("local_ray")
+@pytest.mark.slow
 def test_a_seeded_study_and_sweep_draw_the_same_trials_and_get_the_same_scores(root):
     study = gradetune.tune(released.study_config(root), name="new-study")
     assert_holds(released.study_results(study), EXPECTED["study"])

@@ -16,6 +16,8 @@ from studies import runs_of, versions_of
 
 HOSTILE = '<img src=x onerror="alert(1)">'
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def swept(local_ray, tmp_path_factory):
@@ -95,7 +97,6 @@ def test_each_sizes_winner_is_best_on_validation_and_grades_as_reported(swept, r
                 assert score["sd"] == pytest.approx(np.std(score["values"], ddof=1))
 
 
-@pytest.mark.slow
 def test_a_cell_is_the_train_command_with_its_settings(swept, result):
     settings = {key: swept[1][key] for key in ("train", "cluster", "data.source")}
     more = {"model.name": scaled_models()["small"], "loss.lambda": 0, "train.seed": 4}
@@ -164,7 +165,6 @@ def test_a_resume_refuses_other_settings_fewer_seeds_and_other_answers(swept, tm
     assert gradetune.sweep(config, settings=seeds, resume=True)["state"] == "complete"
 
 
-@pytest.mark.slow
 def test_a_variant_that_fails_leaves_its_reason_and_the_others_go_on(swept):
     variants = {
         "diverges": {"train.head_learning_rate": 1e38, "search.trials": 1},

@@ -68,6 +68,7 @@ def own_logits(folder, answers):
     return scorer.logits(answers, signals)[0] + spec.calibration.memory_weight * evidence
 
 
+@pytest.mark.slow
 def test_the_registered_average_gives_what_validation_scored(all_join, tmp_path):
     data = answers_file(tmp_path / "answers.csv")
     settings = averaging({"search.refit": False, "cluster.cpus_per_worker": None})
@@ -128,7 +129,7 @@ def test_each_member_is_refitted_and_a_lost_refit_is_made_again(all_join, tmp_pa
     # As if a partner's refit had kept the study from ever delivering.
     (folder.parent / "scores.json").unlink()
     alone = gradetune.tune(name="mean", resume=True, settings={"search.average": 1})
-    assert alone["averaged_trials"] == [] and Grader.load(folder).spec.weights == ()
+    assert alone["averaged_trials"] == [] and Grader.load(alone["model_uri"]).spec.weights == ()
 
 
 def test_a_first_trial_has_its_own_models_defaults_and_not_the_studys():

@@ -123,6 +123,7 @@ def test_a_trial_that_fails_leaves_its_reason_and_the_study_goes_on(data, caplog
     assert len(gradetune.grade(outcome["model_uri"], data).rows) == 88
 
 
+@pytest.mark.slow
 def test_nssc_alone_is_searched_within_a_time_budget(data):
     settings = {"method": "nssc", "model.name": str(shared_model("bert")), "search.minutes": 1e-6}
     assert len(gradetune.tune(data=data, settings=settings)["trials"]) == 1
@@ -141,6 +142,7 @@ def test_a_request_that_the_cluster_cannot_meet_starts_nothing(data):
     assert study_named("answers", "train") is None
 
 
+@pytest.mark.slow
 def test_a_pruned_ray_train_trial_frees_a_cluster_that_fits_one_trial(data):
     cpus = ray.cluster_resources()["CPU"]
     space = {"nssc.alpha": [0]}  # after the baseline, every answer gets the lowest grade
@@ -159,6 +161,7 @@ def test_a_pruned_ray_train_trial_frees_a_cluster_that_fits_one_trial(data):
     assert {group["state"] for group in ray.util.placement_group_table().values()} == {"REMOVED"}
 
 
+@pytest.mark.slow
 def test_training_outlasts_the_tracking_server_and_is_registered_later(data, tmp_path, monkeypatch):
     server = TrackingServer(tmp_path / "server")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", server.uri)

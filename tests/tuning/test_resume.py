@@ -64,6 +64,7 @@ def test_a_resume_that_fails_leaves_a_finished_run_finished(finished, monkeypatc
 
 
 @pytest.mark.usefixtures("local_ray")
+@pytest.mark.slow
 def test_the_registered_grader_follows_a_resume_with_another_average(tmp_path, monkeypatch):
     monkeypatch.setattr("gradetune.tuning.averaging._LEAST_GAIN", -1)  # tiny networks do not help each other
     search = {"search.space": {"train.seed": [0, 1]}, "search.trials": 2, "search.baseline": False}
