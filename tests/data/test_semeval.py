@@ -131,3 +131,36 @@ def test_a_damaged_zip(tmp_path):
     (tmp_path / "release.zip").write_bytes(b"PK\3\4 cut short")
     with pytest.raises(InputError, match=r"Cannot unpack .*release\.zip.*Download it again"):
         read_corpus(tmp_path / "release.zip", DataConfig())
+
+
+def with_parts(name="1.1", wording="Why?", parts="<response>less <b>dense</b></response>"):
+    feedback = "<response_feedback>Well done.</response_feedback><verdict>Correct</verdict>"
+    return f"""<question id="{name}"><questionText>{wording}</questionText>
+      <referenceAnswers><referenceAnswer>It is less dense.</referenceAnswer></referenceAnswers>
+      <studentAnswers><studentAnswer id="s1">
+        {parts}{feedback}<score>0.5</score>
+      </studentAnswer></studentAnswers></question>"""
+
+
+def test_of_an_answers_parts_only_the_response_is_its_text(read):
+    folders = ("training", "unseen_answers", "unseen_questions", "Held-Back")
+    files = {f"{folder}/1.xml": with_parts() for folder in folders}
+    answers = read(files, split_names={"Held-Back": "validation"}).answers
+    assert [answer.split for answer in answers] == ["train", "validation", "test_ua", "test_uq"]
+    assert {(answer.student_answer, answer.grade) for answer in answers} == {("less dense", "0.5")}
+
+
+def test_an_answers_parts_are_chosen_as_columns_are(read):
+    files = {"1.xml": with_parts(parts="<wrote>lighter</wrote>")}
+    with pytest.raises(InputError, match=r"has the parts wrote, .*data\.columns\.student_answer=NAME"):
+        read(files)
+    (answer,) = read(files, columns={"student_answer": "wrote", "grade": "verdict"}).answers
+    assert (answer.student_answer, answer.grade) == ("lighter", "Correct")
+    with pytest.raises(InputError, match=r"data\.columns\.grade=NAME"):
+        read(files, columns={"student_answer": "wrote", "grade": "absent"})
+
+
+def test_different_questions_that_share_an_id_stay_apart(read):
+    files = {"train/a.xml": with_parts(), "train/b.xml": with_parts(wording="How?")}
+    answers = read(files | {"unseen_answers/b.xml": with_parts(wording=" How? ")}).answers
+    assert [answer.question_key for answer in answers] == ["1.1", "1.1#2", "1.1#2"]

@@ -36,6 +36,9 @@ _SPLIT_NAMES = {name.replace("_", ""): name for name in SPLITS} | {
     "testunseenanswers": "test_ua",
     "testunseenquestions": "test_uq",
     "testunseendomains": "test_ud",
+    "unseenanswers": "test_ua",
+    "unseenquestions": "test_uq",
+    "unseendomains": "test_ud",
 }
 
 

@@ -1,23 +1,25 @@
-"""SemEval-2013 task 7's XML, in a folder, a zip or one file."""
+"""SemEval-2013 task 7's XML, in a folder, a zip or one file. SAF's variant of it has answers with parts."""
 
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from ...config.schema import DataConfig
+from ...config.schema import ColumnsConfig, DataConfig
 from ...errors import InputError, first_line
 from ..answers import SPLITS, Answer, Corpus
-from ..headers import require_split, split_named
+from ..headers import candidates, require_split, split_named
 from ..limits import WHOLE_FILE_BYTES, require_modest_archive, require_size
 
 _CORPORA = ("beetle", "scientsbank")
 _OUTSIDE_THE_SPLITS = {"extra", "reliability", "dependency", "__macosx"}
+_INLINE = {"p", "b", "i", "u", "em", "strong", "span", "sub", "sup", "br"}
+"""Markup within an answer's text, unlike a part such as `score`."""
 _REFERENCE_RANK = {"BEST": 0, "GOOD": 1, "MINIMAL": 2}
 
 
@@ -64,7 +66,7 @@ def _content(path: Path) -> bytes:
 
 
 def _read(root: Path, names: list[str], content: Callable[[str], bytes], config: DataConfig) -> Corpus:
-    files = [file for name in names if (file := _classify(name, root))]
+    files = [file for name in names if (file := _classify(name, root, config.split_names))]
     if not files:
         raise InputError(f"{root} holds no SemEval XML files and no tables. Give a zip that does.")
     corpus = _choose_corpus(root, files, config.corpus)
@@ -79,10 +81,23 @@ def _read(root: Path, names: list[str], content: Callable[[str], bytes], config:
         for file in sorted(
             files, key=lambda file: (SPLITS.index(file.split), PurePosixPath(file.name).name, file.name)
         )
-        for answer in _parse(content(file.name), f"{root}/{file.name}", file.split)
+        for answer in _parse(content(file.name), f"{root}/{file.name}", file.split, config.columns)
     ]
+    answers = _with_distinct_ids(answers)
     _refuse_copies(answers)
     return Corpus.of(corpus or (root.resolve().name if root.is_dir() else root.stem), answers)
+
+
+def _with_distinct_ids(answers: Sequence[Answer]) -> list[Answer]:
+    """Where different questions share an id, the second becomes `ID#2`, and so on."""
+    wordings: dict[str, list[list[str]]] = {}
+    distinct = []
+    for a in answers:
+        known, own = wordings.setdefault(a.question_id, []), a.question.split()
+        known += [own] * (own not in known)
+        place = known.index(own) if a.question_id else 0
+        distinct.append(replace(a, question_id=f"{a.question_id}#{place + 1}") if place else a)
+    return distinct
 
 
 def _refuse_copies(answers: Sequence[Answer]) -> None:
@@ -96,7 +111,7 @@ def _refuse_copies(answers: Sequence[Answer]) -> None:
             )
 
 
-def _classify(name: str, root: Path) -> _File | None:
+def _classify(name: str, root: Path, split_names: Mapping[str, str]) -> _File | None:
     *folders, file = (part.casefold() for part in PurePosixPath(name.replace("\\", "/")).parts)
     if _is_hidden([*folders, file]) or _OUTSIDE_THE_SPLITS.intersection(folders):
         return None
@@ -107,7 +122,8 @@ def _classify(name: str, root: Path) -> _File | None:
     ways = next((int(m[1]) for folder in folders if (m := re.fullmatch(r"([235])-?way", folder))), None)
     # A folder above that is merely called `test` says nothing of the data.
     telling = [*reversed(folders), *(folder for folder in reversed(above) if "unseen" in folder)]
-    split = next((split for folder in telling if (split := split_named(folder))), None)
+    own = {folder.casefold(): split for folder, split in split_names.items()}
+    split = next((split for folder in telling if (split := split_named(folder, own))), None)
     if split is None:
         # Answers in a folder such as `test-set` must not end up in training.
         for folder in folders:
@@ -128,7 +144,7 @@ def _choose_corpus(root: Path, files: list[_File], wanted: str | None) -> str | 
     return wanted.casefold()
 
 
-def _parse(content: bytes, origin: str, split: str) -> Iterator[Answer]:
+def _parse(content: bytes, origin: str, split: str, columns: ColumnsConfig) -> Iterator[Answer]:
     try:
         question = ElementTree.fromstring(content)
     except (ParseError, DefusedXmlException, ValueError, LookupError) as error:
@@ -146,17 +162,52 @@ def _parse(content: bytes, origin: str, split: str) -> Iterator[Answer]:
     if wording is None or not references:
         raise InputError(f"{origin} has no questionText or no referenceAnswer. Repair or remove the file.")
     for number, student in enumerate(question.iter("studentAnswer"), start=1):
+        text, grade = _text_and_grade(student, f"{origin}, answer {number}", columns)
         yield Answer(
             question=_text(wording),
             reference_answer=references[0],
             other_references=tuple(references[1:]),
-            student_answer=_text(student),
-            grade=student.get("accuracy", "").strip() or None,
+            student_answer=text,
+            grade=grade.strip() or None,
             id=student.get("id", ""),
             question_id=question.get("id", "").strip(),
             split=split,
             origin=f"{origin}, answer {number}",
         )
+
+
+def _text_and_grade(student: Element, origin: str, columns: ColumnsConfig) -> tuple[str, str]:
+    """An answer's child elements and attributes are found as a table's columns are.
+
+    An element with no text of its own is made of parts, and any but the response may hold the verdict.
+    """
+    has_parts = (
+        len(student) > 0 and not "".join([student.text or "", *(c.tail or "" for c in student)]).strip()
+    )
+    parts = [(child.tag, _text(child)) for child in student if has_parts]
+    cells = [*parts, *student.attrib.items()]
+
+    def find(column: str, among: Sequence[tuple[str, str]]) -> str | None:
+        names = [name for name, _ in among]
+        found = candidates(column, names, columns)
+        if len(found) > 1 or (not found and getattr(columns, column)):
+            raise InputError(
+                f"{origin} has {', '.join(names)}. Name the one that holds the {column.replace('_', ' ')} "
+                f"with data.columns.{column}=NAME."
+            )
+        return among[found[0]][1] if found else None
+
+    text = find("student_answer", parts) if has_parts else _text(student)
+    if text is None and all(name in _INLINE for name, _ in parts):
+        text = _text(student)
+    if text is None:
+        raise InputError(
+            f"{origin} has the parts {', '.join(name for name, _ in parts)}. Name the one that the student "
+            "wrote with data.columns.student_answer=NAME."
+        )
+    if columns.grade is None and "accuracy" in student.attrib:
+        return text, student.attrib["accuracy"]
+    return text, find("grade", cells) or ""
 
 
 def _text(element: Element) -> str:
