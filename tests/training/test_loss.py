@@ -3,7 +3,12 @@ import torch
 
 from gradetune.config.schema import LossConfig
 from gradetune.data.scale import Scale
-from gradetune.training.loss import LossTerms, contrastive_terms, diffcl_loss, is_contrastive
+from gradetune.training.loss import (
+    LossTerms,
+    contrastive_terms,
+    diffcl_loss,
+    ranked_probability_score,
+)
 from plain import plain_distance, plain_nce
 from tiny import SCALE
 
@@ -75,10 +80,22 @@ def test_bf16_embeddings_give_fp32_terms():
 
 
 def test_contrastive_needs_a_weight_and_a_term():
-    assert is_contrastive(LossConfig(nce=False)) and is_contrastive(LossConfig(distance=False))
-    assert not is_contrastive(LossConfig(nce=False, distance=False))
-    assert not is_contrastive(LossConfig.model_validate({"lambda": 0}))
+    assert LossConfig(nce=False).is_contrastive and LossConfig(distance=False).is_contrastive
+    assert not LossConfig(nce=False, distance=False).is_contrastive
+    assert not LossConfig.model_validate({"lambda": 0}).is_contrastive
 
 
 def test_equation_12_weighs_both_contrastive_terms_by_lambda():
     assert diffcl_loss(LossTerms(ce=1, nce=10, distance=100), LossConfig(**{"lambda": 0.5})) == 56
+
+
+def test_the_ordinal_term_grows_with_the_distance_in_points_and_is_least_for_the_true_probabilities():
+    scale = Scale.points([0, 1, 4])
+    sure = torch.eye(3) * 50
+    found = ranked_probability_score(sure, torch.zeros(3, dtype=torch.long), scale)
+    assert found.tolist() == pytest.approx([0, 0.5, 2])
+    truth = torch.tensor([0.2, 0.5, 0.3])
+    logits = truth.log().requires_grad_()
+    (ranked_probability_score(logits.expand(3, 3), torch.arange(3), scale) @ truth).backward()
+    assert logits.grad.abs().max() < 1e-6
+    assert diffcl_loss(LossTerms(ce=1, ordinal=2), LossConfig(ordinal=0.5)) == 2

@@ -3,6 +3,7 @@ import pytest
 
 from gradetune.config.schema import SearchConfig
 from gradetune.data.answers import Answer
+from gradetune.data.scale import Scale
 from gradetune.data.splits import TrainingData
 from gradetune.errors import InputError
 from gradetune.signals import nssc
@@ -94,3 +95,20 @@ def test_an_overconfident_network_is_cooled():
 def test_qwk_on_a_single_grade_is_refused():
     with pytest.raises(InputError, match="QWK is undefined"):
         validation_of([4] * 10, metric="qwk")
+
+
+def test_cut_points_spread_grades_that_crowd_toward_the_mean():
+    scale, random = Scale.points(range(6)), np.random.default_rng(0)
+    answers = [Answer("", "", "", str(random.integers(6)), question_id=str(n % 25)) for n in range(2000)]
+    data, signals = TrainingData(scale, [], answers), signals_of(*np.ones((2, 2000)))
+    seen = np.array([int(a.grade) for a in answers]) + random.normal(0, 2, len(answers))
+    logits = -((seen[:, None] - np.arange(6)) ** 2) / 8
+
+    def fitted(metric):
+        return Validation(data, SearchConfig(metric=metric, cut_points=True)).fit(
+            1, logits, signals, [(1, 0, 0)]
+        )
+
+    (for_qwk, spread), (for_rmse, nearest) = fitted("qwk"), fitted("rmse")
+    assert for_rmse.cut_points == pytest.approx([0.1, 0.3, 0.5, 0.7, 0.9]) and for_qwk.cut_points[0] > 0.15
+    assert spread["validation.qwk"] > nearest["validation.qwk"] + 0.02

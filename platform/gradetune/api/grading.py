@@ -16,7 +16,7 @@ from ..data.formats.sheet import Row, typed
 from ..data.scale import SEMEVAL, Scale, infer_scale, named_by
 from ..data.sources import Source, open_source
 from ..errors import InputError
-from ..grader.grader import ANSWERS_AT_ONCE, GRADED_COLUMNS, BaseGrader, Graded, untrained_spec
+from ..grader.grader import ANSWERS_AT_ONCE, BaseGrader, Graded, graded_columns, untrained_spec
 from ..grader.pretrained import fetch
 from ..grader.spec import BACKBONE, SPEC, GraderSpec
 from ..registry.models import grader_folder, is_mlflow_uri
@@ -141,6 +141,9 @@ def grading(
     with ExitStack() as stack:
         source = stack.enter_context(open_source(data, resolved.data))
         spec, folder, backbone = request.parts(source.answers())
+        if resolved.grade.probabilities and spec.method == "nssc":
+            raise InputError("--probabilities: NSSC alone gives none. Leave it out, or use another grader.")
+        columns = graded_columns(spec.scale, resolved.grade.probabilities)
         if spec.calibration.accuracy_above and spec.least_confidence(target) > 1:
             log.warning(
                 "Validation never reached the target accuracy, so every answer needs "
@@ -158,7 +161,7 @@ def grading(
         else:
             loaded = Grader(spec, folder, backbone)
             pairs = ((rows, loaded.grade(answers, target)) for rows, answers in _batches(source))
-        yield Results.of(source, GRADED_COLUMNS, _rows(pairs, spec.scale, counts), resolved), counts
+        yield Results.of(source, columns, _rows(pairs, spec.scale, columns, counts), resolved), counts
 
 
 def _batches(source: Source) -> Iterator[tuple[list[Row], list[Answer]]]:
@@ -169,12 +172,15 @@ def _batches(source: Source) -> Iterator[tuple[list[Row], list[Answer]]]:
 
 
 def _rows(
-    batches: Iterable[tuple[list[Row], list[Graded]]], scale: Scale, counts: Counter[str]
+    batches: Iterable[tuple[list[Row], list[Graded]]],
+    scale: Scale,
+    columns: Iterable[str],
+    counts: Counter[str],
 ) -> Iterator[Row]:
     for rows, graded in batches:
         for row, one in zip(rows, graded, strict=True):
             counts.update(answers=1, needs_review=int(one.needs_review), truncated=int(one.truncated))
-            name, *rest = one.columns().values()
+            name, *rest = one.columns(columns).values()
             # Points are text like any grade, except in a workbook, where they can be summed.
             yield (*row, typed(name, float(name), "General") if scale.numeric else name, *rest)
         if len(rows) == ANSWERS_AT_ONCE:

@@ -102,9 +102,18 @@ def train(words: Words = None, data: DataOption = None, name: Name = None, resum
 
 
 @_command(display.of_study)
-def tune(words: Words = None, data: DataOption = None, name: Name = None, resume: Resume = False) -> Result:
+def tune(
+    words: Words = None,
+    data: DataOption = None,
+    name: Name = None,
+    resume: Resume = False,
+    minutes: Annotated[
+        float | None,
+        typer.Option(metavar="N", help="How long the whole command may take.", show_default=False),
+    ] = None,
+) -> Result:
     """Search for the best grader, and register it as the challenger."""
-    return api.tune(data=data, name=name, resume=resume, **configuration(words))
+    return api.tune(data=data, name=name, resume=resume, minutes=minutes, **configuration(words))
 
 
 @_command(display.of_plan)
@@ -137,12 +146,16 @@ def grade(
     cluster: Annotated[
         bool, typer.Option("--cluster", help="Grade on Ray's workers, with Ray Data.")
     ] = False,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add a column with each grade's probability.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Add each answer's predicted grade, its confidence, and whether it needs review."""
     from ..api.grading import grading
 
-    emit_rows(grading(model, data, output, cluster=cluster, **configuration(words)), output, as_json)
+    given = configuration([*(words or ()), *["grade.probabilities=true"] * probabilities])
+    emit_rows(grading(model, data, output, cluster=cluster, **given), output, as_json)
 
 
 @_command(display.of_evaluation)

@@ -44,13 +44,35 @@ def of_study(result: Result) -> None:
 
     if "trials" in result:
         rows = [
-            [f"{t['number']}{' (paper)' * t['baseline']}", t["state"], t["epochs"], figure(t["value"])]
+            [
+                f"{t['number']}{' (paper)' * t['baseline']}",
+                t["model"],
+                t["state"],
+                t["epochs"],
+                figure(t["value"]),
+            ]
             for t in result["trials"]
         ]
-        print_table(["trial", "state", "epochs", f"validation {result['metric']}"], rows)
+        print_table(["trial", "model", "state", "epochs", f"validation {result['metric']}"], rows)
         settings = " ".join(f"{key}={brief(value)}" for key, value in result["best_params"].items())
-        print(f"Best: trial {result['best_trial']}, {settings}")
-        if averaged := result["averaged_trials"]:
+        if members := result["members"]:
+            print("The grader's members. Each row's scores are with those above it:")
+            rows = [
+                [
+                    m["trial"],
+                    m["member"],
+                    figure(m["value"]),
+                    figure(m["log_loss"]),
+                    f"{m['seconds_per_answer'] * 1000:.0f}",
+                ]
+                for m in members
+            ]
+            print_table(
+                ["trial", "member", f"validation {result['metric']}", "log loss", "ms an answer"], rows
+            )
+        else:
+            print(f"Best: trial {result['best_trial']}, {settings}")
+        if (averaged := result["averaged_trials"]) and not members:
             print(f"The grader, and its scores below, average trials {', '.join(map(str, averaged))}.")
     print_scores(result["metrics"])
     print(

@@ -131,7 +131,7 @@ class _Worker:
     def __call__(self, row: Mapping[str, Any]) -> dict[str, Any]:
         result: dict[str, Any]
         try:
-            result = {"graded": [one.columns() for one in self._grade(row["batch"])], "worker": self.name}
+            result = {"graded": [vars(one) for one in self._grade(row["batch"])], "worker": self.name}
         except GradetuneError as error:  # Ray would bury the message in a traceback
             result = {"error": str(error), "bad_input": isinstance(error, InputError)}
         return {"batch": row["batch"], "result": json.dumps(result)}

@@ -93,3 +93,9 @@ class LossConfig(FrozenModel):
     """CE weighs each grade by `share ** -class_balance`. At 1, rare and common grades count equally."""
     negated_copies: float = Field(0.0, ge=0, le=1)
     """Share of correct training answers that get a negated copy, graded contradictory or lowest."""
+    ordinal: float = Field(0.0, ge=0)
+    """Weight of the ranked probability score, a loss that knows the order. A new study on points takes 1."""
+
+    @property
+    def is_contrastive(self) -> bool:
+        return self.lambda_ > 0 and (self.nce or self.distance)

@@ -12,7 +12,7 @@ from .data import ColumnsConfig as ColumnsConfig
 from .data import DataConfig
 from .network import PAPER_LAMBDA as PAPER_LAMBDA
 from .network import SMALL_ENCODER, LossConfig, ModelConfig, PromptConfig
-from .search import Metric, SearchConfig
+from .search import Metric, SearchConfig, StackConfig
 from .signals import PAPER_NSSC, NsscConfig, TaggerConfig
 from .signals import PAPER_THRESHOLDS as PAPER_THRESHOLDS
 from .training import ClusterConfig, TrainConfig
@@ -45,6 +45,8 @@ class GateConfig(FrozenModel):
 class GradeConfig(FrozenModel):
     target_accuracy: float = Field(0.9, gt=0, le=1)
     """Answers need review below the confidence at which validation answers reached this accuracy."""
+    probabilities: bool = False
+    """Add a column with each grade's probability. `grade --probabilities` sets it."""
     escape_formulas: bool = True
     """In CSV output, put `'` before text that a spreadsheet would run as a formula."""
 
@@ -52,8 +54,8 @@ class GradeConfig(FrozenModel):
 class Config(FrozenModel):
     format: Literal[1] = 1
     """Version of the configuration's format."""
-    method: Literal["diffcl", "nssc"] = "diffcl"
-    """A trained network under an NSSC layer, or NSSC as a grader of its own."""
+    method: Literal["diffcl", "nssc", "stack"] = "diffcl"
+    """A trained network under an NSSC layer, NSSC as a grader of its own, or a stack with no network."""
     data: DataConfig = DataConfig()
     tagger: TaggerConfig = TaggerConfig()
     prompt: PromptConfig = PromptConfig()
@@ -63,6 +65,7 @@ class Config(FrozenModel):
     train: TrainConfig = TrainConfig()
     cluster: ClusterConfig = ClusterConfig()
     search: SearchConfig = SearchConfig()
+    stack: StackConfig = StackConfig()
     grade: GradeConfig = GradeConfig()
     gate: GateConfig = GateConfig()
 

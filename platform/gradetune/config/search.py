@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from ..records import FrozenModel
 
+ENTAILMENT_MODELS = tuple(f"cross-encoder/nli-deberta-v3-{size}" for size in ("base", "xsmall", "large"))
+
 
 class Dimension(FrozenModel):
     """The values that one key may take: a range, a list of choices, or ordered thresholds."""
@@ -48,15 +50,28 @@ class Dimension(FrozenModel):
 Metric = Literal["accuracy", "macro_f1", "weighted_f1", "qwk", "mae", "rmse"]
 
 
+class StackConfig(FrozenModel):
+    models: tuple[str, ...] = ENTAILMENT_MODELS
+    """Frozen encoders to try, in this order. One that is smaller than a model already scored is skipped."""
+    answers: int = Field(20_000, ge=10)
+    """The most training answers that the frozen model reads. A short budget lowers it."""
+
+
 class SearchConfig(FrozenModel):
     trials: int | None = Field(None, ge=1)
-    """Budget in trials. With no budget at all: 24 on GPUs, 4 on CPUs, 40 for `method: nssc`."""
+    """Budget in trials, not counting a stack's own. Unset: see [Searching](searching.md#the-budget)."""
     minutes: float | None = Field(None, gt=0)
     """Budget in time: no trial starts after it. Running trials and the refit still finish."""
+    total_minutes: float | None = Field(None, gt=0)
+    """Budget for the whole study, from start-up to registration, over all resumes. `--minutes` sets it."""
+    stack: bool = False
+    """Begin with a [stack](stack.md), and add networks to it. On by default, and with `--minutes`."""
     concurrency: int | None = Field(None, ge=1)
     """Most trials at once. Unset: all that fit on GPUs; on CPUs one per two CPUs, up to 4."""
     metric: Metric = "accuracy"
-    """The validation metric that chooses epochs and trials. With `method: nssc` the default is `qwk`."""
+    """The validation metric that chooses epochs and trials. On points, and for NSSC, it is `qwk`."""
+    cut_points: bool = False
+    """Grade by cut points on the expected grade, not by the likeliest grade. A new study on points does."""
     validation: Literal["both", "answers", "questions"] = "both"
     """Which held-out part the metric is taken on. `both` pools them."""
     space: dict[str, Dimension] | None = None

@@ -12,6 +12,11 @@ from .probes import Probe, make_probes
 _PROBED_QUESTIONS = 40
 
 
+def probes_for(test: Sequence[Answer], train: Sequence[Answer]) -> list[Probe]:
+    """They use the test answers' questions, or with no test split the training answers'."""
+    return make_probes(test or train, _PROBED_QUESTIONS)
+
+
 class RecordedGrades(Record):
     FILE: ClassVar[str] = "grades.json"
     test: tuple[Prediction, ...]
@@ -23,8 +28,7 @@ class RecordedGrades(Record):
 
     @classmethod
     def make(cls, grader: Any, test: Sequence[Answer], train: Sequence[Answer]) -> Self:
-        """The probes use the test answers' questions, or with no test split the training answers'."""
-        probes = make_probes(test or train, _PROBED_QUESTIONS)
+        probes = probes_for(test, train)
         probe_marks = predictions_by(grader, [probe.answer for probe in probes])
         began = time.monotonic()
         predictions = predictions_by(grader, test)

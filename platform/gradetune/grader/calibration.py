@@ -1,9 +1,12 @@
 """How far to trust a grade, as measured on validation answers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ..signals.nssc import cut
 
 FEWEST_ANSWERS = 20
 """An accuracy seen on fewer validation answers than this clears no answer from review."""
@@ -33,15 +36,27 @@ def probabilities(logits: NDArray[np.floating], temperature: float) -> NDArray[n
     return weights / weights.sum(axis=1, keepdims=True)
 
 
+def nll(logits: NDArray[np.floating], temperature: float, levels: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Each answer's log loss."""
+    return -np.log(probabilities(logits, temperature)[np.arange(len(levels)), levels].clip(min=1e-12))
+
+
+def decide(
+    calibrated: NDArray[np.float64], positions: Sequence[float], cut_points: Sequence[float]
+) -> NDArray[np.intp]:
+    """The likeliest levels, or with cut points the levels that the expected grades fall in."""
+    return cut(calibrated @ np.array(positions), cut_points) if len(cut_points) else calibrated.argmax(1)
+
+
 def fit_temperature(logits: NDArray[np.floating], levels: NDArray[np.intp]) -> float:
     """The temperature in [1/4, 20] that makes the true levels likeliest."""
     from scipy.optimize import minimize_scalar
     from scipy.special import log_softmax
 
-    def nll(log_temperature: float) -> float:
+    def loss(log_temperature: float) -> float:
         return -log_softmax(logits / np.exp(log_temperature), axis=1)[np.arange(len(levels)), levels].mean()
 
-    return float(np.exp(minimize_scalar(nll, bounds=(np.log(0.25), np.log(20)), method="bounded").x))
+    return float(np.exp(minimize_scalar(loss, bounds=(np.log(0.25), np.log(20)), method="bounded").x))
 
 
 def fit_memory_weight(
@@ -51,11 +66,11 @@ def fit_memory_weight(
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
-    def nll(factors: NDArray[np.float64]) -> float:
+    def loss(factors: NDArray[np.float64]) -> float:
         blended = factors[0] * logits.astype(np.float64) + factors[1] * evidence.astype(np.float64)
         return float(-log_softmax(blended, axis=1)[np.arange(len(levels)), levels].mean())
 
-    of_logits, of_evidence = minimize(nll, [1.0, 0.0], bounds=[(1 / 20, 4), (0, 10)]).x
+    of_logits, of_evidence = minimize(loss, [1.0, 0.0], bounds=[(1 / 20, 4), (0, 10)]).x
     return float(of_evidence / of_logits)
 
 

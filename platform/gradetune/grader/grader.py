@@ -1,8 +1,9 @@
 """A grader: tagger, prompt, network, NSSC and scale."""
 
 import shutil
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import mul
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,7 +18,7 @@ from ..signals.reading import SIGNAL_COLUMNS, read_signals
 from ..signals.tagger import Tagger
 from ..storage import scratch_folder
 from .pretrained import fetch, model_files
-from .spec import ADAPTER, BACKBONE, HEAD, MEMORY, GraderSpec
+from .spec import ADAPTER, BACKBONE, HEAD, MEMORY, STACK, GraderSpec
 
 ANSWERS_AT_ONCE = 4096
 GRADED_COLUMNS = {
@@ -29,6 +30,15 @@ GRADED_COLUMNS = {
     "reversed_concepts": "string",
     "truncated": "boolean",
 }
+
+
+def graded_columns(scale: Scale, probabilities: bool = False) -> dict[str, str]:
+    """The columns that grading on this scale adds, with their types."""
+    more = [
+        *["expected_grade"] * scale.numeric,
+        *(f"probability_{name}" for name in scale.names if probabilities),
+    ]
+    return GRADED_COLUMNS | dict.fromkeys(more, "double")
 
 
 @dataclass(frozen=True)
@@ -48,23 +58,28 @@ class Graded:
     """Those that just one of the answer and the reference negates."""
     truncated: bool = False
     """The answer or the reference lost tokens to the length limit."""
+    expected_grade: float | None = None
+    """On a scale of points, the mean of the points weighted by their probabilities."""
+    probabilities: dict[str, float] = field(default_factory=dict, hash=False)
+    """The calibrated probability of each grade of the scale. NSSC alone has none."""
 
-    def columns(self) -> dict[str, Any]:
-        return {column: getattr(self, column) for column in GRADED_COLUMNS}
+    def columns(self, names: Iterable[str] = GRADED_COLUMNS) -> dict[str, Any]:
+        """`names` are from `graded_columns`."""
+        cells = vars(self) | {f"probability_{name}": p for name, p in self.probabilities.items()}
+        return {name: cells.get(name) for name in names}
 
 
 class BaseGrader:
     """Needs neither Ray, DeepSpeed nor MLflow. `gradetune.Grader` adds loading from the registry."""
 
     def __init__(self, spec: GraderSpec, folder: Path | None, backbone: Path) -> None:
-        from .scorers import NetworkScorer, NsscScorer
+        from .scorers import NetworkScorer, NsscScorer, StackScorer
 
         self.spec, self._folder, self._backbone = spec, folder, backbone
         self._tagger = Tagger(spec.tagger)
         self._matcher = ConceptMatcher(spec.nssc, spec.concept_frequencies)
-        self.scorer = (
-            NetworkScorer(spec, folder) if folder and spec.method == "diffcl" else NsscScorer(spec, backbone)
-        )
+        trained = {"diffcl": NetworkScorer, "stack": StackScorer}.get(spec.method)
+        self.scorer = trained(spec, folder) if trained and folder else NsscScorer(spec, backbone)
 
     @classmethod
     def load(cls, model: str | Path) -> Self:
@@ -112,12 +127,21 @@ class BaseGrader:
                     missed_concepts=", ".join(read.match.missed),
                     reversed_concepts=", ".join(read.match.reversed),
                     truncated=cut,
+                    expected_grade=self._expected(answer, chances),
+                    probabilities={
+                        name: round(p, 4) for name, p in zip(self.scale.names, chances, strict=False)
+                    },
                 )
-                for answer, (level, confidence, cut), read in zip(
+                for answer, (level, confidence, cut, chances), read in zip(
                     part, self.scorer(part, signals), signals, strict=True
                 )
             ]
         return graded
+
+    def _expected(self, answer: Answer, chances: Sequence[float]) -> float | None:
+        if not (self.scale.numeric and chances):
+            return None
+        return round(sum(map(mul, chances, self.scale.values)) * self.scale.unit(answer), 4)
 
     def save(self, folder: str | Path) -> Path:
         """Write a copy that needs nothing outside the new folder."""
@@ -129,8 +153,9 @@ class BaseGrader:
             (partial / BACKBONE).mkdir(parents=True)
             for file in model_files(self._backbone):
                 shutil.copyfile(file, partial / BACKBONE / file.name)
-            if self._folder and self.spec.method == "diffcl":
-                shutil.copyfile(self._folder / HEAD, partial / HEAD)
+            if self._folder and self.spec.method != "nssc":
+                learnt = STACK if self.spec.method == "stack" else HEAD
+                shutil.copyfile(self._folder / learnt, partial / learnt)
                 if self.spec.calibration.memory_weight:
                     shutil.copyfile(self._folder / MEMORY, partial / MEMORY)
                 if (self._folder / ADAPTER).exists():

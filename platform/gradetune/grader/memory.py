@@ -36,15 +36,36 @@ class Memory:
     @classmethod
     def fit(cls, answers: Sequence[Answer], levels: NDArray[np.intp], level_count: int) -> Self:
         """Ridge regression onto how far each answer's level is from the levels' overall shares."""
+        return cls.cross_fit(answers, levels, level_count, [])[0]
+
+    @classmethod
+    def cross_fit(
+        cls,
+        answers: Sequence[Answer],
+        levels: NDArray[np.intp],
+        level_count: int,
+        foldings: Sequence[NDArray[np.intp]],
+        penalty: float = _RIDGE,
+    ) -> tuple[Self, list[NDArray[np.float32]]]:
+        """The memory of all the answers, and for each folding, their evidence from the other folds."""
         from scipy.sparse import csr_array
         from scipy.sparse.linalg import lsqr
 
         rows, all_keys, values = features(answers)
         keys, columns = np.unique(all_keys, return_inverse=True)
-        matrix = csr_array((values, (rows, columns)))
-        targets = np.eye(level_count)[levels]
-        weights = [lsqr(matrix, target, _RIDGE**0.5)[0] for target in (targets - targets.mean(0)).T]
-        return cls(keys, np.column_stack(weights).astype(np.float32))
+        matrix, targets = csr_array((values, (rows, columns))), np.eye(level_count)[levels]
+
+        def ridge(kept: NDArray[np.bool_], tolerance: float) -> NDArray[np.float32]:
+            part, centred = matrix[kept], targets[kept] - targets[kept].mean(0)
+            weights = [lsqr(part, target, penalty**0.5, tolerance, tolerance)[0] for target in centred.T]
+            return np.column_stack(weights).astype(np.float32)
+
+        evidence = [np.zeros(targets.shape, np.float32) for _ in foldings]
+        for scores, folds in zip(evidence, foldings, strict=True):
+            for held in (folds == fold for fold in np.unique(folds)):
+                if not held.all():
+                    scores[held] = matrix[held] @ ridge(~held, 1e-3)
+        return cls(keys, ridge(np.ones(len(answers), bool), 1e-6)), evidence
 
     def evidence(self, answers: Sequence[Answer]) -> NDArray[np.float32]:
         """[answers, levels]. All 0 for a question that is new."""

@@ -1,6 +1,9 @@
-"""The two ways from an answer and its signals to a level: a network under NSSC, or NSSC alone."""
+"""The ways from an answer and its signals to a level: a network, a stack, or NSSC alone."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,40 +16,111 @@ from ..data.answers import Answer
 from ..errors import GradetuneError, InputError, first_line
 from ..signals import nssc
 from ..signals.reading import Signals
-from ..signals.tagger import Tagger, Tagging
-from .calibration import probabilities
+from ..signals.tagger import Tagger
+from .calibration import decide, probabilities
 from .memory import Memory
-from .modeling.backbone import best_device, load_tokenizer
+from .modeling.backbone import best_device, grading_dtype, load_tokenizer
 from .modeling.embedding import Embedder
+from .modeling.entailment import FrozenEncoder
 from .modeling.network import Network, choose_packer
+from .modeling.packing import TOKENS_PER_PASS
 from .prompt import Prompt
-from .spec import ADAPTER, BACKBONE, MEMORY, GraderSpec
+from .spec import ADAPTER, BACKBONE, MEMORY, STACK, GraderSpec
+from .stack import Encoding, Stack
 
-_TOKENS_PER_PASS = 2048
+Logits = tuple[NDArray[np.float32], list[bool]]
+"""[answers, levels], and whether each input was cut."""
 
 
 class Scored(NamedTuple):
     level: int
     confidence: float | None
     cut: bool
+    probabilities: Sequence[float] = ()
+    """Of each level. NSSC alone has none."""
 
 
-class NetworkScorer:
+class LogitScorer(ABC):
+    """Adds its partners' logits to its own, and decides by the calibrated sum, under NSSC."""
+
     def __init__(self, spec: GraderSpec, folder: Path) -> None:
-        self.spec, self.device = spec, best_device()
-        tokenizer = load_tokenizer(folder / BACKBONE)
-        dtype = (
-            torch.bfloat16 if self.device.type == "cuda" and torch.cuda.is_bf16_supported() else torch.float32
+        self.spec = spec
+        self.ensemble_members = [
+            NetworkScorer(GraderSpec.load(own), own) for own in spec.ensemble_members(folder)
+        ]
+        if any(member.spec.scale != spec.scale for member in self.ensemble_members):
+            raise InputError(f"The grader in {folder} has a partner with other grades. Copy it again.")
+
+    @abstractmethod
+    def own_logits(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> Logits: ...
+
+    def weights(self, answers: Sequence[Answer]) -> NDArray[np.float32]:
+        """[answers or 1, members], with its own first."""
+        return np.array([self.spec.weights or (1.0,)], dtype=np.float32)
+
+    def __call__(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> list[Scored]:
+        spec, (own_weight, *weights) = self.spec, self.weights(answers).T[:, :, None]
+        logits, cut = self.own_logits(answers, signals)
+        logits = own_weight * logits
+        for weight, member in zip(weights, self.ensemble_members, strict=True):
+            tagger = Tagger(member.spec.tagger)
+            tagged = [
+                replace(read, tagging=tagger.tag(answer.references, answer.student_answer))
+                for answer, read in zip(answers, signals, strict=True)
+            ]
+            theirs, cut_there = member.own_logits(answers, tagged)
+            logits = logits + weight * theirs
+            cut = [here or there for here, there in zip(cut, cut_there, strict=True)]
+        if not np.isfinite(logits).all():
+            raise GradetuneError(
+                "The network's output is not finite, so nothing was graded. Train the grader again."
+            )
+        calibrated = probabilities(logits, spec.calibration.temperature)
+        levels = decide(calibrated, spec.scale.positions, spec.cut_points)
+        levels = nssc.adjust(levels, signals, spec.coefficients, spec.scale)
+        confidence = calibrated[np.arange(len(levels)), levels]
+        return list(map(Scored, levels.tolist(), confidence.tolist(), cut, calibrated.tolist()))
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f"The grader in {folder} is incomplete ({first_line(error)}). Copy it again."
+        ) from error
+
+
+class StackScorer(LogitScorer):
+    def __init__(self, spec: GraderSpec, folder: Path) -> None:
+        with _reading(folder):
+            self.stack = Stack.load(folder / STACK)
+        self.encoder = (
+            FrozenEncoder(folder / BACKBONE, spec.prompt.max_tokens, grading_dtype())
+            if spec.base_model
+            else None
         )
+        super().__init__(spec, folder)
+
+    def own_logits(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> Logits:
+        encoding = self.encoder.encode(answers, signals) if self.encoder else Encoding.none(len(answers))
+        return self.stack.logits(answers, signals, encoding).astype(np.float32), encoding.cut.tolist()
+
+    def weights(self, answers: Sequence[Answer]) -> NDArray[np.float32]:
+        known = super().weights(answers)
+        new = np.array(self.spec.new_weights or known[0], dtype=np.float32)
+        return np.where(self.stack.knows(answers)[:, None], known, new)
+
+
+class NetworkScorer(LogitScorer):
+    def __init__(self, spec: GraderSpec, folder: Path) -> None:
+        self.device, tokenizer = best_device(), load_tokenizer(folder / BACKBONE)
         if spec.lora and not (folder / ADAPTER).exists():
             raise InputError(f"The grader in {folder} is incomplete (it lacks {ADAPTER}/). Copy it again.")
-        try:
-            self.network = Network.load(folder, dtype, spec.pooling).to(self.device)
+        with _reading(folder):
+            self.network = Network.load(folder, grading_dtype(), spec.pooling).to(self.device)
             self.memory = Memory.load(folder / MEMORY) if spec.calibration.memory_weight else None
-        except (SafetensorError, OSError, ValueError, KeyError) as error:
-            raise InputError(
-                f"The grader in {folder} is incomplete ({first_line(error)}). Copy it again."
-            ) from error
         architecture = self.network.backbone.config
         self.prompt = Prompt(spec.prompt, tokenizer, architecture)
         shared = self.network.causal or spec.shared_prefix
@@ -56,54 +130,26 @@ class NetworkScorer:
                 f"The grader in {folder} needs the shared-prefix mask, which this version of transformers "
                 "does not pass on. Install the versions in the registered model's requirements.txt."
             )
-        self.ensemble_members = [
-            NetworkScorer(GraderSpec.load(own), own) for own in spec.ensemble_members(folder)
-        ]
-        if any(member.spec.scale != spec.scale for member in self.ensemble_members):
-            raise InputError(f"The grader in {folder} has a partner with other grades. Copy it again.")
-
-    def logits(
-        self, answers: Sequence[Answer], signals: Sequence[Signals]
-    ) -> tuple[NDArray[np.float32], list[bool]]:
-        """The network's logits, and which inputs were cut. Equal inputs are run once."""
-        return self._logits(answers, [s.tagging for s in signals])
+        super().__init__(spec, folder)
 
     @torch.no_grad()
-    def _logits(
-        self, answers: Sequence[Answer], taggings: Sequence[Tagging]
-    ) -> tuple[NDArray[np.float32], list[bool]]:
-        inputs = self.prompt.encode(answers, taggings, self.spec.exemplars)
+    def logits(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> Logits:
+        """The network's own. Equal inputs are run once."""
+        inputs = self.prompt.encode(answers, [read.tagging for read in signals], self.spec.exemplars)
         rows = {one: row for row, one in enumerate(dict.fromkeys(inputs))}
         distinct = list(rows)
         logits = np.empty((len(distinct), len(self.spec.scale)), dtype=np.float32)
-        for part in self.packer.split(distinct, range(len(distinct)), _TOKENS_PER_PASS):
+        for part in self.packer.split(distinct, range(len(distinct)), TOKENS_PER_PASS):
             logits[part] = (
                 self.network(self.packer.pack([distinct[i] for i in part], self.device))[0].cpu().numpy()
             )
-        if not np.isfinite(logits).all():
-            raise GradetuneError(
-                "The network's output is not finite, so nothing was graded. Train the grader again."
-            )
         return logits[[rows[one] for one in inputs]], [one.cut for one in inputs]
 
-    def _with_memory(self, logits: NDArray[np.float32], answers: Sequence[Answer]) -> NDArray[np.float32]:
-        if not self.memory:
-            return logits
-        return logits + self.spec.calibration.memory_weight * self.memory.evidence(answers)
-
-    def __call__(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> list[Scored]:
+    def own_logits(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> Logits:
         logits, cut = self.logits(answers, signals)
-        own_weight, *weights = self.spec.weights or (1.0,)
-        logits = own_weight * self._with_memory(logits, answers)
-        for weight, member in zip(weights, self.ensemble_members, strict=True):
-            tagger = Tagger(member.spec.tagger)
-            taggings = [tagger.tag(answer.references, answer.student_answer) for answer in answers]
-            theirs, cut_there = member._logits(answers, taggings)
-            logits = logits + weight * member._with_memory(theirs, answers)
-            cut = [here or there for here, there in zip(cut, cut_there, strict=True)]
-        levels = nssc.adjust(logits.argmax(1), signals, self.spec.coefficients, self.spec.scale)
-        confidence = probabilities(logits, self.spec.calibration.temperature)[np.arange(len(levels)), levels]
-        return list(map(Scored, levels.tolist(), confidence.tolist(), cut))
+        if self.memory:
+            logits = logits + self.spec.calibration.memory_weight * self.memory.evidence(answers)
+        return logits, cut
 
 
 class NsscScorer:

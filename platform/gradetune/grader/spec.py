@@ -16,15 +16,15 @@ from ..storage import write_atomically
 from .calibration import Calibration
 from .exemplars import Exemplars
 
-GRADER_FORMAT = 2
-"""Version 2 adds ensembles. A single network is still written as version 1."""
+GRADER_FORMAT = 3
+"""Version 2 adds averages, and 3 stacks and a network's cut points. A grader has the lowest that it needs."""
 SPEC, HEAD, BACKBONE, ADAPTER = "grader.json", "head.safetensors", "backbone", "adapter"
-MEMORY, PARTNERS = "memory.safetensors", "partners"
+MEMORY, STACK, PARTNERS = "memory.safetensors", "stack.safetensors", "partners"
 
 
 class GraderSpec(Record):
     NEWEST_FORMAT: ClassVar[int] = GRADER_FORMAT
-    method: Literal["diffcl", "nssc"]
+    method: Literal["diffcl", "nssc", "stack"]
     base_model: str
     scale: Scale
     tagger_algorithm: int = tagger.ALGORITHM
@@ -41,9 +41,12 @@ class GraderSpec(Record):
     lora: bool = False
     """The backbone is the pretrained one, and what it learnt is in the adapter."""
     weights: tuple[float, ...] = ()
-    """In an average, the weight of this network's logits and then of those of `partners/1`, 2 and so on."""
+    """In an average, the weight of its own logits and then of those of `partners/1`, 2 and so on."""
+    new_weights: tuple[float, ...] = Field((), exclude_if=lambda weights: not weights)
+    """In a stack with partners, what replaces `weights` for a question that it does not know."""
     token_frequencies: concepts.Frequencies = concepts.Frequencies()
     cut_points: tuple[float, ...] = ()
+    """On NSSC's score, or for the other methods on the expected grade, as a place on 0..1."""
     calibration: Calibration = Calibration()
     grade: GradeConfig
     html: Literal["auto", "strip", "keep"] = "keep"
@@ -65,7 +68,10 @@ class GraderSpec(Record):
         return [folder / PARTNERS / str(place) for place in range(1, len(self.weights))]
 
     def save(self, folder: Path) -> None:
-        write_atomically(folder / SPEC, self.model_dump_json(indent=1).encode())
+        is_third = self.method == "stack" or (self.method == "diffcl" and self.cut_points)
+        stored = self.model_copy(update={"format": 3 if is_third else 2 if self.weights else 1})
+        content = stored.model_dump_json(indent=1, exclude={"grade": {"probabilities"}})
+        write_atomically(folder / SPEC, content.encode())
 
     @classmethod
     def load(cls, folder: Path) -> "GraderSpec":

@@ -83,7 +83,7 @@ def _total(rows: Sequence[dict[str, Any]]) -> float | None:
 
 def _row(item: Item, sizing: Sizing) -> dict[str, Any]:
     config, hardware = item.config, sizing.hardware
-    if config.method == "nssc":
+    if config.method != "diffcl":
         config = with_overrides(config, {"train.epochs": 1})
     training, choice = sizing.training(config), sizing.choice(config)
     layout, memory = choice.layout, choice.memory

@@ -26,9 +26,9 @@ NO_TIMES = ("Times need bf16_tflops in a hardware profile.",)
 
 def trials_within(search: SearchConfig, seconds_each: float) -> int:
     """A budget in time is counted for `search.concurrency` trials at once, or else for one."""
-    if search.minutes is None:
+    if not (minutes := min(filter(None, (search.minutes, search.total_minutes)), default=None)):
         return search.trials or 1
-    in_time = math.ceil(search.minutes * 60 / seconds_each) * (search.concurrency or 1)
+    in_time = math.ceil(minutes * 60 / seconds_each) * (search.concurrency or 1)
     return min(in_time, search.trials or in_time)
 
 
@@ -50,8 +50,7 @@ def trial_seconds(training: Training, layout: ParallelLayout, hardware: Hardware
 
     tokens = training.share(training.batch.tokens, layout.workers)
     passes = math.ceil(tokens / layout.tokens_per_micro_batch)
-    contrastive = config.loss.lambda_ > 0 and (config.loss.nce or config.loss.distance)
-    forwards = 1 + layout.activation_checkpointing + (contrastive and passes > 1)
+    forwards = 1 + layout.activation_checkpointing + (config.loss.is_contrastive and passes > 1)
     step = forwards * through(tokens) + through(tokens, 1 if config.model.lora else 2)
     reductions = passes if (layout.zero_stage or 0) > 1 else 1
     step += width * training.trained * per_byte * (reductions + (layout.zero_stage != 3))

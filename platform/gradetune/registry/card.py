@@ -19,6 +19,7 @@ _LONGEST_DESCRIPTION = 5000
 _SECTIONS = {
     "diffcl": ("tagger.", "prompt.", "model.", "loss.", "nssc.", "train.", "grade."),
     "nssc": ("tagger.", "prompt.max_tokens", "model.revision", "nssc.", "grade."),
+    "stack": ("tagger.", "prompt.max_tokens", "model.revision", "stack.answers", "nssc.", "grade."),
 }
 
 
@@ -37,7 +38,7 @@ def model_card(
     questions = len({answer.question_key for answer in data.train})
     use = "then trained on too" if refitted else "not trained on"
     facts = {
-        "method": f"{config.method}, on {base.name if base.is_absolute() else base}",
+        "method": config.method + f", on {base.name if base.is_absolute() else base}" * bool(base.name),
         **({"averaged with": tags["averaged_with"]} if "averaged_with" in tags else {}),
         "grades, worst first (training answers)": ", ".join(f"{n} ({grades[n]})" for n in data.scale.names),
         "training data": f"{len(data.train)} answers to {questions} questions",

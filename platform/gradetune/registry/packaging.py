@@ -56,7 +56,7 @@ def save_pyfunc(grader: Path, target: Path, metadata: dict[str, str], card: str 
             loader_module=f"{package}.registry.pyfunc",
             data_path=str(placeholder),
             code_paths=[str(Path(scratch, package))],
-            signature=_signature(),
+            signature=_signature(grader),
             # Without a local suffix such as `+cpu`, which no index has.
             pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS.split()],
             metadata=metadata,
@@ -66,18 +66,20 @@ def save_pyfunc(grader: Path, target: Path, metadata: dict[str, str], card: str 
     shutil.copytree(grader, target / GRADER_PATH, copy_function=link_or_copy, dirs_exist_ok=True)
 
 
-def _signature() -> Any:
+def _signature(grader: Path) -> Any:
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
     from mlflow.types.schema import Array
 
-    from ..grader.grader import GRADED_COLUMNS
+    from ..grader.grader import graded_columns
+    from ..grader.spec import GraderSpec
 
+    outputs = graded_columns(GraderSpec.load(grader).scale)
     inputs = [ColSpec("string", name) for name in ("question", "reference_answer", "student_answer")]
     inputs.append(ColSpec(Array(DataType.string), "other_references", required=False))
     inputs.append(ColSpec("double", "max_grade", required=False))
     return ModelSignature(
         Schema(inputs),
-        Schema([ColSpec(kind, name) for name, kind in GRADED_COLUMNS.items()]),
+        Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
         ParamSchema([ParamSpec("target_accuracy", "double", 0.0)]),  # 0 stands for the grader's own
     )

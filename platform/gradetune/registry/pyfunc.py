@@ -1,13 +1,12 @@
 """What `mlflow.pyfunc.load_model` runs, from the copy of the package that the model carries."""
 
-from dataclasses import fields
 from typing import Any
 
 import pandas as pd
 from mlflow.exceptions import MlflowException
 
 from ..errors import InputError
-from ..grader.grader import BaseGrader, Graded
+from ..grader.grader import BaseGrader, graded_columns
 
 
 class GraderModel:
@@ -19,8 +18,10 @@ class GraderModel:
             graded = self.grader.grade(model_input, (params or {}).get("target_accuracy") or None)
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from error
-        columns = [field.name for field in fields(Graded)]
-        return pd.DataFrame([one.columns() for one in graded], index=model_input.index, columns=columns)
+        columns = list(graded_columns(self.grader.scale))
+        return pd.DataFrame(
+            [one.columns(columns) for one in graded], index=model_input.index, columns=columns
+        )
 
     def get_raw_model(self) -> BaseGrader:
         return self.grader

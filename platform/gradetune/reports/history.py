@@ -14,7 +14,7 @@ from ..evaluation.predictions import Predictions
 from ..signals.tagger import Tagger
 from ..training.records import Trial
 from ..training.validation import Validation
-from ..tuning.registration import Origin
+from ..tuning.registration import Origin, members
 from ..tuning.space import Space
 from ..tuning.study import Study
 
@@ -32,7 +32,10 @@ def search_history(origin: Origin) -> dict[str, Any]:
         "best_trial": winner.number,
         "best_epoch": winner.best.epoch if winner.best else None,
         "refitted": study.refits,
-        "average": {"trials": list(average.trials), "value": average.fit.value} if average else None,
+        "average": {"trials": list(average.trials), "value": average.fit.value}
+        if average and average.weights
+        else None,
+        "members": members(study, winner),
         "trials": [
             {
                 "number": trial.number,
@@ -55,7 +58,7 @@ def cost(origin: Origin) -> dict[str, Any]:
     """Training time is that of optimizer steps. Device time needs each trial's workers on record."""
     study, record = origin.study, origin.recorded_grades()
     runs = [(trial, study.trial_folder(trial.number)) for trial in study.trials()]
-    finals = [study.final_job(member).folder for member in study.members(origin.winner) if study.refits]
+    finals = [job.folder for job in study.refit_jobs(origin.winner)]
     refits = [(refit, folder) for folder in finals if (refit := Trial.read(folder))]
     held = [(_seconds(t), read_placement(folder)) for t, folder in [*runs, *refits] if t.epochs]
     known = all(workers for _, workers in held)
@@ -67,7 +70,7 @@ def cost(origin: Origin) -> dict[str, Any]:
         "epochs_saved": sum(
             study.job(trial).config.train.epochs - len(trial.epochs)
             for trial, _ in runs
-            if trial.state == "pruned"
+            if trial.state == "pruned" and not trial.out_of_time
         ),
         **{
             f"{device}_seconds": sum(s * w[f"{device}s"] for s, workers in held for w in workers)
@@ -118,7 +121,9 @@ def _lead_over_paper(study: Study, winner: Trial, scored: Sequence[Trial]) -> di
         return None
     data, search = study.data(), study.config.search
     counted = Validation(data, search).counted
-    rivals = [trial for trial in scored if not trial.baseline]
+    if study.stacks and (average := study.average(winner)):  # its grader is the stack with its partners
+        winner = winner.model_copy(update={"best": average.fit})
+    rivals = [winner if trial.number == winner.number else trial for trial in scored if not trial.baseline]
     baseline, *others = (
         Predictions.at_levels(data.validation, trial.best.predictions, data.scale)[counted]
         for trial in (paper, *rivals)

@@ -32,7 +32,8 @@ def search_charts(search: Search, scale: Sequence[str], method: str) -> dict[str
         charts["history"] = _history(search, scored, axis)
     if search["importance"]:
         charts["importance"] = _importance(search["importance"], len(scored) >= AMPLE_TRIALS)
-    with_lambda = [trial for trial in scored if "loss.lambda" in trial["params"]]
+    networks = [trial for trial in scored if trial["epochs"][0]["losses"]]
+    with_lambda = [trial for trial in networks if "loss.lambda" in trial["params"]]
     if len({trial["params"]["loss.lambda"] for trial in with_lambda}) > 1:
         places = [trial["params"]["loss.lambda"] for trial in with_lambda]
         layout = {"xaxis_title": "λ, the weight of the contrastive losses", "yaxis_title": axis}
@@ -41,8 +42,9 @@ def search_charts(search: Search, scale: Sequence[str], method: str) -> dict[str
         ).update_layout(layout)
     if method == "diffcl":
         charts["thresholds"] = _thresholds(search["similarity"], scale)
-        charts["loss"] = _curves(search, scored, "training cross-entropy", lambda e: e["losses"].get("ce"))
-        charts["validation"] = _curves(search, scored, axis, lambda e: e["value"])
+    if networks:
+        charts["loss"] = _curves(search, networks, "training cross-entropy", lambda e: e["losses"].get("ce"))
+        charts["validation"] = _curves(search, networks, axis, lambda e: e["value"])
     return charts
 
 

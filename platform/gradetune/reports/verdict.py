@@ -83,7 +83,7 @@ def _tuning(search: Figures) -> Iterator[tuple[Tone, str, str]]:
     if search["command"] == "train":
         yield "plain", "Nothing was tuned.", "This is one training run, with the settings that it was given."
     elif paper is None or paper["value"] is None:
-        why = "It was not among the trials." if paper is None else f"Its trial failed: {paper['reason']}"
+        why = "It was not among the trials." if paper is None else f"Its trial did not end: {paper['reason']}"
         yield "warn", "Tuning cannot be compared with the paper's setting.", why
     elif lead is None:
         text = f"No other trial beat its validation {metric} of {number(paper['value'])}."

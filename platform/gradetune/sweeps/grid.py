@@ -207,6 +207,11 @@ def _cell(labels: tuple[str, str, str], base: Settings, own: Settings) -> Cell:
             "search.average, search.first_trials: a sweep trains one network for each seed. "
             "Use `gradetune tune` for these, or make each entry a variant."
         )
+    if request.given.get("search.stack") or request.given.get("search.total_minutes"):
+        raise InputError(
+            "search.stack, search.total_minutes: these belong to `gradetune tune`. In a sweep, "
+            f"make method=stack a variant, and set the budget with {SWEEP}.gpu_hours."
+        )
     config = request.with_defaults(on_gpus=False, quietly=True)
     model, data, variant = labels
     return Cell(

@@ -182,7 +182,7 @@ class _Results:
             np.array([self.finished[c][seed].tallies[split] for seed in seeds]) for c in (first, second)
         )
         cells = self.sweep.cells[first], self.sweep.cells[second]
-        seeded = any(cell.config.method != "nssc" for cell in cells)
+        seeded = any(cell.config.method == "diffcl" for cell in cells)
         return Paired(one, other, self.answers[cells[0].data].sizes[split], seeded)
 
     def effects(self) -> list[Row]:

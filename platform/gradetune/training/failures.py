@@ -9,6 +9,10 @@ class TrialFailure(Exception):
     """These settings cannot be trained. The trial fails, and the study goes on."""
 
 
+class OutOfTime(Exception):
+    """The trial would not end within the study's budget. It keeps any epochs that it has scored."""
+
+
 class PassTooLarge(Exception):
     """A pass of several answers ran out of memory. The trial can go on from its checkpoint with fewer."""
 

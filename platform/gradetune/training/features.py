@@ -38,6 +38,7 @@ class Features:
             "nssc": job.config.nssc.model_copy(update=coefficients),
             "concept_frequencies": self.frequencies,
             "calibration": fit.calibration,
+            "cut_points": fit.cut_points,
         }
         return describe(job.config, self.data.scale).model_copy(update=learnt | more)
 

@@ -10,7 +10,7 @@ from ..evaluation.recorded_grades import RecordedGrades
 from ..evaluation.scores import per_split
 from ..grader.grader import BaseGrader
 from ..grader.pretrained import model_files
-from ..grader.spec import BACKBONE, GRADER_FORMAT, GraderSpec
+from ..grader.spec import BACKBONE, GraderSpec
 from ..storage import Folder, copy_tree, link_or_copy
 from .features import pretrained_files
 from .records import TEST_SCORES, Average, Job
@@ -32,7 +32,7 @@ def finalize(
     target.remove()
     with target.writing() as folder:
         _complete(job, epoch, folder)
-        if average:
+        if average and ensemble_members:
             spec = _averaged(GraderSpec.load(folder), average)
             spec.save(folder)
             for member, own in zip(ensemble_members, spec.ensemble_members(folder), strict=True):
@@ -50,6 +50,8 @@ def _complete(job: Job, epoch: int, folder: Path) -> None:
     """Copy the export, with the pretrained files that it lacks."""
     with job.export(epoch).reading() as export:
         copy_tree(export, folder)
+    if not job.config.model.name:
+        return
     has_weights = (folder / BACKBONE).exists()
     (folder / BACKBONE).mkdir(exist_ok=True)
     with pretrained_files(job) as files:
@@ -61,8 +63,9 @@ def _complete(job: Job, epoch: int, folder: Path) -> None:
 def _averaged(spec: GraderSpec, average: Average) -> GraderSpec:
     coefficients = dict(zip(("alpha", "beta", "gamma"), average.fit.coefficients, strict=True))
     changes = {
-        "format": GRADER_FORMAT,
         "weights": average.weights,
+        "new_weights": average.new_weights,
+        "cut_points": average.fit.cut_points,
         "nssc": spec.nssc.model_copy(update=coefficients),
         "calibration": replace(average.fit.calibration, memory_weight=spec.calibration.memory_weight),
     }

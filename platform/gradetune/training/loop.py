@@ -30,9 +30,10 @@ from .cache import known_tokens
 from .checkpoints import begin_checkpoint, load_checkpoint, save_checkpoint
 from .dataset import TrainDataset
 from .engine import Engine, StartEngine
-from .failures import PassTooLarge, TrialFailure, is_out_of_memory
+from .failures import OutOfTime, PassTooLarge, TrialFailure, is_out_of_memory
 from .features import Features, pretrained_files
-from .loss import LossTerms, contrastive_terms, diffcl_loss, is_contrastive, per_answer_terms
+from .loss import LossTerms, contrastive_terms, diffcl_loss, per_answer_terms
+from .pace import Pace
 from .records import Epoch, Job, Progress
 from .stop_signal import Heartbeat
 from .validation import Validation
@@ -71,19 +72,27 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
     group_size = settings.group_size or (SHARED_GROUP_SIZE if packer.mode == "shared" else 1)
     mixed = levels.tolist() if settings.mix_grades else None
     steps_per_epoch = math.ceil(len(levels) / settings.batch_size)
-    # A refit stops at the winner's best epoch, on the winner's schedule.
-    last_epoch = job.refit_of.epoch if job.refit_of else settings.epochs
     candidates = job.candidates or (config.nssc.coefficients,)
     direction = sign(config.search.metric)
 
     heartbeat = Heartbeat(job.study, job.folder)
+    pace = Pace(
+        job, engine, steps_per_epoch, validation_inputs, partial(predict, engine, packer, config=config)
+    )
     checkpoints, keep = job.folder / "checkpoints", settings.keep_checkpoints
     checkpoint = partial(save_checkpoint, checkpoints, engine, keep=keep)
     progress = load_checkpoint(checkpoints, engine)
     if first and progress.step:
         log.warning("%s resumes from step %d.", job.label, progress.step)
 
-    for epoch in range(len(progress.epochs) + 1, last_epoch + 1):
+    def scheduled_epochs() -> int:
+        return progress.limits.get("train.epochs", settings.epochs)
+
+    def last_epoch() -> int:
+        """A refit stops at the winner's best epoch, on the winner's schedule."""
+        return job.refit_of.epoch if job.refit_of else scheduled_epochs()
+
+    while (epoch := len(progress.epochs) + 1) <= last_epoch():
         inputs = dataset.inputs(epoch)
         if first and not progress.step and (cut := sum(one.cut for one in inputs)):
             log.warning("%d training answers or their references are cut to %d tokens.", cut, prompt.limit)
@@ -99,16 +108,25 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
                 raise TrialFailure(
                     f"The loss is {losses['loss']} at step {step + 1}. Lower train.learning_rate."
                 )
-            engine.step(lr_multiplier(step, steps_per_epoch * settings.epochs, settings))
+            engine.step(lr_multiplier(step, steps_per_epoch * scheduled_epochs(), settings))
             progress = _after_step(progress, losses, time.monotonic() - began)
-            stopped = first and heartbeat.stopped(progress.step, steps_per_epoch * last_epoch, losses["loss"])
+            if job.deadline:
+                if (
+                    paced := collectives.broadcast(pace.after_step(progress, time.monotonic() - began))
+                ) is None:
+                    raise OutOfTime
+                progress = paced
+            stopped = first and heartbeat.stopped(
+                progress.step, steps_per_epoch * last_epoch(), losses["loss"]
+            )
             if collectives.broadcast(stopped):
                 checkpoint(progress)
                 return
             if progress.step % settings.checkpoint_steps == 0 and progress.step % steps_per_epoch:
                 checkpoint(progress)
 
-        if epoch < last_epoch:
+        is_last = epoch == last_epoch()
+        if not is_last:
             complete_checkpoint = begin_checkpoint(checkpoints, engine, progress.step, epoch, keep)
         network.eval()
         # A refit has nothing to validate on, but its last update must not have broken the network either.
@@ -124,7 +142,7 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
             is_best = progress.best is None or direction * fit.value > direction * progress.best.value
         else:
             assert job.refit_of
-            fit, metrics, is_best = job.refit_of, {}, epoch == last_epoch
+            fit, metrics, is_best = job.refit_of, {}, is_last
         can_win = job.to_beat is None or direction * fit.value >= direction * job.to_beat
         if is_best and job.exports and can_win:
             spec = features.spec(job, fit, shared_prefix=packer.mode == "shared", exemplars=dataset.exemplars)
@@ -139,12 +157,11 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
             metrics=metrics,
             seconds=progress.seconds,
         )
-        progress = Progress(
-            step=progress.step, epochs=(*progress.epochs, summary), best=fit if is_best else progress.best
-        )
-        if epoch < last_epoch:
+        ended = {"epochs": (*progress.epochs, summary), "best": fit if is_best else progress.best}
+        progress = progress.model_copy(update=ended | {"loss_sums": (), "seconds": 0.0})
+        if not is_last:
             complete_checkpoint(progress)
-        yield progress, epoch == last_epoch
+        yield progress, is_last
 
 
 def accumulate_gradient(
@@ -177,7 +194,7 @@ def accumulate_gradient(
 
     with _own_passes(inputs, packer, config) as passes:
         contrastive, only_pass, h_gradient = LossTerms(), None, None
-        if is_contrastive(config.loss):
+        if config.loss.is_contrastive:
             only_pass = forward(0) if len(passes) == 1 else None
             with torch.no_grad():  # gradient caching: embed now, replay each pass with its graph below
                 parts = [(only_pass or forward(number))[1].detach() for number in range(len(passes))]

@@ -18,15 +18,17 @@ class LossTerms(NamedTuple):
     """InfoNCE, which draws answers of equal grade together."""
     distance: Any = 0.0
     """DIST, which draws near grades together and pushes far ones apart."""
+    ordinal: Any = 0.0
+    """The ranked probability score. It is not in the paper, and counts only where `loss.ordinal` is set."""
 
 
 def diffcl_loss(terms: LossTerms, config: LossConfig) -> Any:
-    """The paper's equation 12: L = CE + λ (NCE + DIST).
+    """The paper's equation 12, L = CE + λ (NCE + DIST), and our ordinal term.
 
     It must stay a weighted sum, since the loop takes the gradients of `per_answer_terms` and of
     `contrastive_terms` apart.
     """
-    return terms.ce + config.lambda_ * (terms.nce + terms.distance)
+    return terms.ce + config.lambda_ * (terms.nce + terms.distance) + config.ordinal * terms.ordinal
 
 
 def per_answer_terms(
@@ -39,12 +41,19 @@ def per_answer_terms(
 ) -> LossTerms:
     """One micro-batch's part of the terms that are a mean over the global batch's answers."""
     return LossTerms(
-        ce=torch.nn.functional.cross_entropy(logits, levels, level_weights, reduction="sum") / batch_size
+        ce=torch.nn.functional.cross_entropy(logits, levels, level_weights, reduction="sum") / batch_size,
+        ordinal=ranked_probability_score(logits, levels, scale).sum() / batch_size if config.ordinal else 0.0,
     )
 
 
-def is_contrastive(config: LossConfig) -> bool:
-    return config.lambda_ > 0 and (config.nce or config.distance)
+def ranked_probability_score(logits: Tensor, levels: Tensor, scale: Scale) -> Tensor:
+    """Each answer's squared gap between the predicted and the true cumulative distribution.
+
+    Each step of the scale counts by its width, with a mean of 1. Like CE, it is least for true probabilities.
+    """
+    widths = logits.new_tensor(scale.positions).diff() * (len(scale) - 1)
+    at_most = levels[:, None] <= torch.arange(len(scale) - 1, device=levels.device)
+    return (logits.softmax(dim=1).cumsum(dim=1)[:, :-1] - at_most.float()) ** 2 @ widths
 
 
 def contrastive_terms(h: Tensor, levels: Tensor, scale: Scale, config: LossConfig) -> LossTerms:

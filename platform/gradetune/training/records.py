@@ -1,5 +1,7 @@
 """What a trial is asked to do, and what it leaves in its folder. Nothing here imports torch."""
 
+import math
+import time
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, Literal
@@ -39,6 +41,9 @@ class Fit(FrozenModel):
     predictions: tuple[int, ...]
     logits: tuple[tuple[float, ...], ...] = ()
     """With the memory's evidence. Older studies have them only if they averaged their trials."""
+    cut_points: tuple[float, ...] = ()
+    fold_losses: tuple[tuple[tuple[int, float], ...], ...] = ()
+    """Of a stack: for each round of cross-validation, the size and mean log loss of each block of answers."""
 
 
 class Average(Record):
@@ -49,6 +54,12 @@ class Average(Record):
     weights: tuple[float, ...]
     fit: Fit
     metrics: dict[str, float]
+    new_weights: tuple[float, ...] = ()
+    """With a stack, what replaces `weights` for a new question."""
+    refits: tuple[int, ...] = ()
+    """With a stack, the partners that there is time to refit."""
+    steps: tuple[dict[str, float], ...] = ()
+    """With a stack, the validation metrics of it alone, and then with each further partner."""
 
 
 class Progress(Record):
@@ -61,6 +72,8 @@ class Progress(Record):
     loss_sums: tuple[float, ...] = ()
     """Over this epoch's steps so far: the loss, and then each of its `LossTerms`."""
     seconds: float = 0.0
+    limits: dict[str, int] = Field(default_factory=dict)
+    grading_seconds: float | None = None
 
 
 class Trial(Record):
@@ -77,6 +90,18 @@ class Trial(Record):
     """It failed for no known fault of its settings, so it keeps its checkpoint."""
     epochs: tuple[Epoch, ...] = ()
     best: Fit | None = None
+    limits: dict[str, int] = Field(default_factory=dict)
+    """The settings that it lowered to fit the study's time, by dotted key."""
+    grading_seconds: float | None = None
+    """In a study that stacks, how long its model takes to grade one answer."""
+
+    @property
+    def is_stack(self) -> bool:
+        return self.params.get("method") == "stack"
+
+    @property
+    def out_of_time(self) -> bool:
+        return self.state == "pruned" and bool(self.reason)
 
     @property
     def value(self) -> float | None:
@@ -100,6 +125,12 @@ class Job:
     """Train on the validation answers too, up to this fit's epoch, and keep what it chose."""
     to_beat: float | None = None
     """The best value among the trials that have ended. An epoch below it cannot win, and is not exported."""
+    deadline: float | None = None
+    """By this `time.time()` it must have ended, with time left to grade `answers_to_grade`."""
+    answers_to_grade: float = 0.0
+
+    def seconds_left(self, grading_seconds: float) -> float:
+        return (self.deadline or math.inf) - time.time() - grading_seconds * self.answers_to_grade
 
     def trial(self) -> Trial:
         trial = Trial.read(self.folder)

@@ -21,7 +21,7 @@ class Heartbeat:
     def __init__(self, study: Folder, trial: Folder) -> None:
         self._study, self._trial, self._due = study, trial, 0.0
 
-    def stopped(self, step: int, steps: int, loss: float) -> bool:
+    def stopped(self, step: int, steps: int, loss: float | None = None) -> bool:
         if time.monotonic() < self._due:
             return False
         self._due = time.monotonic() + 1

@@ -5,10 +5,11 @@ from contextlib import closing
 
 from . import collectives
 from .engine import StartEngine
-from .failures import trial_failure
+from .failures import OutOfTime, trial_failure
 from .loop import train
 from .nssc_fit import fit_nssc
 from .records import Job, Trial
+from .stack_fit import stack_trial
 
 
 def run_trial(job: Job, start_engine: StartEngine) -> Generator[Trial, None, None]:
@@ -19,12 +20,15 @@ def run_trial(job: Job, start_engine: StartEngine) -> Generator[Trial, None, Non
     trial = collectives.broadcast(job.trial())
     if trial.state != "running":
         return
+    without_network = {"nssc": fit_nssc, "stack": stack_trial}.get(job.config.method)
     try:
-        with closing(fit_nssc(job) if job.config.method == "nssc" else train(job, start_engine)) as epochs:
+        with closing(without_network(job) if without_network else train(job, start_engine)) as epochs:
             for progress, is_last in epochs:
                 changes = {
                     "epochs": progress.epochs,
                     "best": progress.best,
+                    "limits": progress.limits,
+                    "grading_seconds": progress.grading_seconds,
                     "state": "complete" if is_last else "running",
                 }
                 trial = trial.model_copy(update=changes)
@@ -32,6 +36,9 @@ def run_trial(job: Job, start_engine: StartEngine) -> Generator[Trial, None, Non
                     trial.write(job.folder)
                     _drop_outdated_exports(job, trial)
                 yield trial
+    except OutOfTime:
+        trial = trial.model_copy(update={"state": "pruned", "reason": "It would not end in the time left."})
+        yield trial.write(job.folder) if collectives.rank() == 0 else trial
     except Exception as error:
         if reason := trial_failure(error):
             trial.write(job.folder, state="failed", reason=reason)

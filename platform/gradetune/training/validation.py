@@ -12,8 +12,10 @@ from ..evaluation.metrics import Floats, Labels, compute, merit, summarise
 from ..grader.calibration import (
     Calibration,
     accuracy_above,
+    decide,
     fit_memory_weight,
     fit_temperature,
+    nll,
     probabilities,
 )
 from ..signals import nssc
@@ -23,13 +25,18 @@ from .records import Coefficients, Fit
 FOLDS = 5
 _BLOCKS = 25
 """Questions are dealt into this many blocks at most: the units of cross-fitting and of the jackknife."""
+_STRETCHES = np.linspace(1, 1.6, 7)
+"""Expected grades crowd toward the mean, which QWK punishes. Cut points undo that by one of these factors."""
 
 
 class Validation:
     """The validation answers, and which of them the objective is taken on."""
 
-    def __init__(self, data: TrainingData, config: SearchConfig) -> None:
-        unseen = np.array(data.unseen_question(), dtype=bool)
+    def __init__(
+        self, data: TrainingData, config: SearchConfig, unseen: NDArray[np.bool_] | None = None
+    ) -> None:
+        """`unseen` says which answers' questions were held out, where `data.train` cannot."""
+        unseen = np.array(data.unseen_question(), dtype=bool) if unseen is None else unseen
         self.parts = {
             "validation": np.ones_like(unseen),
             "validation_answers": ~unseen,
@@ -39,6 +46,7 @@ class Validation:
             "validation" if config.validation == "both" else f"validation_{config.validation}"
         ]
         self.truth, self.metric = Labels.of(data.validation, data.scale), config.metric
+        self._cuts = config.cut_points
         if not self.counted.any():
             raise InputError(
                 f"There are no validation answers for search.validation={config.validation}, with "
@@ -73,7 +81,7 @@ class Validation:
     def fit(
         self,
         epoch: int,
-        logits: NDArray[np.float32],
+        logits: NDArray[np.floating],
         signals: Sequence[Signals],
         candidates: Sequence[Coefficients],
         evidence: NDArray[np.float32] | None = None,
@@ -83,21 +91,14 @@ class Validation:
         if evidence is not None:
             weight = fit_memory_weight(logits, evidence, self.truth.levels)
             logits = logits + weight * evidence
-        adjusted = nssc.adjust(logits.argmax(1), signals, np.array(candidates), self.truth.scale)
-        counted = self.truth[self.counted]
-        tallies = np.array([counted.tally(levels[self.counted], self.blocks) for levels in adjusted])
-        chosen = choose(tallies, self.metric)
-        cross_fitted = adjusted[chosen].copy()
-        for fold in range(FOLDS):
-            rows = np.flatnonzero(self.counted)[self.blocks % FOLDS == fold]
-            others = np.arange(tallies.shape[1]) % FOLDS != fold
-            cross_fitted[rows] = adjusted[choose(tallies[:, others], self.metric), rows]
-        temperature = fit_temperature(logits, self.truth.levels)
-        rows, calibrated = np.arange(len(logits)), probabilities(logits, temperature)
-        confidence = calibrated[rows, cross_fitted]
-        nll = -np.log(calibrated[rows, self.truth.levels].clip(min=1e-12))
+        temperature, scale = fit_temperature(logits, self.truth.levels), self.truth.scale
+        calibrated, cuts = probabilities(logits, temperature), self._cut_points()
+        cut, levels = self._choose(np.array([decide(calibrated, scale.positions, points) for points in cuts]))
+        chosen, cross_fitted = self._choose(nssc.adjust(levels, signals, np.array(candidates), scale))
+        confidence = calibrated[np.arange(len(logits)), cross_fitted]
+        losses = nll(logits, temperature, self.truth.levels)
         log_losses = {
-            f"{part}.log_loss": float(nll[own].mean()) for part, own in self.parts.items() if own.any()
+            f"{part}.log_loss": float(losses[own].mean()) for part, own in self.parts.items() if own.any()
         }
         fit = Fit(
             epoch=epoch,
@@ -108,8 +109,29 @@ class Validation:
             ),
             predictions=tuple(cross_fitted.tolist()),
             logits=logits.astype(np.float64).round(4).tolist(),
+            cut_points=cuts[cut],
         )
         return fit, self.metrics(cross_fitted) | log_losses
+
+    def _cut_points(self) -> list[tuple[float, ...]]:
+        """The sets to choose from. The first gives the level nearest to the expected grade."""
+        if not self._cuts:
+            return [()]
+        scale = self.truth.scale
+        mean, even = np.array(scale.positions)[self.truth.levels].mean(), nssc.even_cut_points(scale)
+        return [tuple((mean + (even - mean) / stretch).tolist()) for stretch in _STRETCHES]
+
+    def _choose(self, options: NDArray[np.intp]) -> tuple[int, NDArray[np.intp]]:
+        """The best of [options, answers], and each answer's level from a choice made without its question."""
+        counted = self.truth[self.counted]
+        tallies = np.array([counted.tally(levels[self.counted], self.blocks) for levels in options])
+        chosen = choose(tallies, self.metric)
+        cross_fitted = options[chosen].copy()
+        for fold in range(FOLDS):
+            rows = np.flatnonzero(self.counted)[self.blocks % FOLDS == fold]
+            others = np.arange(tallies.shape[1]) % FOLDS != fold
+            cross_fitted[rows] = options[choose(tallies[:, others], self.metric), rows]
+        return chosen, cross_fitted
 
 
 def choose(tallies: Floats, metric: str) -> int:

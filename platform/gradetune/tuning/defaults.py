@@ -1,24 +1,31 @@
 """The default search space, and the settings that a study takes unless the user sets them.
 
-docs/accuracy.md and docs/performance.md have the measurements.
+docs/stack.md, docs/accuracy.md and docs/performance.md have the measurements.
 """
 
-from collections.abc import Collection
+import math
+from collections.abc import Callable, Collection
 
 from ..config.loading import Settings
-from ..config.schema import SMALL_ENCODER
-from ..config.search import Dimension
+from ..config.schema import PAPER_LAMBDA, SMALL_ENCODER, Config
+from ..config.search import ENTAILMENT_MODELS, Dimension
+from ..data.splits import TrainingData
+from ..training.validation import Validation
 from .space import COEFFICIENTS, THRESHOLDS
 
+_NSSC_LAYER = {
+    "nssc.alpha": Dimension(low=0.6, high=1.1),
+    "nssc.beta": Dimension(low=0.0, high=0.5),
+    "nssc.gamma": Dimension(low=0.0, high=0.6),
+}
 DEFAULT_SPACES = {
     "diffcl": {
         "loss.lambda": Dimension(low=0.0, high=1.5),
         "loss.tau": Dimension(low=0.03, high=1.0, log=True),
         THRESHOLDS: Dimension(quantiles=4),
-        "nssc.alpha": Dimension(low=0.6, high=1.1),
-        "nssc.beta": Dimension(low=0.0, high=0.5),
-        "nssc.gamma": Dimension(low=0.0, high=0.6),
+        **_NSSC_LAYER,
     },
+    "stack": _NSSC_LAYER,
     "nssc": {
         **dict.fromkeys(COEFFICIENTS, Dimension(low=0.0, high=1.0)),
         "nssc.consistency": Dimension(choices=("soft", "binary")),
@@ -27,6 +34,26 @@ DEFAULT_SPACES = {
     },
 }
 """The default search space of each method. `search.space` replaces it."""
+
+_BASE, _XSMALL, _ = ENTAILMENT_MODELS
+_WITH_ZERO = {"loss.lambda": Dimension(choices=(0.0, 0.1, 0.3, PAPER_LAMBDA, 1.0, 1.5))}
+_ANY_HARDWARE = {
+    "train.epochs": Dimension(low=2, high=6),
+    "prompt.max_question_tokens": Dimension(choices=(None, 32, 0)),
+}
+_SPACE_ON_CPUS = _ANY_HARDWARE | {
+    "model.name": Dimension(choices=(SMALL_ENCODER, _XSMALL, _BASE)),
+    "train.learning_rate": Dimension(low=3e-5, high=2e-4, log=True),
+    "train.head_learning_rate": Dimension(low=3e-4, high=3e-3, log=True),
+    "model.frozen_layers": Dimension(choices=(0, 4, 8), when={"model.name": [_XSMALL, _BASE]}),
+    "prompt.answer_first": Dimension(choices=(False, True)),
+    "model.pooling": Dimension(choices=("mean", "first")),
+}
+"""What the default search adds to DiffCL's space, unless the user has chosen the model or its prompt."""
+_SPACE_ON_GPUS = _ANY_HARDWARE | {
+    "train.learning_rate": Dimension(low=1e-5, high=1e-4, log=True),
+    "model.frozen_layers": Dimension(choices=(0, 7, 14)),
+}
 
 ON_GPUS: Settings = {"data.source": "scientsbank", "model.name": "Qwen/Qwen3-0.6B", "search.trials": 24}
 ON_CPUS: Settings = {"data.source": "sample", "model.name": SMALL_ENCODER, "search.trials": 4}
@@ -51,3 +78,72 @@ def for_model(name: str | None, given: Collection[str], searched: Collection[str
     if _ABOUT_LAYOUT.isdisjoint([*given, *searched]):
         own |= layout
     return {key: value for key, value in own.items() if key not in given}
+
+
+def for_scale(config: Config, data: TrainingData) -> Settings:
+    """Points are numbers, so a near miss is better than a far one."""
+    if not data.scale.numeric or config.method == "nssc":
+        return {}
+    validation = Validation(data, config.search)
+    has_qwk = len(set(validation.truth.values[validation.counted])) > 1
+    return {"search.metric": "qwk" if has_qwk else "rmse", "search.cut_points": True, "loss.ordinal": 1.0}
+
+
+_OWN_NETWORK = ("model.", "prompt.", "search.first_trials")
+_OWN_SEARCH = (
+    *_OWN_NETWORK,
+    "method",
+    "loss.",
+    "train.",
+    *(f"search.{key}" for key in ("trials", "minutes", "space", "baseline", "average")),
+    *(f"cluster.{key}" for key in ("workers", "zero_stage", "offload_optimizer", "ray_train")),
+)
+_ANY_SEARCH = ("train.seed", "train.precision")
+_MOST_DEFAULT_MINUTES, _CHARACTERS_A_MINUTE = 60, 150_000
+
+
+def own_search(given: Collection[str]) -> list[str]:
+    """The keys by which a user has described a search of networks, which is then all that the study does."""
+    return [key for key in given if key.startswith(_OWN_SEARCH) and key not in _ANY_SEARCH]
+
+
+def default_minutes(characters: int) -> int:
+    """On two cores, about what the stack needs for answers and references of so many characters."""
+    return min(math.ceil(3 + characters / _CHARACTERS_A_MINUTE), _MOST_DEFAULT_MINUTES)
+
+
+def for_stack(config: Config, given: Settings, on_gpus: bool, can_fetch: Callable[[str], bool]) -> Settings:
+    """What a study that stacks takes unless the user sets it. Models that cannot be had are left out."""
+    own: Settings = {"search.stack": True, "tagger.reference": "closest", "train.precision": "fastest"}
+    if "stack.models" not in given:
+        frozen = [config.model.name] if config.method == "stack" and config.model.name else ENTAILMENT_MODELS
+        own["stack.models"] = [model for model in frozen if model == config.model.name or can_fetch(model)]
+    if config.method == "stack":
+        return own | {"model.name": ""}
+    own["search.average"] = 3
+    space, recipes = DEFAULT_SPACES["diffcl"] | _WITH_ZERO, [dict[str, object]({"loss.lambda": 0.0})]
+    written = given.get("search.space") or {}
+    if not any(key.startswith(_OWN_NETWORK) for key in (*given, *written)):
+        if on_gpus:
+            space |= _SPACE_ON_GPUS
+        elif all(map(can_fetch, (SMALL_ENCODER, _XSMALL, _BASE))):
+            space |= _SPACE_ON_CPUS
+            own |= {"train.learning_rate": _MEASURED[SMALL_ENCODER][0], "train.head_learning_rate": 2e-3}
+            recipes = [_recipe(_XSMALL, epochs=3, frozen=0), _recipe(_BASE, epochs=3, frozen=6)]
+        elif not can_fetch(SMALL_ENCODER):
+            return own | {"method": "stack", "model.name": ""}
+    own["search.first_trials"] = [
+        kept for one in recipes if (kept := {k: v for k, v in one.items() if k not in given})
+    ]
+    own["search.space"] = {key: value.model_dump() for key, value in space.items() if key not in given}
+    return {key: value for key, value in own.items() if key not in given or key == "search.space"}
+
+
+def _recipe(model: str, epochs: int, frozen: int) -> Settings:
+    settings = {
+        "model.name": model,
+        "train.epochs": epochs,
+        "model.frozen_layers": frozen,
+        "loss.lambda": 0.0,
+    }
+    return settings | for_model(model, (), ()) | {"prompt.max_question_tokens": 0}

@@ -102,8 +102,9 @@ def _child(study: Study, trial: Trial, tags: dict[str, str], unfinished: Status)
     except InputError:  # its values do not go together, so it never had a tagger
         config = study.config
     params, ended = settings_of(config) | study.params(trial), trial.state != "running"
-    if not ended:  # the inner search may yet choose others
-        params = {key: value for key, value in params.items() if key not in COEFFICIENTS}
+    if not ended:  # the inner search, or the time left, may yet change these
+        open_keys = (*COEFFICIENTS, *("train.epochs", "stack.answers") * study.stacks)
+        params = {key: value for key, value in params.items() if key not in open_keys}
     curves = [
         {f"train.{name}": value for name, value in epoch.losses.items()}
         | epoch.metrics

@@ -4,11 +4,14 @@ import logging
 import math
 import time
 from collections.abc import Iterable
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
+from ..config.schema import Config
+from ..evaluation.metrics import sign
 from ..storage import Folder
 from ..training.records import Trial
 from ..training.worker_logs import read_worker_logs
@@ -20,12 +23,26 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 _LINE_SECONDS = 60
 _PATIENCE_SECONDS = 90
+_BUDGET = "budget"
 
 
 def brief(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{','.join(map(brief, value))}]"
     return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def model_label(config: Config) -> str:
+    """Without the folders above a local model, which say nothing to whoever gets the grader."""
+    model = PurePath(config.model.name or "")
+    return model.name if model.is_absolute() else str(model)
+
+
+def described(study: Study, trial: Trial) -> str:
+    name = (trial.params.get("model.name", study.config.model.name) or "").rpartition("/")[2]
+    if trial.params.get("method", study.config.method) != "stack":
+        return name
+    return f"stack with frozen {name}" if name else "stack of n-grams and signals"
 
 
 class ProgressDisplay:
@@ -40,6 +57,7 @@ class ProgressDisplay:
         self.waiting: dict[str, float] = {}
         self.notes: set[str] = set()
         self.line_due: dict[str, float] = {}
+        self.ended = 0
 
     def update(self, searchers: Iterable["StudySearcher"]) -> None:
         """Each study is shown while it runs, and once more after it has ended."""
@@ -50,15 +68,38 @@ class ProgressDisplay:
             if not self.has_ended.get(study):
                 self.has_ended[study] = searcher.ended
                 self._show_study(study)
+                self._show_budget(study, searcher.seconds_left())
+
+    def _show_budget(self, study: Study, left: float) -> None:
+        """The time left and the best so far: as a bar, or as a line each minute and after each trial."""
+        minutes, winner, metric = (
+            study.config.search.total_minutes,
+            study.winner(),
+            study.config.search.metric,
+        )
+        if not minutes:
+            return
+        text = f"{max(left, 0) / 60:.1f} of {minutes:g} minutes left."
+        if winner:
+            scored = [trial for trial in study.trials() if trial.value is not None]
+            best = max(scored, key=lambda trial: sign(metric) * (trial.value or 0))
+            text += f" Best so far: trial {best.number}, with validation {metric} {best.value:.4f}."
+        if _BUDGET not in self.tasks:
+            self.tasks[_BUDGET] = self.bars.add_task(text, total=round(minutes * 60))
+        self.bars.update(self.tasks[_BUDGET], completed=round(minutes * 60 - max(left, 0)), description=text)
+        now, ended = time.monotonic(), sum(state != "running" for _, state in self.told.values())
+        if self.bars.disable and (ended != self.ended or now > self.line_due.get(_BUDGET, 0)):
+            self.ended, self.line_due[_BUDGET] = ended, now + _LINE_SECONDS
+            log.info("%s", text)
 
     def _show_study(self, study: Study) -> None:
         trials = study.trials()
         for trial in trials:
             self._show(study, _label(study, trial), trial, study.trial_folder(trial.number))
         if study.refits and all(t.state != "running" for t in trials) and (winner := study.winner()):
-            for member in study.members(winner):
-                if refit := Trial.read(folder := study.final_job(member).folder):
-                    self._show(study, f"Refit of trial {member.number}", refit, folder)
+            for job in study.refit_jobs(winner):
+                if refit := Trial.read(job.folder):
+                    self._show(study, f"Refit of trial {refit.number}", refit, job.folder)
 
     def _show(self, study: Study, label: str, trial: Trial, folder: Folder) -> None:
         epochs, state = self.told.get(label, (0, None))
@@ -66,12 +107,13 @@ class ProgressDisplay:
         metric = study.config.search.metric
         if state is None:
             settings = " ".join(f"{key}={brief(value)}" for key, value in trial.params.items())
+            settings = f"A {described(study, trial)}." if trial.is_stack else settings
             log.info("%s starts%s. %s", label, " (the paper's setting)" * trial.baseline, settings)
         for note in read_worker_logs(folder) if trial.state == "running" or state != trial.state else ():
             if note not in self.notes:
                 self.notes.add(note)
                 log.warning("%s", note)
-        for epoch in trial.epochs[epochs:] if study.config.method == "diffcl" else ():
+        for epoch in (epoch for epoch in trial.epochs[epochs:] if epoch.losses):
             score = "" if epoch.value is None else f", validation {metric} {epoch.value:.4f}"
             log.info("%s, epoch %d: loss %.4f%s", label, epoch.number, epoch.losses["loss"], score)
         if trial.state == "running":
@@ -81,6 +123,8 @@ class ProgressDisplay:
                 self.bars.remove_task(self.tasks.pop(label))
             if trial.state == "failed":
                 log.warning("%s failed. %s", label, trial.reason)
+            elif trial.out_of_time:
+                log.info("%s is stopped. %s", label, trial.reason)
             elif trial.epochs[-1].value is not None:  # a refit has none
                 log.info("%s is %s, with %s %.4f.", label, trial.state, metric, trial.value)
 
@@ -100,8 +144,9 @@ class ProgressDisplay:
             return
         if label not in self.tasks:
             self.tasks[label] = self.bars.add_task(label, total=at["steps"])
+        doing = "reading the answers" if at["loss"] is None else f"loss {at['loss']:.3f}"
         self.bars.update(
-            self.tasks[label], completed=at["step"], description=f"{label}, loss {at['loss']:.3f}"
+            self.tasks[label], completed=at["step"], total=at["steps"], description=f"{label}, {doing}"
         )
         now = time.monotonic()
         if self.bars.disable and now > self.line_due.setdefault(label, now + _LINE_SECONDS):

@@ -1,7 +1,6 @@
 """Registering a finished study's winner, and finding the study of a registered version again."""
 
 from dataclasses import dataclass
-from pathlib import PurePath
 from typing import Any, Self
 
 from ..config.loading import with_overrides
@@ -19,6 +18,7 @@ from ..signals.tagger import Tagger
 from ..storage import Folder
 from ..training.records import Trial
 from .mlflow_sync import MlflowSync
+from .progress import described, model_label
 from .space import COEFFICIENTS
 from .study import Study, read_test_answers
 
@@ -74,7 +74,8 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
         "best_trial": winner.number,
         "best_params": chosen,
         "best_value": winner.value,
-        "averaged_trials": list(average.trials) if average else [],
+        "averaged_trials": list(average.trials) if average and average.weights else [],
+        "members": members(study, winner),
         "trials": [
             {
                 "number": trial.number,
@@ -84,10 +85,31 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
                 "reason": trial.reason or None,
                 "baseline": trial.baseline,
                 "epochs": len(trial.epochs),
+                "model": described(study, trial),
             }
             for trial in trials
         ],
     }
+
+
+def members(study: Study, winner: Trial) -> list[dict[str, Any]]:
+    """A stack's members in the order in which they joined, each with the validation scores of all so far."""
+    if not study.stacks or (average := study.average(winner)) is None:
+        return []
+    first = study.trials()[0]
+    steps = [(first, first.epochs[0].metrics)] * (first != winner)
+    steps += zip(study.members(winner), average.steps, strict=True)
+    part = {"both": "validation"}.get(kind := study.config.search.validation, f"validation_{kind}")
+    return [
+        {
+            "trial": trial.number,
+            "member": described(study, trial),
+            "value": metrics.get(f"{part}.{study.config.search.metric}"),
+            "log_loss": metrics[f"{part}.log_loss"],
+            "seconds_per_answer": trial.grading_seconds,
+        }
+        for trial, metrics in steps
+    ]
 
 
 def _registered_params(study: Study, winner: Trial) -> dict[str, Any]:
@@ -98,9 +120,7 @@ def _registered_params(study: Study, winner: Trial) -> dict[str, Any]:
 
 def _described(study: Study, trial: Trial) -> str:
     config = study.job(trial).config
-    model = PurePath(config.model.name or "")
-    name = model.name if model.is_absolute() else model
-    return f"trial {trial.number} on {name}, tagger {Tagger(config.tagger).version}"
+    return f"trial {trial.number} on {model_label(config)}, tagger {Tagger(config.tagger).version}"
 
 
 def _evidence_and_card(study: Study, winner: Trial, tags: dict[str, str]) -> tuple[Evidence, str]:

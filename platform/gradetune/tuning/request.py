@@ -1,11 +1,13 @@
 """From what a user asks for to a study: a new one with the defaults filled in, or the one to resume."""
 
 import logging
+import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -26,18 +28,28 @@ from ..data.answers import Answer
 from ..data.sources import read_corpus
 from ..data.splits import TrainingData, separate
 from ..errors import InputError
-from ..grader.pretrained import is_local
+from ..grader.pretrained import fetch, is_local
 from ..planning.sizing import Sizing, chosen_settings, cluster_hardware, left_to_plan
 from ..registry.packaging import code_version
 from ..storage import Folder
 from ..training.validation import Validation
-from .defaults import DEFAULT_SPACES, NSSC_TRIALS, ON_CPUS, ON_GPUS, for_model
+from .defaults import (
+    DEFAULT_SPACES,
+    NSSC_TRIALS,
+    ON_CPUS,
+    ON_GPUS,
+    default_minutes,
+    for_model,
+    for_scale,
+    for_stack,
+    own_search,
+)
 from .experiment import Experiment, as_name, checked_name, new_identity
 from .mlflow_sync import MlflowSync
 from .registration import register_winner
 from .space import COEFFICIENTS, check_space
-from .staging import pinned_revisions, stage_models
-from .study import Command, Study, StudyDescription, data_fingerprint
+from .staging import pinned_revisions, stack_sizes, stage_models
+from .study import CLOSING_SECONDS, Command, Study, StudyDescription, data_fingerprint
 
 if TYPE_CHECKING:
     from .searcher import ExperimentSearcher, StudySearcher
@@ -45,9 +57,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 E = TypeVar("E", bound=Experiment)
 _FIRST_TRIALS = "search.first_trials"
+_TOTAL = "search.total_minutes"
+_BUDGETS = ("search.trials", "search.minutes", _TOTAL)
 FREE_ON_RESUME = (
-    "search.trials",
-    "search.minutes",
+    *_BUDGETS,
     "search.concurrency",
     "search.average",
     "cluster.cpus_per_worker",
@@ -66,6 +79,7 @@ class Request(ABC, Generic[E]):
         name: str | None,
         settings: Mapping[str, Any] | None,
     ) -> None:
+        self.began = time.time()
         self.source, self.name = config, None if name is None else checked_name(name)
         self.overrides = flatten(settings or {}) | ({} if data is None else {"data.source": str(data)})
 
@@ -99,7 +113,7 @@ class Request(ABC, Generic[E]):
     @staticmethod
     def differences(asked: Config, stored: Config, keys: Collection[str], is_staged: bool) -> list[str]:
         # A job's folder is new each time, and with it the paths of what it holds.
-        paths = {"data.source", "cluster.storage", *["model.name"] * is_staged}
+        paths = {"data.source", "cluster.storage", *["model.name", "stack.models"] * is_staged}
         now, before = settings_of(asked), settings_of(stored)
         return [
             f"{key} was {before[key]!r}"
@@ -155,7 +169,9 @@ class StudyRequest(Request[Study]):
         if command == "train":
             if first:
                 log.warning("`gradetune train` leaves out search.first_trials. `gradetune tune` runs them.")
-            self.config = with_overrides(self.config, {_FIRST_TRIALS: [], "search.average": 1})
+            self.config = with_overrides(
+                self.config, {_FIRST_TRIALS: [], "search.average": 1, "search.stack": False, _TOTAL: None}
+            )
         check_space(self.config)
 
     @cached_property
@@ -167,9 +183,11 @@ class StudyRequest(Request[Study]):
         _ = self.data
 
     def begin(self, capacity: Capacity, identity: str | None = None) -> Study:
-        config = self.with_defaults(on_gpus=capacity.gpus > 0 and self.config.cluster.gpus_per_worker != 0)
-        lay_out(config.cluster, capacity, config.search.concurrency, config.search.trials)
-        data, sizing = self.data or StudyData.read(config), None
+        on_gpus, sizing = capacity.gpus > 0 and self.config.cluster.gpus_per_worker != 0, None
+        lay_out(self.config.cluster, capacity, None, None)
+        source = {"data.source": (ON_GPUS if on_gpus else ON_CPUS)["data.source"]}
+        data = self.data or StudyData.read(with_overrides(self.config, source))
+        config = self.for_data(data, on_gpus).with_defaults(on_gpus)
         if hardware := cluster_hardware(config, capacity):
             config = left_to_plan(config, self.given)
             sizing = Sizing.measure(config, data.training, hardware, config.search.trials)
@@ -184,8 +202,43 @@ class StudyRequest(Request[Study]):
             code_version=code_version(),
             revisions=pinned_revisions(config),
             staged_models=stage_models([config], folder / "models"),
+            sizes=stack_sizes(config),
         )
         return Study.write(folder, description, data.training, data.test, sizing)
+
+    def for_data(self, data: StudyData, on_gpus: bool) -> "StudyRequest":
+        """The same request, over the defaults that follow from its data and from whether it stacks."""
+        defaults = for_scale(self.config, data.training)
+        if "search.metric" in self.given and self.config.search.metric not in ("qwk", "mae", "rmse"):
+            defaults = {}
+        if self._stacks():
+            defaults |= for_stack(self.config, self.given, on_gpus, cache(_can_fetch))
+            if not on_gpus and all(self.given.get(key) is None for key in _BUDGETS):
+                answers = [*data.training.merged().train, *data.test]
+                minutes = default_minutes(sum(len(a.student_answer + a.reference_answer) for a in answers))
+                log.info("No budget was given, so this takes up to %d minutes. --minutes N sets it.", minutes)
+                defaults[_TOTAL] = minutes
+        if not defaults:
+            return self
+        base = defaults | merge_settings(self.source, None)
+        return StudyRequest(self.command, base, None, self.name, self.overrides)
+
+    def _stacks(self) -> bool:
+        config, own = self.config, own_search(self.given)
+        if self.command == "train" or (config.method == "nssc" and not config.search.stack):
+            return False
+        if "search.stack" in self.given:
+            if config.method != "diffcl" and config.search.stack != (config.method == "stack"):
+                raise InputError(f"search.stack: it follows from method={config.method}. Leave it out.")
+            return config.search.stack
+        if own and config.method == "diffcl" and not config.search.total_minutes:
+            log.info(
+                "Since %s is set, this study trains networks alone. With --minutes N or search.stack=true, "
+                "they join a stack, which usually grades better.",
+                own[0],
+            )
+            return False
+        return True
 
     def find(self) -> Study:
         name = self.name or (self.data.name if self.data else self._default_name())
@@ -199,6 +252,11 @@ class StudyRequest(Request[Study]):
         pairs = list(zip_longest(asked[_FIRST_TRIALS], stored[_FIRST_TRIALS]))
         if all(None not in (own, whole) and own.items() <= whole.items() for own, whole in pairs):
             ignored.add(_FIRST_TRIALS)  # the stored ones hold their models' defaults too
+        written = self.given.get("search.space") or {}
+        if study.stacks and all(
+            asked["search.space"].get(k) == stored["search.space"].get(k) for k in written
+        ):
+            ignored.add("search.space")  # the stored one holds the stack's own dimensions too
         is_staged = bool(study.description.staged_models)
         differing = self.differences(self.config, study.config, self.given.keys() - ignored, is_staged)
         if self.config.data.source is not None:
@@ -206,8 +264,17 @@ class StudyRequest(Request[Study]):
             if data_fingerprint(data.training, data.test) != study.description.data_fingerprint:
                 differing.append("the data had other answers")
         self.refuse_changes(study, differing, FREE_ON_RESUME)
+        changed = {key for key in free if free[key] != stored[key]}
+        if changed.intersection(_BUDGETS) and _TOTAL not in free:
+            free[_TOTAL] = None  # or the time that is spent would keep the new trials from starting
+        if study.stacks and study.is_closed() and changed:
+            free |= _to_reopen(study, free[_TOTAL] if _TOTAL in changed else None, changed)
         config = with_overrides(study.config, free)
-        if config.search.average != study.config.search.average:
+        if study.stacks:
+            if changed.intersection((*_BUDGETS, "search.average")):
+                generation = study.description.generation + study.is_closed()
+                study.change(generation=generation, searched=len(study.trials()))
+        elif config.search.average != study.config.search.average:
             check_space(config)
             if config.search.average > 1 and not study.can_average():
                 raise InputError(
@@ -230,8 +297,9 @@ class StudyRequest(Request[Study]):
 
     def searcher(self, study: Study, capacity: Capacity) -> "StudySearcher":
         from .searcher import StudySearcher
+        from .stack_searcher import StackSearcher
 
-        return StudySearcher(study, capacity)
+        return (StackSearcher if study.stacks else StudySearcher)(study, capacity, began=self.began)
 
     def register(self, study: Study, mlflow: MlflowSync) -> dict[str, Any]:
         return register_winner(study, mlflow)
@@ -266,6 +334,8 @@ class StudyRequest(Request[Study]):
         defaults = dict(ON_GPUS if on_gpus else ON_CPUS)
         if config.method == "nssc":
             defaults["search.trials"] = NSSC_TRIALS
+        if config.method == "stack":
+            defaults["model.name"] = next(iter(config.stack.models), "")
         set_trials = len(search.first_trials) + search.baseline
         if search.first_trials and (search.trials or set_trials) < set_trials:
             log.warning(
@@ -277,24 +347,25 @@ class StudyRequest(Request[Study]):
         defaults["search.trials"] = max(defaults["search.trials"], set_trials)
         if searched_models := (search.space or {}).get("model.name"):
             defaults["model.name"] = corners(config, "model.name")[1]
-        if search.minutes or self.command == "train":
+        if search.minutes or search.total_minutes or self.command == "train":
             del defaults["search.trials"]
         chosen = {key: value for key, value in defaults.items() if settings_of(config)[key] is None}
         model, measured = chosen.get("model.name") or config.model.name or "", {}
         if config.method == "diffcl" and not searched_models:
             measured = for_model(model, self.given, search.space or ())
         chosen |= measured
-        if chosen and not quietly:
-            listed = " ".join(f"{key}={value}" for key, value in chosen.items())
+        told = {key: value for key, value in chosen.items() if not (key == "model.name" and searched_models)}
+        if told and not quietly:
+            listed = " ".join(f"{key}={value}" for key, value in told.items())
             log.info("Defaults for %s: %s", "GPUs" if on_gpus else "CPUs", listed)
         if config.method == "diffcl":
             chosen[_FIRST_TRIALS] = [self._first_trial(own, model, measured) for own in search.first_trials]
-        varies = set(search.space or ()) - (set(COEFFICIENTS) if config.method == "diffcl" else set())
+        varies = set(search.space or ()) - (set(COEFFICIENTS) if config.method != "nssc" else set())
         if self.command == "train":
             chosen |= {"search.trials": 1, "search.minutes": None}
-        elif not varies:
+        elif not varies and not (config.method == "stack" and search.stack):
             # All trials after the baseline would be alike.
-            most = set_trials + (not search.first_trials)
+            most = 1 if config.method == "stack" else set_trials + (not search.first_trials)
             chosen["search.trials"] = min(search.trials or most, most)
             if not search.first_trials:
                 log.info(
@@ -311,6 +382,30 @@ class StudyRequest(Request[Study]):
         return own | {k: v for k, v in wanted.items() if k not in own and v != (plain | measured)[k]}
 
 
+def _to_reopen(study: Study, minutes: float | None, changed: set[str]) -> Settings:
+    """A stack that is made again needs time for the test, or it would leave out the networks that it has."""
+    winner = study.winner()
+    record = study.recorded_grades(winner) if winner else None
+    least = math.ceil((study.seconds() + 1.5 * (record.seconds if record else 0) + 2 * CLOSING_SECONDS) / 60)
+    if minutes is not None and minutes < least:
+        raise InputError(
+            f"--minutes counts all resumes together, and {study.title} has used {study.seconds() / 60:.1f}. "
+            f"Give {least} or more, to leave time to test a new grader."
+        )
+    if "search.average" in changed and changed.isdisjoint(_BUDGETS):
+        return {_TOTAL: None, "search.trials": max(sum(not trial.is_stack for trial in study.trials()), 1)}
+    return {}
+
+
+def _can_fetch(model: str) -> bool:
+    try:
+        fetch(model, weights=False)
+    except InputError as error:
+        log.warning("The search goes on without %s. %s", model, str(error).removeprefix("model.name: "))
+        return False
+    return True
+
+
 def _with_absolute_paths(settings: Settings) -> Settings:
     """A job's folder may be temporary, and trials run in yet another."""
 
@@ -324,6 +419,8 @@ def _with_absolute_paths(settings: Settings) -> Settings:
     settings = dict(settings)
     if "model.name" in settings:
         settings["model.name"] = model(settings["model.name"])
+    if isinstance(settings.get("stack.models"), list | tuple):
+        settings["stack.models"] = list(map(model, settings["stack.models"]))
     if isinstance(settings.get("cluster.storage"), str):
         settings["cluster.storage"] = Folder.at(settings["cluster.storage"]).root
     if isinstance(first := settings.get(_FIRST_TRIALS), list | tuple):

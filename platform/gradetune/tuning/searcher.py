@@ -3,6 +3,7 @@
 The refit and the finalizing are Tune trials too, so they reuse a warm actor and restart like any other.
 """
 
+import math
 import time
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -14,7 +15,7 @@ from ..cluster.layout import Capacity, lay_out
 from ..cluster.ray_train import release_workers
 from ..config.loading import with_overrides
 from ..errors import GradetuneError, InputError
-from ..training.records import Job, Trial
+from ..training.records import Average, Job, Trial
 from ..training.stop_signal import has_stop_signal, set_stop_signal
 from .averaging import choose_average
 from .sampler import Sampler, mode
@@ -68,8 +69,13 @@ class ExperimentSearcher(Searcher):
 
 
 class StudySearcher(ExperimentSearcher):
-    def __init__(self, study: Study, capacity: Capacity, neighbours: int | None = None) -> None:
-        """In a sweep, `neighbours` is how many trials of all its studies share the cluster's CPUs."""
+    def __init__(
+        self, study: Study, capacity: Capacity, neighbours: int | None = None, began: float | None = None
+    ) -> None:
+        """In a sweep, `neighbours` is how many trials of all its studies share the cluster's CPUs.
+
+        `began` is the `time.time()` at which the command started.
+        """
         super().__init__(BEST, mode(study.config.search))
         self.study, self.capacity, self._neighbours = study, capacity, neighbours
         self.ended = False
@@ -77,6 +83,8 @@ class StudySearcher(ExperimentSearcher):
         self._space = Space(study.config, study.data().train)
         self._sampler = Sampler(self._space) if self._space.outer else None
         self._clock_started = time.monotonic() - study.seconds()
+        minutes = study.config.search.total_minutes or math.inf
+        self.deadline = (began or time.time()) + minutes * 60 - study.seconds()
         self._running: dict[str, tuple[Task, int]] = {}
         """By Tune's id: the task, and how many of its size the cluster takes at once."""
         trials = self.past = study.trials()
@@ -88,6 +96,10 @@ class StudySearcher(ExperimentSearcher):
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._clock_started
+
+    def seconds_left(self) -> float:
+        """Of `search.total_minutes`. Infinite without it."""
+        return self.deadline - time.time()
 
     def begun(self) -> list["StudySearcher"]:
         return [self]
@@ -101,21 +113,17 @@ class StudySearcher(ExperimentSearcher):
             return None
         # Only a refit can start beside others once the budget is spent.
         busy = any(task.winner_folder or not task.job.refit_of for task, _ in self._running.values())
-        if not self._waiting and busy and not self.study.has_budget(self._started, self.seconds):
+        if not self._waiting and busy and not self._has_budget():
             return None
         if self.failure or has_stop_signal(self.study.folder):
             self.interrupted = not self.failure
             return self.FINISHED
-        while not self._waiting and self.study.has_budget(self._started, self.seconds):
+        while not self._waiting and self._has_budget():
             self._add_trial()
         prunable, search = False, self.study.config.search
         if self._waiting:
             trial = self._waiting.pop(0)
-            candidates = () if trial.baseline else self._space.candidates
-            leader = self.study.winner() if search.average == 1 else None
-            task = Task(
-                self.study.job(trial, candidates=candidates, to_beat=leader.value if leader else None)
-            )
+            task = self._trial_task(trial)
             prunable = search.prune and not trial.baseline and trial.params not in search.first_trials
         elif busy:
             return None
@@ -144,8 +152,8 @@ class StudySearcher(ExperimentSearcher):
                 else "its process was killed, perhaps for lack of memory, or its node was lost"
             )
             reason = f"It stopped {job.config.cluster.max_failures + 1} times: {cause}."
-            if task.winner_folder or job.refit_of:
-                remedy = f" {_WITHOUT_ENSEMBLE}" * (job.config.search.average > 1)
+            if task.winner_folder or (job.refit_of and not self.study.stacks):
+                remedy = f" {_WITHOUT_ENSEMBLE}" * (job.config.search.average > 1 and not self.study.stacks)
                 self._stop(GradetuneError(f"The winner's grader could not be made. {reason}{remedy}"))
                 return
             if trial.state == "running":
@@ -163,11 +171,20 @@ class StudySearcher(ExperimentSearcher):
         """Forget a task that was suggested and never started. A resume takes it up."""
         del self._running[trial_id]
 
+    def _has_budget(self) -> bool:
+        return self.study.has_budget(self._started, self.seconds)
+
+    def _trial_task(self, trial: Trial) -> Task:
+        candidates = () if trial.baseline else self._space.candidates
+        leader = self.study.winner() if self.study.config.search.average == 1 else None
+        return Task(self.study.job(trial, candidates=candidates, to_beat=leader.value if leader else None))
+
     def _add_trial(self) -> None:
         number = self._started
-        if number < len(set_points := self._set_points()):
-            params, baseline = set_points[number]
-            trial = Trial(number=number, params=params, draws=self._space.placed(params), baseline=baseline)
+        if point := self._set_point():
+            params, baseline = point
+            draws = {} if "method" in params else self._space.placed(params)
+            trial = Trial(number=number, params=params, draws=draws, baseline=baseline)
             self._introduce(trial)
         else:
             draws = self._sampler.ask(number) if self._sampler else {}
@@ -181,6 +198,10 @@ class StudySearcher(ExperimentSearcher):
             self._waiting.append(trial)
         trial.write(self.study.trial_folder(number))
         self._started += 1
+
+    def _set_point(self) -> tuple[dict[str, Any], bool] | None:
+        """The next trial's, unless it is to be drawn."""
+        return next(iter(self._set_points()[self._started :]), None)
 
     def _set_points(self) -> list[tuple[dict[str, Any], bool]]:
         """The first trials' settings, and whether each is the paper's."""
@@ -201,18 +222,14 @@ class StudySearcher(ExperimentSearcher):
         study, winner = self.study, self.study.winner()
         if winner is None or not study.finalizes or study.test_scores(winner) is not None:
             return None
-        if len(study.members(winner)) > study.config.search.average:  # the first release's resume lowered it
-            study.winner_folder(winner).remove()
-        if (
-            study.config.search.average > 1
-            and not (self._running or study.average(winner))
-            and (average := choose_average(study.job(winner), winner, study.trials(), self._space.candidates))
-        ):
+        if not study.stacks and len(study.members(winner)) > study.config.search.average:
+            study.winner_folder(winner).remove()  # the first release's resume lowered it
+        if not (self._running or study.average(winner)) and (average := self._average(winner)):
             average.write(study.winner_folder(winner))
         members, running = study.members(winner), [task.job.folder for task, _ in self._running.values()]
         jobs = [study.final_job(member) for member in members]
         for member, job in zip(members, jobs, strict=True):
-            if job.folder in running:
+            if job.folder in running or not job.refit_of:
                 continue
             trial = Trial.read(job.folder) or Trial(number=member.number, params=member.params).write(
                 job.folder
@@ -231,6 +248,11 @@ class StudySearcher(ExperimentSearcher):
             if running
             else Task(jobs[0], study.winner_folder(winner), study.average(winner), (*jobs[1:],))
         )
+
+    def _average(self, winner: Trial) -> Average | None:
+        if self.study.config.search.average == 1:
+            return None
+        return choose_average(self.study.job(winner), winner, self.study.trials(), self._space.candidates)
 
     def _laid_out(self, job: Job, alone: bool = False) -> tuple[Job, int]:
         """Testing an average takes long and runs `alone`, so it gets the CPUs that the trials shared."""

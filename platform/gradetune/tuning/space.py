@@ -66,6 +66,7 @@ _SAME_FOR_ALL_TRIALS = (
     "data.",
     "search.",
     "gate.",
+    "stack.",
     "method",
     "format",
     "train.workload.",
@@ -83,7 +84,7 @@ def check_space(config: Config) -> None:
     if problems:
         raise InputError("\n".join(f"search.space: {problem}" for problem in problems))
     _in_order(space)
-    if config.search.average > 1 and config.method != "diffcl":
+    if config.search.average > 1 and config.method == "nssc":
         raise InputError(
             "search.average: only networks are averaged, and method=nssc trains none. Set it to 1."
         )
@@ -114,7 +115,7 @@ class Space:
     def __init__(self, config: Config, train: Sequence[Answer]) -> None:
         self.config, self._settings = config, settings_of(config)
         space = config.search.space or {}
-        self.inner = {key: space[key] for key in COEFFICIENTS if key in space and config.method == "diffcl"}
+        self.inner = {key: space[key] for key in COEFFICIENTS if key in space and config.method != "nssc"}
         self.outer = {key: space[key] for key in _in_order(space) if key not in self.inner}
         self._similarities = Similarities(train)
 
@@ -169,6 +170,7 @@ class Space:
         params = {key: value if key in self.outer else self._settings[key] for key, value in paper.items()}
         if diffcl:
             params[_GROUP_SIZE] = 1
+            params |= {"loss.ordinal": 0.0} if self.config.loss.ordinal else {}
             params |= {
                 k: value for k, value in zip(COEFFICIENTS, (1.0, 0.0, 0.0), strict=True) if k in self.inner
             }

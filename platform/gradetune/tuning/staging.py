@@ -1,5 +1,6 @@
 """Making sure that every node, and every resume, trains the same pretrained model."""
 
+import json
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,16 +12,30 @@ from ..grader.pretrained import fetch, is_local, model_files
 from ..storage import Folder, copy_tree, downloaded_once
 
 
+def _models(config: Config) -> dict[str, str | None]:
+    """Each model that a study may load, with the revision that is asked for."""
+    frozen = dict.fromkeys(config.stack.models if config.search.stack else ())
+    return frozen | dict.fromkeys(filter(None, corners(config, "model.name")), config.model.revision)
+
+
 def pinned_revisions(config: Config) -> dict[str, str]:
-    """The commit of each hub model that a study may train. Refuses a model that cannot be had."""
-    models = dict.fromkeys(corners(config, "model.name"))
-    found = {model: fetch(model, config.model.revision, weights=False) for model in models}
+    """The commit of each hub model that a study may load. Refuses a model that cannot be had."""
+    found = {model: fetch(model, revision, weights=False) for model, revision in _models(config).items()}
     return {model: path.name for model, path in found.items() if not is_local(model)}
+
+
+def stack_sizes(config: Config) -> dict[str, int]:
+    """For each frozen model, its layers times their width squared."""
+    sizes = {}
+    for model in config.stack.models if config.search.stack else ():
+        shape = json.loads((fetch(model, weights=False) / "config.json").read_bytes())
+        sizes[model] = shape.get("num_hidden_layers", 1) * shape.get("hidden_size", 1) ** 2
+    return sizes
 
 
 def stage_models(configs: Iterable[Config], folder: Folder) -> dict[str, str]:
     """Copy each model that was given as a folder, and return its name within `folder`."""
-    models = dict.fromkeys(model for config in configs for model in corners(config, "model.name"))
+    models = dict.fromkeys(model for config in configs for model in _models(config))
     staged = {model: str(number) for number, model in enumerate(filter(is_local, models))}
     for model, copy in staged.items():
         with (folder / copy).writing() as path:

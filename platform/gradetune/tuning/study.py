@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, TypeAdapter
 
 from ..config.loading import Settings, with_overrides
-from ..config.schema import Config
+from ..config.schema import ClusterConfig, Config
 from ..data.answers import Answer, fingerprint
 from ..data.splits import TrainingData
 from ..evaluation.metrics import sign
@@ -17,12 +17,20 @@ from ..records import Record
 from ..storage import Folder
 from ..training.records import TEST_SCORES, Average, Job, Trial, read_training_data, write_training_data
 from .experiment import Experiment
+from .selection import best_stack
 from .space import COEFFICIENTS
 from .staging import KeptOnNode
 
 Command = Literal["train", "tune"]
 _ANSWERS = TypeAdapter(list[Answer])
 _LAYOUT, _FAILURE = "layout.json", "failure.json"
+_ONE_PROCESS: Settings = {
+    f"cluster.{key}": getattr(ClusterConfig(), key) for key in (*ClusterConfig.PLANNED, "ray_train")
+}
+CLOSING_SECONDS = 30
+"""To assemble the grader, load it, take the intervals and register it."""
+_TO_DELIVER = 3
+"""With no stack, time is kept for a trial, its refit and the test, each as long as the longest trial."""
 
 
 class StudyDescription(Record):
@@ -42,7 +50,11 @@ class StudyDescription(Record):
     start: dict[str, Any] | None = None
     """Another search's best settings, which the first trial takes."""
     generation: int = 0
-    """How often a resume has asked for another ensemble of the same trials. Each is a grader of its own."""
+    """How often a resume has asked for another ensemble, or a stack for more time. Each is a new grader."""
+    sizes: dict[str, int] = Field(default_factory=dict)
+    """For each of `stack.models`, a number in proportion to the time that it takes."""
+    searched: int = 0
+    """How many trials there were when a resume last changed a stack's budget."""
 
 
 class Study(Experiment):
@@ -91,6 +103,11 @@ class Study(Experiment):
         return self.description.command == "tune" and self.config.search.refit
 
     @property
+    def stacks(self) -> bool:
+        """Whether its grader is a stack, which networks may join."""
+        return self.description.command == "tune" and self.config.search.stack
+
+    @property
     def finalizes(self) -> bool:
         """A sweep's search only finds settings, which the sweep then trains with each seed."""
         return self.description.command == "train" or self.description.sweep is None
@@ -125,9 +142,7 @@ class Study(Experiment):
         if winner and self.test_scores(winner) is not None:
             return []
         folders = [self.trial_folder(trial.number) for trial in self.trials() if trial.lost]
-        folders += [
-            self.final_job(one).folder for one in (self.members(winner) if winner and self.refits else ())
-        ]
+        folders += [job.folder for job in (self.refit_jobs(winner) if winner else ())]
         return [
             (folder, trial) for folder in folders if (trial := Trial.read(folder)) and trial.state == "failed"
         ]
@@ -148,28 +163,29 @@ class Study(Experiment):
 
     def winner(self) -> Trial | None:
         """The ended trial that is best on validation; of equals, the first that ran to its end."""
+        if self.stacks:
+            return best_stack(self.trials())
         direction = sign(self.config.search.metric)
         scored = [trial for trial in self.trials() if trial.state != "running" and trial.value is not None]
         return max(scored, key=lambda t: (direction * (t.value or 0), t.state == "complete"), default=None)
 
     def params(self, trial: Trial) -> dict[str, Any]:
         """What the search chose for a trial, the inner search's coefficients included."""
-        return trial.params | (
-            dict(zip(COEFFICIENTS, trial.best.coefficients, strict=True)) if trial.best else {}
-        )
+        inner = dict(zip(COEFFICIENTS, trial.best.coefficients, strict=True)) if trial.best else {}
+        return trial.params | trial.limits | inner
 
     def job(self, trial: Trial, **more: Any) -> Job:
-        config = with_overrides(self.config, trial.params)
+        config = with_overrides(self.config, trial.params | trial.limits)
         model = config.model.name or ""
         staged = self.description.staged_models.get(model)
         if "model.revision" not in trial.params:
             config = with_overrides(config, {"model.revision": self.description.revisions.get(model)})
         given: dict[str, Any] = {
             "folder": self.trial_folder(trial.number),
-            "exports": not self.refits,
+            "exports": self.stacks or not self.refits,
             **more,
         }
-        if layout := self._layout(config, given["folder"]):
+        if layout := _ONE_PROCESS if config.method == "stack" else self._layout(config, given["folder"]):
             config = with_overrides(config, layout)
         models = self.folder / "models"
         if self.description.sweep:  # its folder holds `runs/KEY`
@@ -187,12 +203,22 @@ class Study(Experiment):
         return self._layouts[folder]
 
     def final_job(self, winner: Trial) -> Job:
-        """The job whose export is registered."""
-        if not self.refits:
+        """The job whose export is registered. A stack's partners are refitted only if time allows."""
+        if not self.refits or (self.stacks and not self._refits_partner(winner)):
             return self.job(winner)
-        return self.job(
-            winner, folder=self.folder / "refits" / f"{winner.number:04d}", exports=True, refit_of=winner.best
-        )
+        return self.job(winner, folder=self.refit_folder(winner), exports=True, refit_of=winner.best)
+
+    def refit_folder(self, trial: Trial) -> Folder:
+        return self.folder / "refits" / f"{trial.number:04d}"
+
+    def _refits_partner(self, trial: Trial) -> bool:
+        """One whose refit fails joins as it was trained."""
+        stack, refit = self.winner(), Trial.read(self.refit_folder(trial))
+        average = self.average(stack) if stack else None
+        return bool(average and trial.number in average.refits and not (refit and refit.state == "failed"))
+
+    def refit_jobs(self, winner: Trial) -> list[Job]:
+        return [job for member in self.members(winner) if (job := self.final_job(member)).refit_of]
 
     def winner_folder(self, winner: Trial) -> Folder:
         """Holds `grader/` and its test scores. A study that is given more trials may find a new winner."""
@@ -232,9 +258,24 @@ class Study(Experiment):
 
     def has_budget(self, started: int, seconds: float) -> bool:
         """Whether another trial may start. The first always may."""
+        if self.stacks:  # its searcher decides, by the speeds that it measures
+            return not self.is_closed()
+        if minutes := self.config.search.total_minutes:
+            longest = max(
+                (sum(epoch.seconds for epoch in trial.epochs) for trial in self.trials()), default=0
+            )
+            if started and seconds + _TO_DELIVER * longest + CLOSING_SECONDS > minutes * 60:
+                return False
+        return started == 0 or self.within_limits(started, seconds)
+
+    def within_limits(self, started: int, seconds: float) -> bool:
         search = self.config.search
         in_trials = search.trials is None or started < search.trials
-        return started == 0 or (in_trials and (search.minutes is None or seconds < search.minutes * 60))
+        return in_trials and (search.minutes is None or seconds < search.minutes * 60)
+
+    def is_closed(self) -> bool:
+        """Whether a stack's partners are chosen, which ends its search."""
+        return (winner := self.winner()) is not None and self.average(winner) is not None
 
     def is_finished(self) -> bool:
         """Whether all that needs a cluster is done."""

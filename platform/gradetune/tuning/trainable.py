@@ -156,6 +156,8 @@ def _finalize(task: Task, winner_folder: Folder) -> None:
 def _blames_a_param(job: Job, error: InputError) -> bool:
     trial = Trial.read(job.folder)
     key = str(error).partition(":")[0]
+    if job.deadline and str(error).startswith("model.name: cannot download"):
+        return True  # the study has a stack to register without it
     # A fixed setting, such as loss.layer, can also be wrong for just the model that was drawn.
     return (
         trial is not None and key in fields() and bool({key, "model.name", "model.lora"} & set(trial.params))

@@ -140,3 +140,8 @@ def best_device() -> torch.device:
         if torch.cuda.is_available()
         else torch.device("cpu")
     )
+
+
+def grading_dtype() -> torch.dtype:
+    """CPUs grade in fp32 even where bf16 is faster, so that a grader gives the same grades on each."""
+    return torch.bfloat16 if torch.cuda.is_available() and torch.cuda.is_bf16_supported() else torch.float32

@@ -11,6 +11,8 @@ from ...config.network import Pooling
 from ..prompt import Encoded, Tokens
 from .attention import FlexLayout, Segment, lay_out
 
+TOKENS_PER_PASS = 2048
+"""Where nothing is trained."""
 Mode = Literal["shared", "packed", "padded"]
 """`shared` runs each distinct prefix once. `packed` runs every input whole, in one row with no padding.
 `padded` is the model's own batching, for those that cannot take a packed row."""

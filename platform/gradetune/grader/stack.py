@@ -1,0 +1,151 @@
+"""A stack: cheap members that each score every grade, and a linear layer that weighs them.
+
+Two members are linear in the answer's n-grams, and two in a frozen encoder's states. Of each pair, one holds
+for all questions and one has weights for each question. The layer also reads the signals, and has one set of
+weights for known questions and one for new.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from math import log1p
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save_file
+
+from ..config.schema import TaggerConfig
+from ..data.answers import Answer
+from ..signals.concepts import stem
+from ..signals.reading import Signals
+from ..signals.tagger import Tagger
+from ..signals.words import words
+from .calibration import probabilities
+from .memory import Memory, question_hash
+
+Array = NDArray[np.floating]
+_CUES = Tagger(TaggerConfig())
+
+
+class Encoding(NamedTuple):
+    """What a frozen encoder makes of each answer. Without an encoder, states and logits have no columns."""
+
+    states: Array
+    logits: Array
+    """Of its own head."""
+    cut: NDArray[np.bool_]
+
+    @classmethod
+    def none(cls, answers: int) -> Self:
+        return cls(
+            np.zeros((answers, 0), np.float32), np.zeros((answers, 0), np.float32), np.zeros(answers, bool)
+        )
+
+    def rows(self, rows: slice) -> "Encoding":
+        return Encoding(self.states[rows], self.logits[rows], self.cut[rows])
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Holds hashes and weights, and no text. A change to its inputs needs a new grader format."""
+
+    questions: NDArray[np.uint64]
+    """The `question_hash` of each known question, sorted."""
+    ngram_keys: NDArray[np.uint64]
+    ngram_weights: NDArray[np.float32]
+    memory_keys: NDArray[np.uint64]
+    memory_weights: NDArray[np.float32]
+    state_mean: Array
+    state_scale: Array
+    head: Array
+    """[states, levels]"""
+    question_heads: Array
+    """[questions, states, levels]"""
+    known_layer: Array
+    """[inputs + 1, levels], on the four members' scores, the signals and a constant."""
+    new_layer: Array
+    """Likewise, without the two members that need the question."""
+
+    def knows(self, answers: Sequence[Answer]) -> NDArray[np.bool_]:
+        return np.isin(question_hashes(answers), self.questions)
+
+    def logits(self, answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding) -> Array:
+        states = (encoding.states - self.state_mean) / self.state_scale
+        known, places = self.knows(answers), np.searchsorted(self.questions, question_hashes(answers))
+        shared = [states @ self.head, Memory(self.ngram_keys, self.ngram_weights).evidence(pooled(answers))]
+        own = [np.zeros_like(shared[0]), Memory(self.memory_keys, self.memory_weights).evidence(answers)]
+        for place in np.unique(places[known]):
+            own[0][places == place] = states[places == place] @ self.question_heads[place]
+        rest: list[Array] = [signal_features(answers, signals, encoding), np.ones(len(answers))]
+        return np.where(
+            known[:, None],
+            np.column_stack([*shared, *own, *rest]) @ self.known_layer,
+            np.column_stack([*shared, *rest]) @ self.new_layer,
+        )
+
+    def save(self, file: Path) -> None:
+        save_file({name: np.ascontiguousarray(array) for name, array in vars(self).items()}, file)
+
+    @classmethod
+    def load(cls, file: Path) -> Self:
+        return cls(**load_file(file))
+
+
+def pooled(answers: Sequence[Answer]) -> list[Answer]:
+    """As if all answered one question, so that a memory of them holds for any."""
+    return [replace(answer, question="", reference_answer="") for answer in answers]
+
+
+def question_hashes(answers: Sequence[Answer]) -> NDArray[np.uint64]:
+    return np.array([question_hash(answer) for answer in answers], dtype=np.uint64)
+
+
+def signal_features(answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding) -> Array:
+    """[answers, features]: NSSC's signals, overlaps, lengths, and the entailment model's own verdict."""
+    verdict = [encoding.logits, probabilities(encoding.logits, 1.0)] if encoding.logits.shape[1] else []
+    return np.column_stack([np.array(list(map(_overlaps, answers, signals))), *verdict])
+
+
+def _overlaps(answer: Answer, signals: Signals) -> list[float]:
+    own, asked = _terms(answer.student_answer), _terms(answer.question)
+    wanted = _terms(signals.tagging.reference)
+    allowed = _terms(" ".join(answer.references)).stems
+
+    def share(whole: frozenset[str], within: frozenset[str]) -> float:
+        return len(whole & within) / max(len(whole), 1)
+
+    return [
+        signals.tagging.similarity,
+        signals.match.coverage,
+        signals.match.consistency,
+        share(own.stems, allowed),
+        share(own.stems, asked.stems),
+        share(own.stems, allowed | asked.stems),
+        share(allowed - asked.stems, own.stems),
+        share(wanted.letters, own.letters),
+        share(own.letters, wanted.letters),
+        share(wanted.letters - asked.letters, own.letters),
+        log1p(own.length),
+        log1p(wanted.length),
+        own.negated,
+        wanted.negated,
+        own.stems.isdisjoint(allowed | asked.stems),
+    ]
+
+
+class _Terms(NamedTuple):
+    stems: frozenset[str]
+    letters: frozenset[str]
+    """Each run of four, which a misspelt word still shares."""
+    length: int
+    negated: bool
+
+
+@lru_cache(maxsize=256)
+def _terms(text: str) -> _Terms:
+    found = words(text)
+    spaced = f" {' '.join(found)} "
+    letters = frozenset(spaced[start : start + 4] for start in range(len(spaced) - 3))
+    return _Terms(frozenset(map(stem, found)), letters, len(found), _CUES.has_cue(found))
