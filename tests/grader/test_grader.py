@@ -109,7 +109,7 @@ def test_review_is_for_the_unsure_and_the_cut(folders, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 3}, "format version 3.*Upgrade"),
+        ({"format": 4}, "format version 4.*Upgrade"),
         ({"tagger_algorithm": 99}, "tagger algorithm 99"),
         ({"nssc_algorithm": 99}, "nssc algorithm 99"),
         ({"tagger": {"thresholds": [0.5]}}, "not those of its version"),

@@ -228,7 +228,7 @@ class Rehearsal:
         (0.1, 200, ["n-grams"]),
         (3, 200, ["n-grams", "medium", "small", "qwen3", "paper", "qwen3"]),
         (15, 100, ["n-grams", "medium", "qwen3", "paper", "qwen3"]),
-        (30, 200, ["n-grams", "medium", "large", "qwen3", "paper"]),
+        (30, 190, ["n-grams", "medium", "large", "qwen3", "paper", "qwen3"]),
         (30, 400, ["n-grams", "medium", "qwen3", "paper", "qwen3", "qwen3"]),
     ],
 )

@@ -97,6 +97,8 @@ class StackSearcher(StudySearcher):
         if ratio <= 1:
             return ratio == 1
         seconds = ratio * (largest.epochs[0].seconds + self._grading_seconds([largest]))
+        if model == self.study.config.stack.models[0]:
+            return True  # a shorter budget fell back on a smaller one
         is_patient = self.capacity.gpus > 0 or (minutes or 0) >= _MINUTES_FOR_LARGER
         return is_patient and seconds < _SHARE_FOR_LARGER * self.seconds_left()
 
