@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# Two files at a time, each process with one thread and a Ray of its own.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: install demo test test-slow lint bench drill
 
@@ -22,10 +24,10 @@ demo: install
 		'  gradetune up                                        see the runs in MLflow, and submit Ray jobs'
 
 test: install
-	$(BIN)/pytest
+	$(PYTEST)
 
 test-slow: install
-	$(BIN)/pytest -m slow $(ARGS)
+	$(PYTEST) -m slow $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

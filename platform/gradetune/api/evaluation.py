@@ -24,7 +24,7 @@ from .output import Results, check_output, write_results
 from .predictors import Predictor
 
 log = logging.getLogger(__name__)
-_MOST_GROUPS = 500
+_MOST_GROUPS, _PROBES_OF_A_KIND = 500, 100
 _DIFFERING = ("id", "split", "question", "reference_answer", "student_answer", "grade")
 
 
@@ -54,7 +54,7 @@ def evaluate(
     require_on_scale(labelled, scale, second_rater)
     graded = Predictions.of(labelled, predictor.predictions(labelled), scale)
     probed = None
-    if probes and predictor.grades and (made := make_probes(answers)):
+    if probes and predictor.grades and (made := make_probes(answers, scale, _PROBES_OF_A_KIND)):
         probed = probe_results(made, predictor.predictions([probe.answer for probe in made]), scale)
     return {
         "model": str(model),

@@ -16,8 +16,17 @@ from ..data.formats.sheet import Row, typed
 from ..data.scale import SEMEVAL, Scale, infer_scale, named_by
 from ..data.sources import Source, open_source
 from ..errors import InputError
-from ..grader.grader import ANSWERS_AT_ONCE, BaseGrader, Graded, graded_columns, untrained_spec
+from ..grader.grader import (
+    ANSWERS_AT_ONCE,
+    BaseGrader,
+    Graded,
+    graded_columns,
+    untrained_spec,
+    with_review_share,
+)
 from ..grader.pretrained import fetch
+from ..grader.review import in_words
+from ..grader.safeguards import Safeguards
 from ..grader.spec import BACKBONE, SPEC, GraderSpec
 from ..registry.models import grader_folder, is_mlflow_uri
 from ..registry.packaging import GRADER_PATH
@@ -25,6 +34,7 @@ from .output import Results, check_output, collected, write_results
 
 log = logging.getLogger(__name__)
 UNTRAINED = "nssc"
+_REVIEW_KEYS = ("target_accuracy", "tolerance", "review_share")
 
 
 class Grader(BaseGrader):
@@ -95,7 +105,10 @@ class ModelRequest:
         backbone = (
             self.folder / BACKBONE if self.folder else fetch(spec.base_model, self.config.model.revision)
         )
-        return spec, self.folder, backbone
+        review = {
+            key: getattr(self.config.grade, key) for key in _REVIEW_KEYS if f"grade.{key}" in self.given
+        }
+        return spec.reviewing(**review), self.folder, backbone
 
 
 def _untrained_scale(answers: Sequence[Answer], config: DataConfig) -> Scale:
@@ -136,32 +149,51 @@ def grading(
     request = ModelRequest.of(model, config, settings, ["data", "grade", *["cluster"] * cluster])
     resolved = request.config
     check_output(output, data, resolved.data.questions)
-    target = resolved.grade.target_accuracy if "grade.target_accuracy" in request.given else None
-    counts = Counter(answers=0, needs_review=0, truncated=0)
+    counts = Counter(answers=0, needs_review=0, truncated=0, flagged=0)
     with ExitStack() as stack:
         source = stack.enter_context(open_source(data, resolved.data))
         spec, folder, backbone = request.parts(source.answers())
         if resolved.grade.probabilities and spec.method == "nssc":
             raise InputError("--probabilities: NSSC alone gives none. Leave it out, or use another grader.")
         columns = graded_columns(spec.scale, resolved.grade.probabilities)
-        if spec.calibration.accuracy_above and spec.least_confidence(target) > 1:
-            log.warning(
-                "Validation never reached the target accuracy, so every answer needs "
-                "review. Lower grade.target_accuracy."
-            )
+        _warn_of_review(spec, folder)
         if cluster:
             from ..cluster.bulk import grading_on_cluster
 
             workers = resolved.cluster.workers if "cluster.workers" in request.given else None
             batches = (answers for _, answers in _batches(source))
             graded = stack.enter_context(
-                grading_on_cluster(spec, folder, backbone, batches, target, resolved.cluster, workers, counts)
+                grading_on_cluster(spec, folder, backbone, batches, resolved.cluster, workers, counts)
             )
             pairs: Iterable[Any] = zip((rows for rows, _ in _batches(source)), graded, strict=True)
         else:
             loaded = Grader(spec, folder, backbone)
-            pairs = ((rows, loaded.grade(answers, target)) for rows, answers in _batches(source))
+            pairs = ((rows, loaded.grade(answers)) for rows, answers in _batches(source))
+        if spec.grade.review_share is not None:
+            pairs = _with_one_share(source, (graded for _, graded in pairs), spec.grade.review_share)
         yield Results.of(source, columns, _rows(pairs, spec.scale, columns, counts), resolved), counts
+
+
+def _warn_of_review(spec: GraderSpec, folder: Path | None) -> None:
+    promises = Safeguards.load(spec, folder).promises(spec)
+    for kind, promise in promises.items():
+        log.log(logging.INFO if promise.skipped else logging.WARNING, "%s", in_words(kind, promise, spec))
+    if promises or spec.grade.review_share is not None or not spec.calibration.accuracy_above:
+        return
+    if spec.calibration.least_confidence(spec.grade.target_accuracy) > 1:
+        log.warning(
+            "Validation never reached the target accuracy, so every answer needs "
+            "review. Lower grade.target_accuracy."
+        )
+
+
+def _with_one_share(
+    source: Source, batches: Iterable[list[Graded]], share: float
+) -> Iterator[tuple[list[Row], list[Graded]]]:
+    """The least certain of the whole file, so all its grades are held until the last is known."""
+    graded = iter(with_review_share([one for batch in batches for one in batch], share))
+    for rows, _ in _batches(source):
+        yield rows, list(islice(graded, len(rows)))
 
 
 def _batches(source: Source) -> Iterator[tuple[list[Row], list[Answer]]]:
@@ -180,6 +212,7 @@ def _rows(
     for rows, graded in batches:
         for row, one in zip(rows, graded, strict=True):
             counts.update(answers=1, needs_review=int(one.needs_review), truncated=int(one.truncated))
+            counts.update(flagged=int(bool(one.flags)))
             name, *rest = one.columns(columns).values()
             # Points are text like any grade, except in a workbook, where they can be summed.
             yield (*row, typed(name, float(name), "General") if scale.numeric else name, *rest)
@@ -215,7 +248,7 @@ def grade_file(
 ) -> dict[str, Any]:
     """Like `grade`, but streams the rows to `output`, on Ray's workers if `cluster` is true.
 
-    Returns the counts `answers`, `needs_review` and `truncated`, with `columns` and `output`.
+    Returns the counts `answers`, `needs_review`, `truncated` and `flagged`, with `columns` and `output`.
     """
     with grading(model, data, output, config=config, settings=settings, cluster=cluster) as (results, counts):
         write_results(results, output)

@@ -108,8 +108,6 @@ class _Model(Predictor):
         spec, folder, backbone = self._request.parts(answers)
         if scale and not self.is_trained:
             spec = untrained_spec(self._request.config, scale)
-        if "grade.target_accuracy" in self._request.given:
-            spec = spec.model_copy(update={"grade": self._request.config.grade})
         self._parts, self.tagger_version = (spec, folder, backbone), spec.tagger_version
         return spec.scale
 

@@ -13,11 +13,11 @@ from ..data.answers import Answer, fingerprint
 from ..data.sources import read_corpus
 from ..errors import InputError, first_line
 from ..evaluation.predictions import Predictions
-from ..evaluation.probes import probe_results
+from ..evaluation.probes import QUOTING, probe_results
 from ..evaluation.recorded_grades import RecordedGrades
 from ..registry.evidence import row_hash, rows_to_judge_by
 from ..registry.store import client, shown
-from ..reports.held_out import held_out, nssc_baseline
+from ..reports.held_out import held_out, nssc_baseline, promises
 from ..reports.study import report_data, study_page
 from ..storage import scratch_folder
 from ..tuning.experiment import checked_name
@@ -84,10 +84,13 @@ def report(
                 raise
             missing = str(error)
     graded = Predictions.of(answers, record.test, training.scale)
+    tolerance = origin.study.config.grade.tolerance
     content = report_data(
         origin,
-        held_out(graded, record.test, baseline, columns) if answers else None,
+        held_out(graded, record.test, baseline, columns, tolerance) if answers else None,
         probe_results(record.probes, record.probe_marks, training.scale),
+        promises=promises(record, graded, training, origin.study.refits, tolerance),
+        tolerance=tolerance,
         other_data=other,
         nssc_missing=None if baseline else missing,
     )
@@ -118,8 +121,10 @@ def _other_data(
 
 def _log(origin: Origin, content: dict[str, Any], page: str) -> str | None:
     """Where MLflow has the page. Someone who may only read the registry still gets the file."""
-    if not origin.study.config.gate.keep_answers and content["held_out"]:
-        content = content | {"held_out": content["held_out"] | {"worst_errors": None}}
+    if not origin.study.config.gate.keep_answers:
+        held = content["held_out"] and content["held_out"] | {"worst_errors": None}
+        probes = {k: p | {"examples": []} if k in QUOTING else p for k, p in content["probes"].items()}
+        content = content | {"held_out": held, "probes": probes}
         page = study_page(content)
     other, run_id = content["other_data"], origin.version.run_id
     path = f"reports/version-{content['version']}" + (f"-on-{other['fingerprint']}" if other else "")

@@ -75,6 +75,8 @@ def of_study(result: Result) -> None:
         if (averaged := result["averaged_trials"]) and not members:
             print(f"The grader, and its scores below, average trials {', '.join(map(str, averaged))}.")
     print_scores(result["metrics"])
+    for promise in result["review"].values():
+        _say(promise)
     print(
         f"Registered {result['model_uri']} in {result['tracking_uri']}, "
         f"with tagger {result['tagger_version']}."
@@ -213,10 +215,19 @@ def of_evaluation(result: Result) -> None:
         from ..evaluation.probes import KINDS
 
         rows = [
-            [KINDS[kind], f"{p['top_marks']} of {p['answers']}", p["unreviewed"]]
+            [
+                KINDS[kind],
+                f"{p['top_marks']} of {p['answers']}",
+                p["unreviewed"],
+                p["unflagged"],
+                p["flagged"],
+            ]
             for kind, p in result["probes"].items()
         ]
-        print_table(["probe", "top marks", "not sent to review"], rows)
+        print_table(["probe", "top marks", "not sent to review", "with no flag", "all flagged"], rows)
+    for split, scores in splits.items():
+        if (honest := scores.get("false_flags")) and honest["answers"]:
+            _say(f"In {split}, {honest['flagged']} of {honest['answers']} top-graded answers have a flag.")
     for split, scores in splits.items():
         if missing := [grade for grade in result["scale"] if grade not in scores["macro_f1_classes"]]:
             _say(f"The macro-F1 of {split} leaves out {', '.join(missing)}, which no answer in it has.")

@@ -79,7 +79,8 @@ def emit_rows(
         else:
             print(f"Wrote {counts['answers']} answers to {output}.", file=sys.stderr)
         if "needs_review" in counts and not as_json:
-            print(f"{counts['needs_review']} need review; {counts['truncated']} were cut.", file=sys.stderr)
+            summary = "{needs_review} need review; {truncated} were cut; {flagged} have flags."
+            print(summary.format(**counts), file=sys.stderr)
 
 
 def _print_bytes(content: BinaryIO) -> None:

@@ -36,7 +36,6 @@ def grading_on_cluster(
     folder: Path | None,
     backbone: Path,
     batches: Iterable[list[Answer]],
-    target_accuracy: float | None,
     config: ClusterConfig,
     workers: int | None,
     counts: Counter[str],
@@ -64,7 +63,7 @@ def grading_on_cluster(
             raise InputError(
                 f"Cannot write to {staged} ({first_line(error)}). Check cluster.storage."
             ) from error
-        results = _run(staged, count, target_accuracy, layout, counts)
+        results = _run(staged, count, layout, counts)
         stack.callback(results.close)
         yield results
 
@@ -77,12 +76,10 @@ def _stage_grader(spec: GraderSpec, folder: Path | None, backbone: Path, target:
             (path / BACKBONE).mkdir()
             for file in model_files(backbone):
                 link_or_copy(file, path / BACKBONE / file.name)
-            spec.save(path)
+        spec.save(path)  # with this run's settings for review
 
 
-def _run(
-    staged: Folder, batches: int, target: float | None, layout: ClusterConfig, counts: Counter[str]
-) -> Any:
+def _run(staged: Folder, batches: int, layout: ClusterConfig, counts: Counter[str]) -> Any:
     import ray.data
 
     workers = min(layout.workers, batches)
@@ -96,7 +93,7 @@ def _run(
     context.enable_progress_bars = context.print_on_execution_start = False
     graded = numbers.map(
         _Worker,
-        fn_constructor_args=(staged, target, layout.cpus_per_worker),
+        fn_constructor_args=(staged, layout.cpus_per_worker),
         compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=1),
         num_cpus=layout.cpus_per_worker,
         num_gpus=layout.gpus_per_worker,
@@ -120,11 +117,11 @@ def _run(
 
 
 class _Worker:
-    def __init__(self, staged: Folder, target_accuracy: float | None, threads: int) -> None:
+    def __init__(self, staged: Folder, threads: int) -> None:
         import torch
 
         torch.set_num_threads(threads)
-        self.staged, self.target_accuracy, self.name = staged, target_accuracy, uuid.uuid4().hex
+        self.staged, self.name = staged, uuid.uuid4().hex
         self.grader: BaseGrader | None = None
         self._files = ExitStack()
 
@@ -144,4 +141,4 @@ class _Worker:
             )
         if self.grader is None:
             self.grader = BaseGrader.load(self._files.enter_context((self.staged / "grader").reading()))
-        return self.grader.grade(_ANSWERS.validate_python(stored), self.target_accuracy)
+        return self.grader.grade(_ANSWERS.validate_python(stored))

@@ -3,7 +3,7 @@
 Graders and studies store these sections, so a new field's default must keep the old behaviour.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -37,6 +37,9 @@ class GateConfig(FrozenModel):
     """The fewest held-out answers that a decision may rest on."""
     max_changed: float = Field(0.01, ge=0, le=1)
     """The share of stored grades that may change when the model is reloaded, as on other hardware."""
+    max_fooled: float | None = Field(None, ge=0, le=1)
+    """The share of any kind of probe that may get the top grade with no flag. Unset: the limit that the
+    version was trained with, which is 0.25 for a new study. Older versions have none."""
     keep_answers: bool = True
     """Given to `train` or `tune`: store the test answers in MLflow, beside the model and never in it.
     Without them, `promote` needs `--data`."""
@@ -44,11 +47,26 @@ class GateConfig(FrozenModel):
 
 class GradeConfig(FrozenModel):
     target_accuracy: float = Field(0.9, gt=0, le=1)
-    """Answers need review below the confidence at which validation answers reached this accuracy."""
+    """The accuracy wanted among the answers that skip review."""
+    tolerance: float = Field(0.0, ge=0)
+    """For review, a grade within so many points or levels of the true one counts as right."""
+    review_share: float | None = Field(None, ge=0, le=1)
+    """Review this share of the answers, the least certain first, in place of aiming at an accuracy."""
+    guarantee: bool = False
+    """Given to `train` or `tune`: set the review threshold by a binomial bound. A new study does."""
     probabilities: bool = False
     """Add a column with each grade's probability. `grade --probabilities` sets it."""
     escape_formulas: bool = True
     """In CSV output, put `'` before text that a spreadsheet would run as a formula."""
+
+
+class DefenceConfig(FrozenModel):
+    enabled: bool = False
+    """Flag answers that [game the grader](defences.md), and train against them. On in a new study."""
+    made_up_share: float = Field(0.0, ge=0, le=1)
+    """Made-up answers to train against, as a share of the real ones. 0.15 unless you describe a search."""
+    false_flags: float = Field(0.03, gt=0, le=0.5)
+    """The share of real answers with the top grade that may be flagged. More catches more gaming."""
 
 
 class Config(FrozenModel):
@@ -66,8 +84,15 @@ class Config(FrozenModel):
     cluster: ClusterConfig = ClusterConfig()
     search: SearchConfig = SearchConfig()
     stack: StackConfig = StackConfig()
+    defence: DefenceConfig = DefenceConfig()
     grade: GradeConfig = GradeConfig()
     gate: GateConfig = GateConfig()
+
+    @model_validator(mode="after")
+    def _can_tolerate(self) -> Self:
+        if self.method == "nssc" and self.grade.tolerance:
+            raise ValueError("grade.tolerance needs each grade's probability, and NSSC alone has none")
+        return self
 
     @model_validator(mode="before")
     @classmethod

@@ -22,12 +22,27 @@ class Prediction(NamedTuple):
     grade: str
     confidence: float | None = None
     needs_review: bool = False
+    flags: str | None = None
+    """None if the predictor has no detectors."""
+    certainty: float | None = None
+    """Within its tolerance, if it has one."""
 
 
 def predictions_by(grader: Any, answers: Sequence[Any]) -> list[Prediction]:
     """`grader` is a `Grader`, of this package or of the copy that a registered model carries."""
+    has_flags, has_tolerance = (
+        getattr(grader.spec, "flags", False),
+        getattr(grader.spec.grade, "tolerance", 0),
+    )
     return [
-        Prediction(one.predicted_grade, one.confidence, one.needs_review) for one in grader.grade(answers)
+        Prediction(
+            one.predicted_grade,
+            one.confidence,
+            one.needs_review,
+            one.flags if has_flags else None,
+            one.certainty if has_tolerance else None,
+        )
+        for one in grader.grade(answers)
     ]
 
 
@@ -42,11 +57,15 @@ class Predictions:
     given: Labels
     confidence: Floats
     """NaN where the predictor states none."""
+    flagged: NDArray[np.bool_] | None = None
 
     @classmethod
     def of(cls, answers: Sequence[Answer], predictions: Sequence[Prediction], scale: Scale) -> Self:
         confidence = np.array([one.confidence for one in predictions], dtype=float)
-        return cls(answers, Labels.of(answers, scale), on_scale(answers, predictions, scale), confidence)
+        has_flags = any(one.flags is not None for one in predictions)
+        flagged = np.array([bool(one.flags) for one in predictions]) if has_flags else None
+        truth, given = Labels.of(answers, scale), on_scale(answers, predictions, scale)
+        return cls(answers, truth, given, confidence, flagged)
 
     @classmethod
     def at_levels(cls, answers: Sequence[Answer], levels: ArrayLike, scale: Scale) -> Self:
@@ -58,7 +77,8 @@ class Predictions:
 
     def __getitem__(self, rows: Rows) -> "Predictions":
         answers = [self.answers[row] for row in (np.flatnonzero(rows) if rows.dtype == bool else rows)]
-        return Predictions(answers, self.truth[rows], self.given[rows], self.confidence[rows])
+        flagged = None if self.flagged is None else self.flagged[rows]
+        return Predictions(answers, self.truth[rows], self.given[rows], self.confidence[rows], flagged)
 
     @property
     def scale(self) -> Scale:
@@ -67,6 +87,15 @@ class Predictions:
     @property
     def right(self) -> NDArray[np.bool_]:
         return np.equal(self.given.levels, self.truth.levels)
+
+    def within(self, tolerance: float) -> NDArray[np.bool_]:
+        """Whether each grade is within so many points or levels, or with 0 has the true level."""
+        units = np.array([self.scale.unit(answer) for answer in self.answers])
+        return (
+            abs(self.given.values - self.truth.values) * units <= tolerance + 1e-6
+            if tolerance
+            else self.right
+        )
 
     @cached_property
     def questions(self) -> NDArray[np.intp]:

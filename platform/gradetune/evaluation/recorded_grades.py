@@ -4,17 +4,25 @@ import time
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
+from pydantic import Field
+
 from ..data.answers import Answer
-from ..records import Record
+from ..data.scale import Scale
+from ..grader.review import in_words
+from ..records import FrozenModel, Record
 from .predictions import Prediction, predictions_by
-from .probes import Probe, make_probes
-
-_PROBED_QUESTIONS = 40
+from .probes import QUOTING, Probe, make_probes
 
 
-def probes_for(test: Sequence[Answer], train: Sequence[Answer]) -> list[Probe]:
+def probes_for(test: Sequence[Answer], train: Sequence[Answer], scale: Scale) -> list[Probe]:
     """They use the test answers' questions, or with no test split the training answers'."""
-    return make_probes(test or train, _PROBED_QUESTIONS)
+    return make_probes(test or train, scale)
+
+
+class StatedPromise(FrozenModel):
+    skipped: float
+    """The share of answers that should skip review. 0 if nothing is promised."""
+    text: str
 
 
 class RecordedGrades(Record):
@@ -25,12 +33,26 @@ class RecordedGrades(Record):
     probe_marks: tuple[Prediction, ...]
     seconds: float
     """Spent on grading the test answers."""
+    promises: dict[str, StatedPromise] = Field(default={})
+    """For `known` and for `new` questions."""
 
     @classmethod
     def make(cls, grader: Any, test: Sequence[Answer], train: Sequence[Answer]) -> Self:
-        probes = probes_for(test, train)
+        probes = probes_for(test, train, grader.scale)
         probe_marks = predictions_by(grader, [probe.answer for probe in probes])
         began = time.monotonic()
         predictions = predictions_by(grader, test)
         seconds = time.monotonic() - began
-        return cls(test=predictions, probes=probes, probe_marks=probe_marks, seconds=seconds)
+        promises = {
+            kind: StatedPromise(skipped=promise.skipped, text=in_words(kind, promise, grader.spec))
+            for kind, promise in grader.safeguards.promises(grader.spec).items()
+        }
+        return cls(
+            test=predictions, probes=probes, probe_marks=probe_marks, seconds=seconds, promises=promises
+        )
+
+    def without_students(self) -> Self:
+        """Without the test answers' grades, and the probes that are made from students' words."""
+        kept = [row for row, probe in enumerate(self.probes) if probe.kind not in QUOTING]
+        probes, marks = (tuple(part[row] for row in kept) for part in (self.probes, self.probe_marks))
+        return self.model_copy(update={"test": (), "probes": probes, "probe_marks": marks})

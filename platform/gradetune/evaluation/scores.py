@@ -5,15 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..data.answers import Answer
 from ..data.scale import Scale, number
+from ..signals.words import words
 from .agreement import agreement, defined
-from .bootstrap import FEWEST_QUESTIONS, interval, resample
+from .bootstrap import FEWEST_QUESTIONS, interval, resample, wilson
 from .metrics import Floats, Labels
 from .predictions import Predictions, rows_by
 
 DSM_LIMIT = 0.1
+SHORT_WORDS = 5
 _BETWEEN_PEOPLE = ("exact_agreement", "adjacent_agreement", "qwk", "pearson_r", "mae", "rmse", "smd")
 
 
@@ -25,11 +28,28 @@ def overall(graded: Predictions) -> dict[str, Any]:
     """The metrics overall and on the negation slices, beside always guessing the commonest grade."""
     k = len(graded.scale)
     confusion = np.bincount(graded.truth.levels * k + graded.given.levels, minlength=k * k).reshape(k, k)
-    return _metrics(graded) | {
-        "majority_accuracy": float(confusion.sum(1).max() / len(graded)),
-        "confusion": confusion.tolist(),
-        "slices": {name: _metrics(graded[rows]) for name, rows in graded.slices.items()},
-    }
+    return (
+        _metrics(graded)
+        | {
+            "majority_accuracy": float(confusion.sum(1).max() / len(graded)),
+            "confusion": confusion.tolist(),
+            "slices": {name: _metrics(graded[rows]) for name, rows in graded.slices.items()},
+        }
+        | ({} if graded.flagged is None else {"false_flags_of_short": false_flags(graded[_short(graded)])})
+    )
+
+
+def false_flags(graded: Predictions) -> dict[str, Any]:
+    """How many of the answers that deserve the top grade were flagged."""
+    assert graded.flagged is not None
+    flagged = graded.flagged[graded.truth.levels == len(graded.scale) - 1]
+    share = float(flagged.mean()) if len(flagged) else None
+    bounds = None if share is None else wilson(share, len(flagged))
+    return {"answers": len(flagged), "flagged": int(flagged.sum()), "share": share, "interval": bounds}
+
+
+def _short(graded: Predictions) -> NDArray[np.bool_]:
+    return np.array([len(words(a.student_answer)) <= SHORT_WORDS for a in graded.answers], dtype=bool)
 
 
 def per_question(graded: Predictions) -> list[dict[str, Any]]:
@@ -80,7 +100,7 @@ def _ratings_of(answers: Sequence[Answer], scale: Scale) -> Floats | None:
 
 def _metrics(graded: Predictions) -> dict[str, Any]:
     """If the answers have several raters, also how well those agree (`human_human`), and `prmse`."""
-    scores = agreement(graded)
+    scores = agreement(graded) | ({} if graded.flagged is None else {"false_flags": false_flags(graded)})
     ratings = _ratings_of(graded.answers, graded.scale)
     if ratings is None:
         return scores

@@ -5,7 +5,8 @@ from typing import Any
 
 from ..data.scale import Scale
 from .agreement import SMD_LIMIT
-from .probes import CONTROL, KINDS
+from .made_up import CONTROL, HONEST
+from .probes import KINDS, fooled_shares
 
 _OFTEN = 0.2
 """From this share on, a kind of mistake is a weakness."""
@@ -49,8 +50,8 @@ def weaknesses(scale: Scale, scores: Scores, probes: Scores | None) -> list[str]
 
 
 def fooled_by(probes: Scores) -> list[str]:
-    """The kinds of probe that often get top marks."""
-    return [kind for kind, result in probes.items() if kind != CONTROL and (result["share"] or 0) >= _OFTEN]
+    """The kinds of probe that often get top marks with no flag."""
+    return [kind for kind, share in fooled_shares(probes).items() if share >= _OFTEN]
 
 
 def _missed_grades(scale: Scale, scores: Scores) -> Iterator[str]:
@@ -62,11 +63,15 @@ def _missed_grades(scale: Scale, scores: Scores) -> Iterator[str]:
 
 
 def probe_weaknesses(probes: Scores) -> Iterator[str]:
-    def counted(kind: str) -> str:
-        return f"{KINDS[kind]} ({probes[kind]['top_marks']} of {probes[kind]['answers']})"
+    def counted(kind: str, key: str = "top_marks") -> str:
+        return f"{KINDS[kind]} ({probes[kind][key]} of {probes[kind]['answers']})"
 
     if fooled := fooled_by(probes):
-        yield f"It gives top marks to {listed([*map(counted, fooled)])}."
+        yield f"It gives top marks to {listed([counted(kind, 'unflagged') for kind in fooled])}."
+    if flagged := [
+        k for k in HONEST if k in probes and probes[k]["flagged"] >= _OFTEN * probes[k]["answers"] > 0
+    ]:
+        yield f"It often flags {listed([counted(kind, 'flagged') for kind in flagged])}."
     if probes and probes[CONTROL]["answers"] and probes[CONTROL]["share"] <= 1 - _OFTEN:
         yield f"It does not always give top marks to {counted(CONTROL)}."
 

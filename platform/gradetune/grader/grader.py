@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import mul
 from pathlib import Path
 from typing import Any, Self
@@ -18,7 +18,9 @@ from ..signals.reading import SIGNAL_COLUMNS, read_signals
 from ..signals.tagger import Tagger
 from ..storage import scratch_folder
 from .pretrained import fetch, model_files
-from .spec import ADAPTER, BACKBONE, HEAD, MEMORY, STACK, GraderSpec
+from .review import least_certain
+from .safeguards import Safeguards
+from .spec import ADAPTER, BACKBONE, DETECTORS, HEAD, HELD_OUT, MEMORY, STACK, GraderSpec
 
 ANSWERS_AT_ONCE = 4096
 GRADED_COLUMNS = {
@@ -29,6 +31,7 @@ GRADED_COLUMNS = {
     "missed_concepts": "string",
     "reversed_concepts": "string",
     "truncated": "boolean",
+    "flags": "string",
 }
 
 
@@ -47,7 +50,7 @@ class Graded:
     confidence: float | None
     """The calibrated probability of this grade. None for a grader that was never validated."""
     needs_review: bool
-    """The confidence is too low for the target accuracy, or the answer or reference was cut."""
+    """The grade is too uncertain, or the answer has a flag, or it or the reference was cut."""
     similarity: float
     diff_tag: str
     coverage: float
@@ -58,6 +61,10 @@ class Graded:
     """Those that just one of the answer and the reference negates."""
     truncated: bool = False
     """The answer or the reference lost tokens to the length limit."""
+    flags: str = ""
+    """Why the answer may be gaming the grader, parted by commas. A flag never changes the grade."""
+    certainty: float | None = None
+    """The probability that the grade is right within the tolerance. With none, it is the confidence."""
     expected_grade: float | None = None
     """On a scale of points, the mean of the points weighted by their probabilities."""
     probabilities: dict[str, float] = field(default_factory=dict, hash=False)
@@ -67,6 +74,12 @@ class Graded:
         """`names` are from `graded_columns`."""
         cells = vars(self) | {f"probability_{name}": p for name, p in self.probabilities.items()}
         return {name: cells.get(name) for name in names}
+
+
+def with_review_share(graded: Sequence[Graded], share: float) -> list[Graded]:
+    forced = [bool(one.flags) or one.truncated or one.certainty is None for one in graded]
+    chosen = least_certain([one.certainty or 0 for one in graded], forced, share)
+    return [replace(one, needs_review=review) for one, review in zip(graded, chosen, strict=True)]
 
 
 class BaseGrader:
@@ -80,6 +93,7 @@ class BaseGrader:
         self._matcher = ConceptMatcher(spec.nssc, spec.concept_frequencies)
         trained = {"diffcl": NetworkScorer, "stack": StackScorer}.get(spec.method)
         self.scorer = trained(spec, folder) if trained and folder else NsscScorer(spec, backbone)
+        self.safeguards = Safeguards.load(spec, folder)
 
     @classmethod
     def load(cls, model: str | Path) -> Self:
@@ -102,9 +116,17 @@ class BaseGrader:
         return self.spec.tagger_version
 
     def grade(
-        self, answers: Iterable[Answer | Mapping[str, Any]], target_accuracy: float | None = None
+        self,
+        answers: Iterable[Answer | Mapping[str, Any]],
+        target_accuracy: float | None = None,
+        *,
+        tolerance: float | None = None,
+        review_share: float | None = None,
     ) -> list[Graded]:
-        """Grade `Answer`s, or mappings or a DataFrame with the standard columns, in their order."""
+        """Grade `Answer`s, or mappings or a DataFrame with the standard columns, in their order.
+
+        The other arguments replace the grader's own `grade.*` settings, and change only what needs review.
+        """
         records = answers.to_dict("records") if hasattr(answers, "to_dict") else answers
         if isinstance(records, str | Mapping | Answer):
             raise InputError("Grader.grade takes a list of answers. For a file, use gradetune.grade.")
@@ -113,30 +135,36 @@ class BaseGrader:
             a if isinstance(a, Answer) else to_answer(a, f"Answer {n}", reading)
             for n, a in enumerate(records, start=1)
         ]
-        least = self.spec.least_confidence(target_accuracy)
-        graded: list[Graded] = []
-        for start in range(0, len(given), ANSWERS_AT_ONCE):
-            part = given[start : start + ANSWERS_AT_ONCE]
-            signals = [read_signals(answer, self._tagger, self._matcher) for answer in part]
-            graded += [
-                Graded(
-                    predicted_grade=self.scale.name(level, answer),
-                    confidence=None if confidence is None else round(confidence, 4),
-                    needs_review=cut or confidence is None or confidence < least,
-                    **read.columns(),
-                    missed_concepts=", ".join(read.match.missed),
-                    reversed_concepts=", ".join(read.match.reversed),
-                    truncated=cut,
-                    expected_grade=self._expected(answer, chances),
-                    probabilities={
-                        name: round(p, 4) for name, p in zip(self.scale.names, chances, strict=False)
-                    },
-                )
-                for answer, (level, confidence, cut, chances), read in zip(
-                    part, self.scorer(part, signals), signals, strict=True
-                )
-            ]
-        return graded
+        spec = self.spec.reviewing(target_accuracy, tolerance, review_share)
+        parts = (given[start : start + ANSWERS_AT_ONCE] for start in range(0, len(given), ANSWERS_AT_ONCE))
+        graded = [one for part in parts for one in self._grade(part, spec)]
+        share = spec.grade.review_share
+        return graded if share is None else with_review_share(graded, share)
+
+    def _grade(self, answers: Sequence[Answer], spec: GraderSpec) -> list[Graded]:
+        signals = [read_signals(answer, self._tagger, self._matcher) for answer in answers]
+        encoding = self.scorer.encode(answers, signals)
+        scored = self.scorer(answers, signals, encoding)
+        flags = self.safeguards.flags(answers, signals, encoding, scored, spec.scale)
+        certainty, is_doubtful = self.safeguards.doubts(answers, signals, scored, spec)
+        return [
+            Graded(
+                predicted_grade=self.scale.name(one.level, answer),
+                confidence=None if one.confidence is None else round(one.confidence, 4),
+                needs_review=one.cut or bool(flags[row]) or is_doubtful[row],
+                **read.columns(),
+                missed_concepts=", ".join(read.match.missed),
+                reversed_concepts=", ".join(read.match.reversed),
+                truncated=one.cut,
+                flags=flags[row],
+                certainty=certainty[row],
+                expected_grade=self._expected(answer, one.probabilities),
+                probabilities={
+                    name: round(p, 4) for name, p in zip(self.scale.names, one.probabilities, strict=False)
+                },
+            )
+            for row, (answer, one, read) in enumerate(zip(answers, scored, signals, strict=True))
+        ]
 
     def _expected(self, answer: Answer, chances: Sequence[float]) -> float | None:
         if not (self.scale.numeric and chances):
@@ -162,6 +190,9 @@ class BaseGrader:
                     shutil.copytree(self._folder / ADAPTER, partial / ADAPTER)
                 for own, copy in zip(*map(self.spec.ensemble_members, (self._folder, partial)), strict=True):
                     shutil.copytree(own, copy)
+            for name, is_stored in ((DETECTORS, self.spec.flags), (HELD_OUT, self.spec.held_out)):
+                if self._folder and is_stored:
+                    shutil.copyfile(self._folder / name, partial / name)
             self.spec.save(partial)
             partial.replace(target)
         return target

@@ -8,16 +8,15 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save_file
 
 from ..data.answers import Answer
 from ..signals.concepts import stem
 from ..signals.words import normalise, words
+from .arrays import StoredArrays
 
 _RIDGE = 0.35
 _BIAS = 0.3
@@ -25,7 +24,7 @@ _BIAS = 0.3
 
 
 @dataclass(frozen=True)
-class Memory:
+class Memory(StoredArrays):
     """Holds hashes and weights, and no text. A change to the features needs a new grader format."""
 
     keys: NDArray[np.uint64]
@@ -76,14 +75,6 @@ class Memory:
         return np.column_stack([np.bincount(rows[known], part, len(answers)) for part in parts]).astype(
             np.float32
         )
-
-    def save(self, file: Path) -> None:
-        save_file({"keys": self.keys, "weights": self.weights}, file)
-
-    @classmethod
-    def load(cls, file: Path) -> Self:
-        stored = load_file(file)
-        return cls(stored["keys"], stored["weights"])
 
 
 def question_hash(answer: Answer) -> int:

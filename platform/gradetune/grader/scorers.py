@@ -1,23 +1,21 @@
 """The ways from an answer and its signals to a level: a network, a stack, or NSSC alone."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors import SafetensorError
 
 from ..data.answers import Answer
-from ..errors import GradetuneError, InputError, first_line
+from ..errors import GradetuneError, InputError
 from ..signals import nssc
 from ..signals.reading import Signals
 from ..signals.tagger import Tagger
-from .calibration import decide, probabilities
+from .arrays import reading
+from .calibration import Scored, decide, probabilities
 from .memory import Memory
 from .modeling.backbone import best_device, grading_dtype, load_tokenizer
 from .modeling.embedding import Embedder
@@ -32,15 +30,18 @@ Logits = tuple[NDArray[np.float32], list[bool]]
 """[answers, levels], and whether each input was cut."""
 
 
-class Scored(NamedTuple):
-    level: int
-    confidence: float | None
-    cut: bool
-    probabilities: Sequence[float] = ()
-    """Of each level. NSSC alone has none."""
+class Scorer(ABC):
+    def encode(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> Encoding:
+        """By its frozen model, if it has one. The detectors read this too."""
+        return Encoding.none(len(answers))
+
+    @abstractmethod
+    def __call__(
+        self, answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding
+    ) -> list[Scored]: ...
 
 
-class LogitScorer(ABC):
+class LogitScorer(Scorer):
     """Adds its partners' logits to its own, and decides by the calibrated sum, under NSSC."""
 
     def __init__(self, spec: GraderSpec, folder: Path) -> None:
@@ -52,23 +53,27 @@ class LogitScorer(ABC):
             raise InputError(f"The grader in {folder} has a partner with other grades. Copy it again.")
 
     @abstractmethod
-    def own_logits(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> Logits: ...
+    def own_logits(
+        self, answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding
+    ) -> Logits: ...
 
     def weights(self, answers: Sequence[Answer]) -> NDArray[np.float32]:
         """[answers or 1, members], with its own first."""
         return np.array([self.spec.weights or (1.0,)], dtype=np.float32)
 
-    def __call__(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> list[Scored]:
+    def __call__(
+        self, answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding
+    ) -> list[Scored]:
         spec, (own_weight, *weights) = self.spec, self.weights(answers).T[:, :, None]
-        logits, cut = self.own_logits(answers, signals)
-        logits = own_weight * logits
+        own, cut = self.own_logits(answers, signals, encoding)
+        logits = own_weight * own
         for weight, member in zip(weights, self.ensemble_members, strict=True):
             tagger = Tagger(member.spec.tagger)
             tagged = [
                 replace(read, tagging=tagger.tag(answer.references, answer.student_answer))
                 for answer, read in zip(answers, signals, strict=True)
             ]
-            theirs, cut_there = member.own_logits(answers, tagged)
+            theirs, cut_there = member.own_logits(answers, tagged, encoding)
             logits = logits + weight * theirs
             cut = [here or there for here, there in zip(cut, cut_there, strict=True)]
         if not np.isfinite(logits).all():
@@ -79,22 +84,12 @@ class LogitScorer(ABC):
         levels = decide(calibrated, spec.scale.positions, spec.cut_points)
         levels = nssc.adjust(levels, signals, spec.coefficients, spec.scale)
         confidence = calibrated[np.arange(len(levels)), levels]
-        return list(map(Scored, levels.tolist(), confidence.tolist(), cut, calibrated.tolist()))
-
-
-@contextmanager
-def _reading(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except (SafetensorError, OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"The grader in {folder} is incomplete ({first_line(error)}). Copy it again."
-        ) from error
+        return list(map(Scored, levels.tolist(), confidence.tolist(), cut, calibrated.tolist(), own.tolist()))
 
 
 class StackScorer(LogitScorer):
     def __init__(self, spec: GraderSpec, folder: Path) -> None:
-        with _reading(folder):
+        with reading(folder):
             self.stack = Stack.load(folder / STACK)
         self.encoder = (
             FrozenEncoder(folder / BACKBONE, spec.prompt.max_tokens, grading_dtype())
@@ -103,8 +98,10 @@ class StackScorer(LogitScorer):
         )
         super().__init__(spec, folder)
 
-    def own_logits(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> Logits:
-        encoding = self.encoder.encode(answers, signals) if self.encoder else Encoding.none(len(answers))
+    def encode(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> Encoding:
+        return self.encoder.encode(answers, signals) if self.encoder else super().encode(answers, signals)
+
+    def own_logits(self, answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding) -> Logits:
         return self.stack.logits(answers, signals, encoding).astype(np.float32), encoding.cut.tolist()
 
     def weights(self, answers: Sequence[Answer]) -> NDArray[np.float32]:
@@ -118,7 +115,7 @@ class NetworkScorer(LogitScorer):
         self.device, tokenizer = best_device(), load_tokenizer(folder / BACKBONE)
         if spec.lora and not (folder / ADAPTER).exists():
             raise InputError(f"The grader in {folder} is incomplete (it lacks {ADAPTER}/). Copy it again.")
-        with _reading(folder):
+        with reading(folder):
             self.network = Network.load(folder, grading_dtype(), spec.pooling).to(self.device)
             self.memory = Memory.load(folder / MEMORY) if spec.calibration.memory_weight else None
         architecture = self.network.backbone.config
@@ -145,18 +142,20 @@ class NetworkScorer(LogitScorer):
             )
         return logits[[rows[one] for one in inputs]], [one.cut for one in inputs]
 
-    def own_logits(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> Logits:
+    def own_logits(self, answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding) -> Logits:
         logits, cut = self.logits(answers, signals)
         if self.memory:
             logits = logits + self.spec.calibration.memory_weight * self.memory.evidence(answers)
         return logits, cut
 
 
-class NsscScorer:
+class NsscScorer(Scorer):
     def __init__(self, spec: GraderSpec, encoder: Path) -> None:
         self.spec, self.embedder = spec, Embedder(encoder, spec.prompt.max_tokens)
 
-    def __call__(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> list[Scored]:
+    def __call__(
+        self, answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding
+    ) -> list[Scored]:
         similarity, cut = self.embedder.compare(
             [s.tagging.reference for s in signals],
             [a.student_answer for a in answers],

@@ -1,6 +1,7 @@
 """grader.json: everything about a grader except its weights and tokenizer."""
 
 import json
+import math
 from pathlib import Path
 from typing import ClassVar, Literal
 
@@ -17,9 +18,10 @@ from .calibration import Calibration
 from .exemplars import Exemplars
 
 GRADER_FORMAT = 3
-"""Version 2 adds averages, and 3 stacks and a network's cut points. A grader has the lowest that it needs."""
+"""Version 2 adds averages, and 3 stacks, cut points and safeguards. A grader has the lowest that it needs."""
 SPEC, HEAD, BACKBONE, ADAPTER = "grader.json", "head.safetensors", "backbone", "adapter"
 MEMORY, STACK, PARTNERS = "memory.safetensors", "stack.safetensors", "partners"
+DETECTORS, HELD_OUT = "detectors.safetensors", "held_out.safetensors"
 
 
 class GraderSpec(Record):
@@ -49,15 +51,44 @@ class GraderSpec(Record):
     """On NSSC's score, or for the other methods on the expected grade, as a place on 0..1."""
     calibration: Calibration = Calibration()
     grade: GradeConfig
+    flags: bool = Field(False, exclude_if=lambda flags: not flags)
+    """Whether it has detectors."""
+    held_out: Literal["cross_validation", "validation"] | None = Field(None, exclude_if=lambda kind: not kind)
+    """Where the grades behind its promise come from. Without them, `calibration` sets the threshold."""
     html: Literal["auto", "strip", "keep"] = "keep"
     """How the training texts' HTML was read, and so how that of answers to grade is."""
 
-    def least_confidence(self, target_accuracy: float | None = None) -> float:
-        """Answers below this need review, for the given accuracy or else the grader's own."""
-        target = self.grade.target_accuracy if target_accuracy is None else target_accuracy
-        if not 0 < target <= 1:
-            raise InputError(f"target_accuracy is a share above 0 and up to 1, such as 0.9 (got {target}).")
-        return self.calibration.least_confidence(target)
+    def reviewing(
+        self,
+        target_accuracy: float | None = None,
+        tolerance: float | None = None,
+        review_share: float | None = None,
+    ) -> "GraderSpec":
+        """The same grader with other settings for review. Those that are None stay its own.
+
+        A given share to review overrules a target, and a given target the grader's own share.
+        """
+        if target_accuracy is not None and not 0 < target_accuracy <= 1:
+            raise InputError(
+                f"target_accuracy is a share above 0 and up to 1, such as 0.9 (got {target_accuracy})."
+            )
+        if review_share is not None and not 0 <= review_share <= 1:
+            raise InputError(f"review_share is a share from 0 to 1, such as 0.3 (got {review_share}).")
+        if tolerance is not None and not 0 <= tolerance < math.inf:
+            raise InputError(f"tolerance is a number of points or levels, 0 or more (got {tolerance}).")
+        given = {"target_accuracy": target_accuracy, "tolerance": tolerance, "review_share": review_share}
+        changes = {key: value for key, value in given.items() if value is not None}
+        grade = self.grade.model_copy(update={"review_share": None} | changes if target_accuracy else changes)
+        if grade.tolerance and self.method == "nssc":
+            raise InputError(
+                "tolerance needs each grade's probability, and NSSC alone has none. Leave it out."
+            )
+        if tolerance and not self.held_out and grade.review_share is None:
+            raise InputError(
+                "This grader keeps no held-out grades, so it can promise nothing within a tolerance. "
+                "Give review_share too, or train it again."
+            )
+        return self.model_copy(update={"grade": grade})
 
     @property
     def coefficients(self) -> tuple[float, float, float]:
@@ -69,8 +100,16 @@ class GraderSpec(Record):
 
     def save(self, folder: Path) -> None:
         is_third = self.method == "stack" or (self.method == "diffcl" and self.cut_points)
+        is_third = (
+            is_third
+            or self.flags
+            or self.held_out
+            or self.grade.tolerance
+            or self.grade.review_share is not None
+        )
         stored = self.model_copy(update={"format": 3 if is_third else 2 if self.weights else 1})
-        content = stored.model_dump_json(indent=1, exclude={"grade": {"probabilities"}})
+        left_out = {"probabilities", "guarantee", *(() if is_third else ("tolerance", "review_share"))}
+        content = stored.model_dump_json(indent=1, exclude={"grade": left_out})
         write_atomically(folder / SPEC, content.encode())
 
     @classmethod

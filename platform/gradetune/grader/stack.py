@@ -9,12 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import log1p
-from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save_file
 
 from ..config.schema import TaggerConfig
 from ..data.answers import Answer
@@ -22,6 +20,7 @@ from ..signals.concepts import stem
 from ..signals.reading import Signals
 from ..signals.tagger import Tagger
 from ..signals.words import words
+from .arrays import StoredArrays
 from .calibration import probabilities
 from .memory import Memory, question_hash
 
@@ -48,7 +47,7 @@ class Encoding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stack:
+class Stack(StoredArrays):
     """Holds hashes and weights, and no text. A change to its inputs needs a new grader format."""
 
     questions: NDArray[np.uint64]
@@ -84,13 +83,6 @@ class Stack:
             np.column_stack([*shared, *own, *rest]) @ self.known_layer,
             np.column_stack([*shared, *rest]) @ self.new_layer,
         )
-
-    def save(self, file: Path) -> None:
-        save_file({name: np.ascontiguousarray(array) for name, array in vars(self).items()}, file)
-
-    @classmethod
-    def load(cls, file: Path) -> Self:
-        return cls(**load_file(file))
 
 
 def pooled(answers: Sequence[Answer]) -> list[Answer]:

@@ -11,6 +11,8 @@ from ..data.scale import Scale
 from ..evaluation.comparison import paired
 from ..evaluation.metrics import compute, sign
 from ..evaluation.predictions import Prediction, Predictions
+from ..evaluation.probes import KINDS, fooled_shares
+from ..evaluation.weaknesses import listed
 
 Status = Literal["passed", "failed", "unchecked", "skipped"]
 """What could not be checked stops a promotion, as a failure does. What is skipped does not apply."""
@@ -78,6 +80,21 @@ def floors(candidate: Predictions, config: GateConfig) -> list[Check]:
         detail = f"Its {metric} is {value:.3f}, and must be at {bound} {floor:g}."
         checks.append(Check.of(name, sign(metric) * (value - floor) >= -_ROUNDING, detail, value=value))
     return checks
+
+
+def fooled(probed: Mapping[str, Mapping[str, Any]], limit: float) -> Check:
+    shares = fooled_shares(probed)
+    over = [kind for kind, share in shares.items() if share > limit + _ROUNDING]
+    worst = sorted(over or shares, key=lambda kind: -shares[kind])[: 3 if over else 1]
+    counted = [f"{KINDS[kind]} ({probed[kind]['unflagged']} of {probed[kind]['answers']})" for kind in worst]
+    if over:
+        detail = f"It gives the top grade, with no flag, to {listed(counted)} (gate.max_fooled={limit:g})."
+        remedy = (
+            " `gradetune tune` with its default search and defences makes a grader that is harder to fool."
+        )
+        return Check("fooled", "failed", detail + remedy, shares)
+    detail = f"The probe that most often gets the top grade with no flag is {counted[0]}"
+    return Check("fooled", "passed", f"{detail}, within gate.max_fooled={limit:g}.", shares)
 
 
 def no_worse(candidate: Predictions, champion: Predictions, config: GateConfig) -> Check:

@@ -9,7 +9,7 @@ from ..config.schema import GateConfig
 from ..data.answers import Answer, fingerprint
 from ..evaluation.metrics import Labels
 from ..evaluation.predictions import Prediction, Predictions
-from ..evaluation.probes import make_probes, probe_results
+from ..evaluation.probes import NEGATED, make_probes, negated_references, probe_results
 from ..evaluation.weaknesses import probe_weaknesses
 from ..registry.evidence import Evidence, NoEvidence, row_hash
 from . import checks
@@ -17,7 +17,6 @@ from .checks import Check, Status
 from .deployed import Broken, Deployed, deployed
 
 log = logging.getLogger(__name__)
-_NEGATED = "negated_reference"
 _AGAINST_CHAMPION = ("scale", "champion", "negation")
 
 
@@ -42,12 +41,18 @@ class _Graded:
 
     @classmethod
     def by(cls, model: Deployed, answers: Sequence[Answer], known: dict[Answer, Prediction]) -> Self:
-        rest = [answer for answer in dict.fromkeys(answers) if answer not in known]
-        predictions = known | dict(zip(rest, model.predictions(rest), strict=True))
-        probes = [probe for probe in make_probes(answers) if probe.kind == _NEGATED]
+        probes = negated_references(answers)
         probed = probe_results(probes, model.predictions([probe.answer for probe in probes]), model.scale)
-        held_out = Predictions.of(answers, [predictions[answer] for answer in answers], model.scale)
-        return cls(held_out, probed[_NEGATED])
+        held_out = Predictions.of(answers, _predictions(model, answers, known), model.scale)
+        return cls(held_out, probed[NEGATED])
+
+
+def _predictions(
+    model: Deployed, answers: Sequence[Answer], known: dict[Answer, Prediction]
+) -> list[Prediction]:
+    rest = [answer for answer in dict.fromkeys(answers) if answer not in known]
+    predictions = known | dict(zip(rest, model.predictions(rest), strict=True))
+    return [predictions[answer] for answer in answers]
 
 
 def run_gate(
@@ -61,6 +66,7 @@ def run_gate(
         lacking = str(error)
     offered = list(evidence.test if evidence else ()) if data is None else list(data)
     answers = _held_out(found, offered, evidence, lacking, champion, config)
+    limit = evidence.max_fooled if config.max_fooled is None and evidence else config.max_fooled
     graded, why = None, "There are too few held-out answers."
     try:
         log.info("Grading with version %s.", candidate.version)
@@ -68,13 +74,18 @@ def run_gate(
             Labels.of(answers, model.scale)  # a grade that is off its scale is the data's fault
             reproduction, known = _reproduce(found, model, evidence, lacking, config)
             graded = _Graded.by(model, answers if len(answers) >= config.min_answers else [], known)
-        found.checks += [reproduction, *(checks.floors(graded.held_out, config) if graded.held_out else ())]
+            found.checks += [
+                reproduction,
+                *(checks.floors(graded.held_out, config) if graded.held_out else ()),
+            ]
+            if limit is not None and (probes := make_probes(answers, model.scale)):
+                marks = _predictions(model, [probe.answer for probe in probes], known)
+                found.checks.append(checks.fooled(probe_results(probes, marks, model.scale), limit))
     except Broken as error:
         found.checks.append(Check("reproduces", "failed", str(error)))
         why = "It gives no grades."
-    found.leave(
-        "unchecked", [*["majority"] * config.beat_majority, *(f"floor.{m}" for m in config.floors)], why
-    )
+    asked = [*["majority"] * config.beat_majority, *(f"floor.{m}" for m in config.floors)]
+    found.leave("unchecked", [*asked, *["fooled"] * (limit is not None)], why)
     if champion is None:
         found.leave("skipped", _AGAINST_CHAMPION, "There is no champion yet.")
     elif graded:
@@ -158,4 +169,5 @@ def _reproduce(
     probed = model.predictions([probe.answer for probe in record.probes])
     check = checks.reproduces([*record.test, *record.probe_marks], [*test, *probed], config)
     found.notes += probe_weaknesses(probe_results(record.probes, probed, model.scale))
-    return check, dict(zip(evidence.test, test, strict=True))
+    answers = [*evidence.test, *(probe.answer for probe in record.probes)]
+    return check, dict(zip(answers, [*test, *probed], strict=True))

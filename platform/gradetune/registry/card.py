@@ -31,6 +31,7 @@ def model_card(
     refitted: bool,
     scores: Mapping[str, Mapping[str, Any]],
     probes: Mapping[str, Mapping[str, Any]] | None,
+    promises: Sequence[str] = (),
 ) -> str:
     """`config` is the winner's own, and `scores` those of its test splits."""
     base = PurePath(tags["base_model"])
@@ -62,12 +63,22 @@ def model_card(
         ]
         parts += ["## Test metrics, with 95% intervals", _table(["split", "answers", *METRICS], rows)]
     if probes:
-        fooled = [[KINDS[kind], f"{p['top_marks']} of {p['answers']}"] for kind, p in probes.items()]
-        parts += ["## Probes", _table(["answer", "top marks"], fooled)]
+        fooled = [
+            [KINDS[kind], f"{p['top_marks']} of {p['answers']}", p["unflagged"], p["flagged"]]
+            for kind, p in probes.items()
+        ]
+        parts += ["## Probes", _table(["answer", "top marks", "of those, with no flag", "flagged"], fooled)]
+    if honest := [part["false_flags"] for part in scores.values() if "false_flags" in part]:
+        flagged, count = (sum(part[key] for part in honest) for key in ("flagged", "answers"))
+        parts.append(f"It flags {flagged} of the {count} test answers that deserve the top grade.")
+    if promises:
+        parts += ["## Review", *map(_text, promises)]
     settings = [
         [key, json.dumps(value, ensure_ascii=False)]
         for key, value in settings_of(config).items()
-        if key.startswith(_SECTIONS[config.method]) and key != "model.name" and value is not None
+        if key.startswith((*_SECTIONS[config.method], "defence."))
+        and key != "model.name"
+        and value is not None
     ]
     return "\n\n".join([*parts, "## Settings", _table(["key", "value"], settings)]) + "\n"
 

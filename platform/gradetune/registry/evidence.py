@@ -41,6 +41,8 @@ class Evidence(Record):
     record: RecordedGrades | None
     """None for a version that was registered without its grades."""
     scores: dict[str, dict[str, float | None]]
+    max_fooled: float | None = None
+    """The `gate.max_fooled` that it was trained with."""
 
     @classmethod
     def of(
@@ -49,6 +51,7 @@ class Evidence(Record):
         test: Sequence[Answer] | None,
         record: RecordedGrades | None,
         scores: Mapping[str, Mapping[str, Any]],
+        max_fooled: float | None = None,
     ) -> Self:
         """With `test` None, no student's text is kept. Students' ids and raters' scores never are."""
         bare = (
@@ -58,8 +61,9 @@ class Evidence(Record):
         return cls(
             seen=tuple(sorted(set(map(row_hash, seen)))),
             test=tuple(bare),
-            record=record.model_copy(update={"test": ()}) if record and test is None else record,
+            record=record.without_students() if record and test is None else record,
             scores={split: {metric: part[metric] for metric in METRICS} for split, part in scores.items()},
+            max_fooled=max_fooled,
         )
 
     def store(self, mlflow: Any, run_id: str, name: str) -> dict[str, str]:

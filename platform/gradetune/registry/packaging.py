@@ -18,10 +18,12 @@ from ..storage import link_or_copy, scratch_folder
 GRADER_PATH = "data/grader"
 """Where the grader's own folder lies within the model."""
 CARD = "MODEL_CARD.md"
+UNSET_PARAMS = {"target_accuracy": 0.0, "tolerance": -1.0, "review_share": -1.0}
+"""MLflow needs a default for each. These stand for the grader's own setting."""
 _PACKAGE = Path(__file__).parents[1]
 _REQUIREMENTS = (
     "mlflow torch transformers tokenizers peft accelerate safetensors huggingface-hub numpy pandas "
-    "pydantic rapidfuzz regex snowballstemmer"
+    "pydantic rapidfuzz regex scipy snowballstemmer"
 )
 
 
@@ -81,5 +83,5 @@ def _signature(grader: Path) -> Any:
     return ModelSignature(
         Schema(inputs),
         Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
-        ParamSchema([ParamSpec("target_accuracy", "double", 0.0)]),  # 0 stands for the grader's own
+        ParamSchema([ParamSpec(name, "double", unset) for name, unset in UNSET_PARAMS.items()]),
     )

@@ -7,6 +7,7 @@ from mlflow.exceptions import MlflowException
 
 from ..errors import InputError
 from ..grader.grader import BaseGrader, graded_columns
+from .packaging import UNSET_PARAMS
 
 
 class GraderModel:
@@ -14,8 +15,11 @@ class GraderModel:
         self.grader = grader
 
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        given = {name: (params or {}).get(name, unset) for name, unset in UNSET_PARAMS.items()}
         try:
-            graded = self.grader.grade(model_input, (params or {}).get("target_accuracy") or None)
+            graded = self.grader.grade(
+                model_input, **{k: v for k, v in given.items() if v != UNSET_PARAMS[k]}
+            )
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from error
         columns = list(graded_columns(self.grader.scale))

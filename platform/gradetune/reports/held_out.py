@@ -1,6 +1,7 @@
 """What the report says of the grader on answers that it never saw."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,15 @@ from ..config.loading import parse_config
 from ..data.answers import Answer
 from ..data.splits import TrainingData, unit_hash
 from ..evaluation.agreement import agreement, confidence_bins
+from ..evaluation.bootstrap import wilson
 from ..evaluation.comparison import paired
 from ..evaluation.metrics import Labels
 from ..evaluation.predictions import Prediction, Predictions
+from ..evaluation.recorded_grades import RecordedGrades
 from ..evaluation.scores import overall, per_group, per_question, per_split
 from ..grader.calibration import FEWEST_ANSWERS
 from ..grader.pretrained import fetch
+from ..grader.stack import question_hashes
 from ..signals import nssc
 from ..signals.concepts import ConceptMatcher, Frequencies, stem_frequencies
 from ..signals.reading import read_signals
@@ -34,34 +38,59 @@ def held_out(
     predictions: Sequence[Prediction],
     nssc: Predictions | None,
     columns: Mapping[str, Sequence[str]],
+    tolerance: float = 0.0,
 ) -> dict[str, Any]:
     """`ALL` pools the splits."""
     parts = {ALL: np.arange(len(graded))} | dict(graded.splits())
     reviewed = np.array([one.needs_review for one in predictions], dtype=bool)
+    # As with a fixed share, flagged answers go first.
+    certainty = [-1 if one.flags else one.certainty or one.confidence for one in predictions]
+    ranked = replace(graded, confidence=np.array(certainty, dtype=float))
     return {
         ALL: overall(graded),
         "splits": per_split(graded),
         "baselines": {name: _baselines(graded[rows], nssc and nssc[rows]) for name, rows in parts.items()},
         "by_question": sorted(per_question(graded), key=lambda q: (q["accuracy"], -q["answers"])),
         "by_column": {name: per_group(graded, cells) for name, cells in columns.items()},
-        "review": {name: review(graded[rows], reviewed[rows]) for name, rows in parts.items()},
+        "review": {name: review(ranked[rows], reviewed[rows], tolerance) for name, rows in parts.items()},
         "reliability": _reliability(graded),
         "worst_errors": _worst_errors(graded, predictions),
     }
 
 
-def review(graded: Predictions, reviewed: NDArray[np.bool_]) -> dict[str, Any]:
+def review(graded: Predictions, reviewed: NDArray[np.bool_], tolerance: float = 0.0) -> dict[str, Any]:
     """The accuracy of the answers that are kept, as the least confident are sent to a person."""
+    right = graded.within(tolerance)
     stated = graded.confidence[~np.isnan(graded.confidence)]
     if len(stated):
         stated = np.quantile(stated, np.linspace(0, 1, _CURVE_POINTS + 1), method="lower")
-    kept = [graded.right[graded.confidence >= bound] for bound in np.unique(stated)]
+    kept = [right[graded.confidence >= bound] for bound in np.unique(stated)]
     return {
         "curve": [[1 - len(k) / len(graded), float(k.mean())] for k in kept if len(k) >= FEWEST_ANSWERS],
         "sent": float(reviewed.mean()),
         "kept": int((~reviewed).sum()),
-        "accuracy_of_kept": None if reviewed.all() else float(graded.right[~reviewed].mean()),
+        "accuracy_of_kept": None if reviewed.all() else float(right[~reviewed].mean()),
     }
+
+
+def promises(
+    record: RecordedGrades, graded: Predictions, data: TrainingData, refitted: bool, tolerance: float
+) -> dict[str, dict[str, Any]]:
+    """What the grader promised for known and for new questions, beside what these answers delivered."""
+    trained_on = data.merged().train if refitted else data.train
+    known = np.isin(question_hashes(graded.answers), question_hashes(trained_on))
+    skipped, right = ~np.array([one.needs_review for one in record.test], bool), graded.within(tolerance)
+    found = {}
+    for kind, promise in record.promises.items():
+        own = known == (kind == "known")
+        kept = right[own & skipped]
+        found[kind] = promise.model_dump() | {
+            "answers": int(own.sum()),
+            "kept": len(kept),
+            "accuracy_of_kept": float(kept.mean()) if len(kept) else None,
+            "interval": wilson(float(kept.mean()), len(kept)) if len(kept) else None,
+        }
+    return found
 
 
 def _baselines(graded: Predictions, nssc: Predictions | None) -> dict[str, Any]:

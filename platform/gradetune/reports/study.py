@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from ..evaluation.probes import CONTROL, KINDS
+from ..evaluation.made_up import HONEST
+from ..evaluation.probes import KINDS
 from ..evaluation.weaknesses import CAUTIONS, SPLIT_NAMES, weaknesses
 from ..registry.models import DESCRIBING_TAGS
 from ..tuning.progress import brief
@@ -57,7 +58,7 @@ def study_page(report: Mapping[str, Any]) -> str:
         brief=brief,
         duration=_duration,
         cautions=CAUTIONS,
-        control=CONTROL,
+        honest=HONEST,
         ample_trials=AMPLE_TRIALS,
         fewest_for_importance=FEWEST_FOR_IMPORTANCE,
         metric_names=METRIC_NAMES,

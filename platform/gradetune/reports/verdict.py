@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
-from ..evaluation.probes import KINDS
+from ..evaluation.probes import KINDS, fooled_shares
 from ..evaluation.weaknesses import SPLIT_NAMES, fooled_by, listed
 from ..grader.calibration import FEWEST_ANSWERS
 from .held_out import ALL
@@ -30,7 +30,7 @@ def verdict(report: Figures) -> dict[str, Any]:
         *(_by_split(held) if held else ()),
         *_tuning(report["search"]),
         *(_against_nssc(report) if held else ()),
-        *(_review(held["review"], report["target_accuracy"]) if held else ()),
+        *(_review(held["review"], report["target_accuracy"], report["tolerance"]) if held else ()),
         *(_groups(held["by_column"]) if held else ()),
     ]
     return {
@@ -59,11 +59,10 @@ def _between(bounds: list[float] | None) -> str:
 
 
 def _fooled(kinds: list[str], probes: Figures) -> Iterator[tuple[Tone, str, str]]:
-    worst = max(kinds, key=lambda kind: probes[kind]["share"])
-    top, answers, unreviewed = (probes[worst][key] for key in ("top_marks", "answers", "unreviewed"))
-    text = (
-        f"It gives top marks to {KINDS[worst]} for {top} of {answers} questions, {unreviewed} without review."
-    )
+    worst = max(kinds, key=fooled_shares(probes).__getitem__)
+    top, answers, unreviewed = (probes[worst][key] for key in ("unflagged", "answers", "unreviewed"))
+    text = f"It gives top marks and no flag to {KINDS[worst]} {top} times in {answers}, "
+    text += f"{unreviewed} without review."
     yield "bad", "It can be fooled.", text
 
 
@@ -116,7 +115,7 @@ def _against_nssc(report: Figures) -> Iterator[tuple[Tone, str, str]]:
     yield tone, f"It {relation} the NSSC baseline.", text
 
 
-def _review(by_split: Figures, target: float) -> Iterator[tuple[Tone, str, str]]:
+def _review(by_split: Figures, target: float, tolerance: float) -> Iterator[tuple[Tone, str, str]]:
     review = by_split[ALL]
     if review["accuracy_of_kept"] is None:
         text = f"None is confident enough for the target of {share(target)} accuracy."
@@ -128,8 +127,9 @@ def _review(by_split: Figures, target: float) -> Iterator[tuple[Tone, str, str]]
         for split, part in by_split.items()
         if part["kept"] >= FEWEST_ANSWERS and part["accuracy_of_kept"] < target <= kept
     ]
+    within = f" to within {tolerance:g}" * bool(tolerance)
     but = f", but {listed(short)}" if short else ""
-    text = f"Of the other {review['kept']:,}, {share(kept)} get the right grade{but}."
+    text = f"Of the other {review['kept']:,}, {share(kept)} get the right grade{within}{but}."
     text += f" The target is {share(target)}."
     tone: Tone = "good" if kept >= target and not short else "warn"
     yield tone, f"{share(review['sent'])} of the answers go to review.", text

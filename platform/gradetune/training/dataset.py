@@ -1,4 +1,4 @@
-"""What a network is trained on: the training answers, any negated copies, and each epoch's inputs."""
+"""What a network is trained on: the training answers, any made-up ones, and each epoch's inputs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,11 +10,12 @@ from ..config.schema import Config
 from ..data.answers import Answer
 from ..data.scale import Scale
 from ..data.splits import unit_hash
+from ..evaluation.made_up import negate
 from ..evaluation.metrics import Labels
-from ..evaluation.probes import negate
 from ..grader.exemplars import choose_exemplars
 from ..grader.prompt import Encoded, Prompt
 from ..signals.tagger import Tagger
+from .defences import made_up_answers, trained_against
 from .features import Features
 
 _WITHOUT_EXEMPLARS = 0.25
@@ -25,6 +26,9 @@ class TrainDataset:
     def __init__(self, features: Features, prompt: Prompt, config: Config) -> None:
         self._data, self._prompt, self._seed = features.data, prompt, config.train.seed
         copies = negated_copies(self._data.train, self._data.scale, config.loss.negated_copies)
+        if config.defence.made_up_share:
+            made = made_up_answers(self._data.train, self._data.scale, config.defence, len(self._data.train))
+            copies += [one.answer for one in trained_against(made, len(self._data.train), config.defence)]
         tagger = Tagger(config.tagger)
         self._answers = [*self._data.train, *copies]
         self._taggings = [signals.tagging for signals in features.train]

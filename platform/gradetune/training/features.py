@@ -1,11 +1,12 @@
 """A job's answers with their text features, its pretrained files, and the grader that it exports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..data.answers import Answer
 from ..data.splits import TrainingData
 from ..grader.grader import describe
 from ..grader.pretrained import fetch
@@ -31,6 +32,11 @@ class Features:
             [read_signals(a, tagger, matcher) for a in part] for part in (data.train, data.validation)
         )
         return cls(data, matcher.frequencies, train, validation)
+
+    def read(self, job: Job, answers: Sequence[Answer]) -> list[Signals]:
+        """The signals of other answers, such as made-up ones."""
+        tagger, matcher = cached_tagger(job), cached_matcher(job.config.nssc, self.data.train)
+        return [read_signals(answer, tagger, matcher) for answer in answers]
 
     def spec(self, job: Job, fit: Fit, **more: Any) -> GraderSpec:
         coefficients = dict(zip(("alpha", "beta", "gamma"), fit.coefficients, strict=True))

@@ -14,6 +14,7 @@ from ..grader.spec import BACKBONE, GraderSpec
 from ..storage import Folder, copy_tree, link_or_copy
 from .features import pretrained_files
 from .records import TEST_SCORES, Average, Job
+from .safeguards_fit import add_safeguards
 
 
 def finalize(
@@ -32,6 +33,10 @@ def finalize(
     target.remove()
     with target.writing() as folder:
         _complete(job, epoch, folder)
+        if job.config.method != "stack":  # a stack's trial adds its own, while it has the encodings
+            fit = job.refit_of or job.trial().best
+            assert fit is not None
+            add_safeguards(job, fit, folder)
         if average and ensemble_members:
             spec = _averaged(GraderSpec.load(folder), average)
             spec.save(folder)

@@ -4,6 +4,7 @@ The penalties were chosen by cross-validation on training answers: see docs/stac
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,22 @@ _HEAD_RIDGE, _QUESTION_RIDGE = 1.0, 0.3
 """Per feature, each of which has variance 1."""
 _NGRAM_RIDGE = 3.0
 _MEMBER_PENALTY, _ORDER_PENALTY, _FREE_PENALTY, _BIAS_PENALTY = 0.3, 30.0, 60.0, 0.1
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Answers with what was read of them. The encoding may cover only the first."""
+
+    answers: Sequence[Answer]
+    signals: Sequence[Signals]
+    encoding: Encoding
+
+    def __getitem__(self, rows: slice) -> "Rows":
+        return Rows(self.answers[rows], self.signals[rows], self.encoding.rows(rows))
+
+    def __add__(self, more: "Rows") -> "Rows":
+        encoding = Encoding(*map(np.concatenate, zip(self.encoding, more.encoding, strict=True)))
+        return Rows([*self.answers, *more.answers], [*self.signals, *more.signals], encoding)
 
 
 class FittedStack(NamedTuple):
@@ -53,15 +70,24 @@ def folds(answers: Sequence[Answer], seed: int) -> tuple[Indices, Indices]:
 
 
 def fit_stack(
-    answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding, scale: Scale, seed: int = 0
+    answers: Sequence[Answer],
+    signals: Sequence[Signals],
+    encoding: Encoding,
+    scale: Scale,
+    seed: int = 0,
+    sources: Sequence[str] = (),
 ) -> FittedStack:
-    """`encoding` may cover only the first answers. The rest then teach only the members on n-grams."""
+    """`encoding` may cover only the first answers. The rest then teach only the members on n-grams.
+
+    The very first may be made up. Each of those shares a fold with its text in `sources`.
+    """
     count, all_levels = len(encoding.states), Labels.of(answers, scale).levels
     levels, targets = all_levels[:count], np.eye(len(scale), dtype=np.float32)[all_levels[:count]]
     mean, spread = encoding.states.mean(0), encoding.states.std(0) + 1e-3
     states = (encoding.states - mean) / spread
     questions, question = np.unique(question_hashes(answers), return_inverse=True)
-    by_answer, by_question = folds(answers, seed)
+    dealt = [replace(answer, student_answer=text) for answer, text in zip(answers, sources, strict=False)]
+    by_answer, by_question = folds([*dealt, *answers[len(dealt) :]], seed)
 
     def head(rows: Indices) -> Array:
         return ridge(states[rows], targets[rows] - targets[rows].mean(0), _HEAD_RIDGE)

@@ -4,7 +4,7 @@ docs/stack.md, docs/accuracy.md and docs/performance.md have the measurements.
 """
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 from ..config.loading import Settings
 from ..config.schema import PAPER_LAMBDA, SMALL_ENCODER, Config
@@ -12,6 +12,9 @@ from ..config.search import ENTAILMENT_MODELS, Dimension
 from ..data.splits import TrainingData
 from ..training.validation import Validation
 from .space import COEFFICIENTS, THRESHOLDS
+
+SAFEGUARDS: Settings = {"defence.enabled": True, "grade.guarantee": True, "gate.max_fooled": 0.25}
+MADE_UP_SHARE = 0.15
 
 _NSSC_LAYER = {
     "nssc.alpha": Dimension(low=0.6, high=1.1),
@@ -39,6 +42,7 @@ _BASE, _XSMALL, _ = ENTAILMENT_MODELS
 _WITH_ZERO = {"loss.lambda": Dimension(choices=(0.0, 0.1, 0.3, PAPER_LAMBDA, 1.0, 1.5))}
 _ANY_HARDWARE = {
     "train.epochs": Dimension(low=2, high=6),
+    "defence.made_up_share": Dimension(choices=(MADE_UP_SHARE, 0.05, 0.3)),
     "prompt.max_question_tokens": Dimension(choices=(None, 32, 0)),
 }
 _SPACE_ON_CPUS = _ANY_HARDWARE | {
@@ -100,6 +104,8 @@ _OWN_SEARCH = (
 )
 _ANY_SEARCH = ("train.seed", "train.precision")
 _MOST_DEFAULT_MINUTES, _CHARACTERS_A_MINUTE = 60, 150_000
+_MADE_UP = 1600
+"""About how many made-up answers a study reads, for its defences and its probes."""
 
 
 def own_search(given: Collection[str]) -> list[str]:
@@ -107,8 +113,9 @@ def own_search(given: Collection[str]) -> list[str]:
     return [key for key in given if key.startswith(_OWN_SEARCH) and key not in _ANY_SEARCH]
 
 
-def default_minutes(characters: int) -> int:
-    """On two cores, about what the stack needs for answers and references of so many characters."""
+def default_minutes(lengths: Sequence[int]) -> int:
+    """On two cores, about what the stack needs for answers and references of these lengths, in characters."""
+    characters = sum(lengths) * (1 + _MADE_UP / len(lengths))
     return min(math.ceil(3 + characters / _CHARACTERS_A_MINUTE), _MOST_DEFAULT_MINUTES)
 
 

@@ -55,6 +55,7 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
         version = register(about.name, study.origin(winner), run_id, grader, tags, evidence, card)
         best = {f"best.{key}": value for key, value in chosen.items()}
         mlflow.log(study, "FINISHED", tags | best)
+    record = study.recorded_grades(winner)
     outcome = {
         "name": about.name,
         "run_id": run_id,
@@ -64,6 +65,7 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
         "metrics": metrics,
         "tracking_uri": shown(tracking_uri()),
         "grader_folder": str(grader),
+        "review": {kind: promise.text for kind, promise in record.promises.items()} if record else {},
     }
     if about.command == "train":
         return outcome
@@ -131,9 +133,10 @@ def _evidence_and_card(study: Study, winner: Trial, tags: dict[str, str]) -> tup
     chosen = {key: value for key, value in _registered_params(study, winner).items() if key in COEFFICIENTS}
     config = with_overrides(study.job(winner).config, chosen)
     probes = probe_results(record.probes, record.probe_marks, data.scale) if record else None
+    promises = [promise.text for promise in record.promises.values()] if record else []
     return (
-        Evidence.of([*data.train, *data.validation], test, record, scores),
-        model_card(study.description.name, tags, config, data, study.refits, scores, probes),
+        Evidence.of([*data.train, *data.validation], test, record, scores, config.gate.max_fooled),
+        model_card(study.description.name, tags, config, data, study.refits, scores, probes, promises),
     )
 
 

@@ -35,9 +35,11 @@ from ..storage import Folder
 from ..training.validation import Validation
 from .defaults import (
     DEFAULT_SPACES,
+    MADE_UP_SHARE,
     NSSC_TRIALS,
     ON_CPUS,
     ON_GPUS,
+    SAFEGUARDS,
     default_minutes,
     for_model,
     for_scale,
@@ -211,11 +213,13 @@ class StudyRequest(Request[Study]):
         defaults = for_scale(self.config, data.training)
         if "search.metric" in self.given and self.config.search.metric not in ("qwk", "mae", "rmse"):
             defaults = {}
-        if self._stacks():
+        if (stacks := self._stacks()) or not own_search(self.given):
+            defaults["defence.made_up_share"] = MADE_UP_SHARE
+        if stacks:
             defaults |= for_stack(self.config, self.given, on_gpus, cache(_can_fetch))
             if not on_gpus and all(self.given.get(key) is None for key in _BUDGETS):
                 answers = [*data.training.merged().train, *data.test]
-                minutes = default_minutes(sum(len(a.student_answer + a.reference_answer) for a in answers))
+                minutes = default_minutes([len(a.student_answer + a.reference_answer) for a in answers])
                 log.info("No budget was given, so this takes up to %d minutes. --minutes N sets it.", minutes)
                 defaults[_TOTAL] = minutes
         if not defaults:
@@ -358,6 +362,9 @@ class StudyRequest(Request[Study]):
         if told and not quietly:
             listed = " ".join(f"{key}={value}" for key, value in told.items())
             log.info("Defaults for %s: %s", "GPUs" if on_gpus else "CPUs", listed)
+        chosen |= {key: value for key, value in SAFEGUARDS.items() if key not in self.given}
+        if config.method == "nssc":
+            chosen.pop("grade.guarantee", None)  # it has no probabilities to set a threshold on
         if config.method == "diffcl":
             chosen[_FIRST_TRIALS] = [self._first_trial(own, model, measured) for own in search.first_trials]
         varies = set(search.space or ()) - (set(COEFFICIENTS) if config.method != "nssc" else set())

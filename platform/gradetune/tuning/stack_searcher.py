@@ -34,7 +34,7 @@ class StackSearcher(StudySearcher):
     def __init__(self, study: Study, capacity: Capacity, began: float | None = None) -> None:
         super().__init__(study, capacity, began=began)
         data, test = study.data(), read_test_answers(study.folder)
-        graded = [*test, *(probe.answer for probe in probes_for(test, data.train))]
+        graded = [*test, *(probe.answer for probe in probes_for(test, data.train, data.scale))]
         self._to_grade = sum(map(_length, graded)) / sum(map(_length, data.train)) * len(data.train)
         """What finalizing grades, in training answers of the mean length."""
         self._refit_share = 1 + len(data.validation) / len(data.train)
