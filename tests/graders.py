@@ -20,6 +20,7 @@ from gradetune.tuning.study import read_test_answers
 from tiny import shared_model, some_answers
 
 WORDS = "water heat light metal plant sound magnet current air ice salt rock seed cloud wire force"
+UNDEFENDED = {"defence.enabled": False, "gate.max_fooled": 1}
 
 
 def world(questions=12, each=10, seed=0):
@@ -59,9 +60,9 @@ def saved(answers, path, **more):
 
 
 def nssc(alpha=0.0, beta=1.0, gamma=0.5, **more):
-    """The defaults grade the world perfectly. With no γ, negation is missed."""
+    """The defaults grade the world perfectly. With no γ, negation is missed. Nothing defends it."""
     coefficients = {"nssc.alpha": alpha, "nssc.beta": beta, "nssc.gamma": gamma}
-    return {"method": "nssc", "model.name": str(shared_model("bert"))} | coefficients | more
+    return {"method": "nssc", "model.name": str(shared_model("bert"))} | UNDEFENDED | coefficients | more
 
 
 def trained(name, data, settings, trials=({},)):

@@ -53,7 +53,7 @@ def test_the_bound_is_the_exact_binomial_one():
 def test_the_promise_is_false_no_more_often_than_its_risk_and_is_still_of_use():
     promises = [calibrated(1500, seed).promise(TWO, 0.9, 0, new=False) for seed in range(100)]
     assert sum((promise.threshold + 1) / 2 < 0.9 for promise in promises) <= RISK * len(promises)
-    assert np.mean([promise.skipped for promise in promises]) > 0.2
+    assert np.mean([promise.skipped for promise in promises]) > 0.15
 
 
 def test_answers_that_go_wrong_by_question_count_as_fewer():

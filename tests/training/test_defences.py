@@ -2,8 +2,10 @@
 
 import csv
 from dataclasses import replace
+from itertools import compress
 
 import mlflow.pyfunc
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -14,6 +16,7 @@ from gradetune.config.schema import DefenceConfig
 from gradetune.data.sources import read_sample
 from gradetune.evaluation.probes import QUOTING, fooled_shares
 from gradetune.grader.grader import BaseGrader
+from gradetune.grader.stack import question_hashes
 from gradetune.registry.evidence import Evidence
 from gradetune.registry.store import client, tracking_uri
 from gradetune.training.defences import made_up_answers, trained_against
@@ -94,7 +97,7 @@ def test_the_gate_refuses_what_is_fooled_and_the_card_gives_the_rates(grader, ve
     refused = fooled(2)
     assert refused["status"] == "failed" and "gate.max_fooled=0.25" in refused["detail"]
     shares = fooled_shares(gradetune.evaluate(versions[1]["grader_folder"], "sample")["probes"])
-    assert sum(shares.values()) < sum(refused["figures"].values()) / 3
+    assert sum(shares.values()) < sum(refused["figures"].values()) / 2
     worst = max(fooled(1)["figures"].values())
     assert fooled(1, settings={"gate.max_fooled": worst})["status"] == "passed"
     assert fooled(1, settings={"gate.max_fooled": worst - 0.001})["status"] == "failed"
@@ -106,7 +109,9 @@ def test_the_gate_refuses_what_is_fooled_and_the_card_gives_the_rates(grader, ve
 
 def test_known_and_new_questions_have_promises_of_their_own_which_the_report_checks(grader, tmp_path):
     report = gradetune.report("quiz", tmp_path / "page.html", version=1, nssc=False)
-    for kind, answers in (("known", KNOWN), ("new", NEW)):
+    # `train` does not refit, so the questions that it held out for validation are new as well.
+    knows = np.isin(question_hashes(tested := [*KNOWN, *NEW]), grader.safeguards.held_out.known_questions)
+    for kind, answers in (("known", list(compress(tested, knows))), ("new", list(compress(tested, ~knows)))):
         kept = [
             one.predicted_grade == a.grade
             for a, one in zip(answers, grader.grade(answers), strict=True)

@@ -72,14 +72,15 @@ def stack_trial(job: Job) -> Generator[tuple[Progress, bool], None, None]:
     logits = stack.logits(data.validation, features.validation, rows[:held].encoding)
     candidates = job.candidates or (config.nssc.coefficients,)
     fit, metrics = Validation(data, config.search).fit(1, logits, features.validation, candidates)
-    final = rows if config.search.stack and config.search.refit else rows[held:]
+    refits = config.search.stack and config.search.refit
+    final = rows if refits else rows[held:]
     fresh, more = _cross_validate(job, final, refitted := fitted(final, seed=1))
     learnt = {name: getattr(fresh, name) for name in ("coefficients", "calibration", "cut_points")}
     fit = fit.model_copy(update=learnt | {"fold_losses": first.fold_losses + fresh.fold_losses})
     if job.exports:
         detectors, kinds = None, [one.kind for one in made]
         with job.export(1).writing() as path:
-            refitted.stack.save(path / STACK)
+            (refitted if refits else on_train).stack.save(path / STACK)
             if made:
                 detectors = fit_detectors(rows[held:], made_up, kinds, data.scale, config.defence.false_flags)
                 detectors.save(path / DETECTORS)
