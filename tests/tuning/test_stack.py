@@ -292,6 +292,7 @@ def test_a_stack_with_a_network_is_one_grader_that_gives_what_validation_scored(
         monkeypatch.setattr(f"gradetune.tuning.{module}.earns_its_cost", lambda *_: True)
     data = answers_file(tmp_path / "answers.csv")
     settings = stacking({"search.trials": 2, "search.average": 1, "search.refit": False})
+    settings["train.precision"] = "fp32"  # as in grading, also on a CPU that has bf16
     outcome = gradetune.tune(data=data, name="quiz", settings=settings, minutes=60)
     assert [trial["params"].get("method") for trial in outcome["trials"]] == ["stack", "stack", None, None]
     assert [trial["baseline"] for trial in outcome["trials"]] == [False, False, False, True]
