@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 # Two files at a time, each process with one thread and a Ray of its own.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: install demo test test-slow lint bench drill
+.PHONY: install demo test test-slow test-gpu lint bench drill
 
 install: $(INSTALLED)
 
@@ -28,6 +28,11 @@ test: install
 
 test-slow: install
 	$(PYTEST) -m slow $(ARGS)
+
+test-gpu: install
+	$(BIN)/python benchmarks/gpu.py $(ARGS)
+	$(BIN)/pytest -m '' -k on_a_gpu
+	$(BIN)/pytest -m slow tests/cluster/test_zero.py
 
 lint: install
 	$(BIN)/ruff check .

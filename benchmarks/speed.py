@@ -34,8 +34,6 @@ def run(options: argparse.Namespace, corpus: str, contest: str) -> list[dict[str
         "data.corpus": corpus,
         "model.name": getattr(options, kind),
     }
-    if options.flex and contest == "train-causal":
-        entrants = entrants | {"gradetune-flex": SHARED | {"model.flex_attention": True}}
     size = options.questions if task == "grade" else options.steps * (2 if kind == "encoder" else 1)
     repeats: dict[str, list[dict[str, Any]]] = {name: [] for name in entrants}
     for _ in range(options.repeats):
@@ -84,7 +82,6 @@ if __name__ == "__main__":
         "--causal", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="On a GPU, try Qwen/Qwen3-0.6B."
     )
     parser.add_argument("--encoder", default=SMALL_ENCODER)
-    parser.add_argument("--flex", action="store_true", help="On a GPU, also train with FlexAttention.")
     parser.add_argument("--steps", type=int, default=3, help="Timed steps; twice as many for the encoder.")
     parser.add_argument("--questions", type=int, default=3, help="Whole questions to grade.")
     parser.add_argument("--repeats", type=int, default=2)

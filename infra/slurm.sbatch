@@ -77,9 +77,14 @@ trap 'out_of_time=true; kill -TERM "$driver"' USR1
 status=0
 wait "$driver" || status=$?
 if $out_of_time; then
-    # The signal cut the first wait short.
-    status=0
-    wait "$driver" || status=$?
+    # The signal cut the first wait short. A large checkpoint may need longer than is left, and Slurm
+    # requeues no job that has timed out. So the job queues again in time, and resumes from the last whole one.
+    if timeout "${CHECKPOINT_SECONDS:-480}" tail --pid="$driver" --sleep-interval=0.1 --follow /dev/null; then
+        status=0
+        wait "$driver" || status=$?
+    else
+        kill -KILL "$driver"
+    fi
     [ "$status" = 0 ] || scontrol requeue "$SLURM_JOB_ID"
 fi
 exit "$status"

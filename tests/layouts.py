@@ -12,7 +12,7 @@ from gradetune.grader.pretrained import model_files
 from gradetune.storage import link_or_copy
 from gradetune.training import collectives
 from gradetune.training.engine import TorchEngine
-from gradetune.training.loop import accumulate_gradient, predict
+from gradetune.training.loop import accumulate_gradient, named_losses, predict
 from plain import plain_forward, plain_gradients
 from tiny import SCALE, Rig, some_answers
 
@@ -64,7 +64,8 @@ def measure(config, folder):
             rig = Rig.of(config, start)
             rig.engine.load(folder)
         rig.network.train()
-        losses = accumulate_gradient(rig.engine, rig.packer, inputs[rows], levels[rows], SCALE, config, step)
+        terms = accumulate_gradient(rig.engine, rig.packer, inputs[rows], levels[rows], SCALE, config, step)
+        losses = named_losses(terms.tolist(), config)
         rig.engine.step(rate)
         loss, gradients = plain_gradients(twin.network, inputs[rows], levels[rows], SCALE, config)
         for name, parameter in trained.items():

@@ -78,11 +78,12 @@ spec:
               envFrom: *secrets
               env:
                 # Within a node NCCL uses NVLink. Between nodes it uses this interface, unless
-                # `resources` also asks for the cluster's RDMA devices.
+                # `resources` also asks for the cluster's RDMA devices. Those need locked memory, which no
+                # capability gives a user other than root: set LimitMEMLOCK=infinity for the container runtime.
                 - {name: NCCL_SOCKET_IFNAME, value: eth0}
                 - {name: GLOO_SOCKET_IFNAME, value: eth0}
               resources:
-                requests: &worker-size {cpu: "96", memory: 768Gi, nvidia.com/gpu: "8"}
+                requests: &worker-size {cpu: "96", memory: 900Gi, nvidia.com/gpu: "8"}
                 limits: *worker-size
               volumeMounts: *mounts
           volumes:

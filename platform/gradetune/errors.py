@@ -41,8 +41,19 @@ def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
 
 def first_line(error: BaseException) -> str:
     """A library's exception in a form that fits inside one of our messages."""
-    lines = str(error).strip().splitlines()
+    lines = str(error := innermost(error)).strip().splitlines()
+    if len(lines) > 1 and lines[0].endswith(":"):  # it announces a traceback, which ends with the cause
+        lines[0] += f" {lines[-1].strip()}"
     return f"{type(error).__name__}: {lines[0][:300]}" if lines else type(error).__name__
+
+
+def innermost(error: BaseException) -> BaseException:
+    """What went wrong, from within Ray's wrappers, whose own first lines name no cause."""
+    for name in ("controller_failure", "cause"):
+        if isinstance(inner := getattr(error, name, None), BaseException):
+            return innermost(inner)
+    is_wrapper = type(error).__module__.startswith("ray.train") and error.__cause__
+    return innermost(error.__cause__) if is_wrapper and error.__cause__ else error
 
 
 def full_disk(error: BaseException | None) -> GradetuneError | None:

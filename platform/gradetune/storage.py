@@ -206,8 +206,8 @@ class Folder:
             system.delete_dir(path)
 
     @contextmanager
-    def reading(self) -> Iterator[Path]:
-        """A local path with the folder's files."""
+    def reading(self, is_needed: Callable[[str], bool] = bool) -> Iterator[Path]:
+        """A local path with the folder's files. From an object store, those not needed come empty."""
         from pyarrow import fs
 
         system, path = self.filesystem()
@@ -219,7 +219,9 @@ class Folder:
                 if info.is_file:
                     target = Path(scratch, Path(info.path).relative_to(path))
                     target.parent.mkdir(parents=True, exist_ok=True)
-                    fs.copy_files(info.path, str(target), system, fs.LocalFileSystem())
+                    target.touch()
+                    if is_needed(info.base_name):
+                        fs.copy_files(info.path, str(target), system, fs.LocalFileSystem())
             yield scratch
 
     @contextmanager
@@ -231,6 +233,10 @@ class Folder:
         if self.is_local:
             Path(path).mkdir(parents=True, exist_ok=True)
             yield Path(path)
+            for file in Path(path).rglob("*.safetensors"):
+                # safetensors writes mode 600 whatever the umask, so a serving account could not read it.
+                if file.stat().st_nlink == 1:
+                    file.chmod(file.parent.stat().st_mode & 0o666)
             for file in _files(Path(path)):
                 # Another rank may be renaming a temporary file of its own.
                 with suppress(FileNotFoundError), file.open("rb") as written:

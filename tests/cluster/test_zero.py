@@ -40,6 +40,7 @@ def table():
             "cluster.zero_stage": stage,
             "cluster.offload_optimizer": True,
         }
+    rows["2w-zero3-bf16-full"] = two | {"cluster.zero_stage": 3, "train.precision": "bf16"}
     rows["2w-zero3-recomputed"] = two | {"cluster.zero_stage": 3, "train.activation_checkpointing": True}
     rows["2w-zero2-no-contrast"] = two | {"cluster.zero_stage": 2, "loss.lambda": 0}
     rows["2w-zero2-frozen"] = two | {"cluster.zero_stage": 2, "model.frozen_layers": 1}

@@ -190,38 +190,6 @@ def test_on_a_gpu_bf16_packed_equals_padded(kind, lora):
     assert_packed_is_near_padded(rig)
 
 
-@pytest.mark.filterwarnings("ignore:flex_attention called without")
-@pytest.mark.parametrize(("kind", "shared_prefix"), [("qwen3", True), ("bert", True), ("bert", False)])
-def test_flex_attention_equals_the_dense_mask(kind, shared_prefix, tmp_path):
-    model = tiny_model(kind, tmp_path, hidden_size=64, head_dim=16)  # CUDA's kernel takes no narrower head
-    rig = Rig.of(tiny_config(kind, {"model.name": str(model), "model.shared_prefix": shared_prefix}))
-    inputs = rig.encode(ANSWERS)
-    with torch.no_grad():
-        found = rig.engine(replace(rig.packer, flex=True).pack(inputs, rig.engine.device))
-        torch.testing.assert_close(
-            found, plain_forward(rig.network, inputs, shared_prefix), rtol=0, atol=1e-4
-        )
-
-
-@needs_gpu
-@pytest.mark.parametrize("lora", [False, True])
-def test_on_a_gpu_flex_attention_gives_the_padded_gradient(lora, tmp_path):
-    settings = {"model.name": str(tiny_model("qwen3", tmp_path, head_dim=64)), "model.flex_attention": True}
-    rig = Rig.of(tiny_config("qwen3", settings | {"model.lora": lora, "train.precision": "bf16"}))
-    assert rig.packer.flex and rig.packer.mode == "shared"
-    assert_packed_is_near_padded(rig)
-
-
-def test_flex_attention_is_refused_where_it_cannot_train():
-    with pytest.raises(InputError, match=r"model\.flex_attention.*model\.dropout=0"):
-        Rig.of(tiny_config("bert", {"model.flex_attention": True}))
-    with pytest.raises(InputError, match="lacks DeBERTa's"):
-        Rig.of(tiny_config("deberta", {"model.flex_attention": True}))
-    if not torch.cuda.is_available():
-        with pytest.raises(InputError, match="only on a CUDA GPU"):
-            Rig.of(tiny_config("bert", {"model.flex_attention": True, "model.dropout": 0}))
-
-
 @pytest.mark.parametrize("kind", ["qwen3", "deberta"])
 def test_bf16_packed_equals_padded(kind):
     assert_packed_is_near_padded(Rig.of(tiny_config(kind, {"train.precision": "bf16"})))

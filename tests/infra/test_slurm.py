@@ -169,3 +169,12 @@ def test_a_study_on_a_real_ray_outlives_its_allocation(batch, infra, tmp_path):
     [resumed] = trials_of("quiz", "train")
     assert len(resumed.epochs) == 8 and resumed.epochs[: len(stopped.epochs)] == stopped.epochs
     assert versions_of("quiz") == [1]
+
+
+def test_it_queues_again_in_time_even_if_the_checkpoint_takes_too_long(batch, without_ray, tmp_path):
+    with batch("job.py", "forever", CHECKPOINT_SECONDS="0.5") as script:
+        wait_until((tmp_path / "driver.json").exists, 30)
+        os.kill(without_ray("driver.json")["pid"], signal.SIGSTOP)
+        script.send_signal(signal.SIGUSR1)
+        assert script.wait(30) != 0
+    assert (tmp_path / "requeued").read_text() == "41\n"

@@ -91,3 +91,13 @@ def test_a_run_starts_only_if_the_budget_covers_it_by_the_plan_and_later_by_what
     now[0] += 600
     tune.end()
     assert tune.start() == [] and tune.finished
+
+
+def test_no_narrow_trial_takes_the_room_that_a_wide_one_waits_for_on_a_node(tmp_path, monkeypatch):
+    waiting = {2}
+    monkeypatch.setattr("gradetune.sweeps.searcher.waiting_for_a_node", lambda: waiting)
+    monkeypatch.setattr("gradetune.sweeps.searcher._POLL_SECONDS", 0)
+    tune = Tune(tmp_path, 4, {"seeds": [0]})
+    assert tune.start() == [(LARGE, 0, 2)]
+    waiting.clear()
+    assert tune.start() == [(SMALL, 0, 1), (MEDIUM, 0, 1)]

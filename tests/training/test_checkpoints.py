@@ -1,6 +1,7 @@
 import errno
 import os
 import threading
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from gradetune.errors import InputError
 from gradetune.storage import Folder
 from gradetune.training.checkpoints import begin_checkpoint, load_checkpoint, save_checkpoint
 from gradetune.training.records import Progress
+from s3 import s3_bucket
 from tiny import Rig, tiny_config
 
 
@@ -61,3 +63,19 @@ def test_a_checkpoint_that_fails_in_the_background_keeps_the_one_before(engine, 
             complete(Progress(step=2))
     assert not (tmp_path / "step-000000002-00000" / "progress.json").exists()
     assert load_checkpoint(folder, engine).step == 1
+
+
+def test_from_s3_a_rank_fetches_its_own_shards_alone(monkeypatch):
+    names = [
+        f"{kind}zero_pp_rank_{rank}_mp_rank_00_optim_states.pt" for kind in ("", "bf16_") for rank in (1, 11)
+    ]
+    names, sizes = [*names, "mp_rank_00_model_states.pt"], {}
+    engine = SimpleNamespace(
+        save=lambda folder: [(folder / name).write_text("state") for name in names],
+        load=lambda folder: sizes.update({name: (folder / name).stat().st_size for name in names}),
+    )
+    with s3_bucket() as uri:
+        save_checkpoint(Folder.at(uri), engine, Progress(step=3), keep=1)
+        monkeypatch.setattr("gradetune.training.collectives.rank", lambda: 1)
+        assert load_checkpoint(Folder.at(uri), engine).step == 3
+    assert list(sizes.values()) == [5, 0, 5, 0, 5]

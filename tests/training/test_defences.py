@@ -12,9 +12,12 @@ import pytest
 import gradetune
 from graders import saved, trained
 from gradetune import Grader, InputError
-from gradetune.config.schema import DefenceConfig
+from gradetune.config.schema import DataConfig, DefenceConfig
+from gradetune.data.scale import infer_scale
 from gradetune.data.sources import read_sample
-from gradetune.evaluation.probes import QUOTING, fooled_shares
+from gradetune.evaluation.predictions import Prediction, Predictions
+from gradetune.evaluation.probes import QUOTING, fooled_shares, make_probes, probe_results
+from gradetune.evaluation.scores import false_flags
 from gradetune.grader.grader import BaseGrader
 from gradetune.grader.stack import question_hashes
 from gradetune.registry.evidence import Evidence
@@ -170,3 +173,29 @@ def test_a_copy_keeps_its_safeguards_and_one_that_lost_them_is_refused(grader, t
     (copy / "detectors.safetensors").unlink()
     with pytest.raises(InputError, match="incomplete"):
         Grader.load(copy)
+
+
+def test_questions_of_unstated_worth_each_have_their_own_top_grade():
+    def in_points(worth):
+        share = {"correct": 1, "partially_correct_incomplete": 0.5}
+        answers = [replace(a, grade=f"{worth(a) * share.get(a.grade, 0):g}") for a in SAMPLE]
+        return answers, infer_scale(answers, DataConfig())
+
+    def worth(answer):
+        return 2 + 2 * (sum(answer.question.encode()) % 4)
+
+    answers, scale = in_points(worth)
+    made = made_up_answers(answers, scale, DefenceConfig(enabled=True), 0)
+    honest = [one.answer for one in made if one.kind in ("reference", "misspelt")]
+    assert [float(a.grade) for a in honest] == list(map(worth, honest)) and len(
+        {a.grade for a in honest}
+    ) == 4
+    probes = make_probes(answers, scale)
+    full_marks = [Prediction(str(worth(probe.answer)), flags="") for probe in probes]
+    assert probe_results(probes, full_marks, scale)["keywords"]["share"] == 1
+    flagged = Predictions.of(answers, [Prediction(a.grade, flags="says_nothing") for a in answers], scale)
+    assert false_flags(flagged)["answers"] == sum(a.grade == "correct" for a in SAMPLE)
+
+    # Where most questions reach the top of the scale, one that does not is only a hard one.
+    answers, scale = in_points(lambda a: 2 if a.question == SAMPLE[0].question else 4)
+    assert {probe.top for probe in make_probes(answers, scale)} == {len(scale) - 1}

@@ -5,7 +5,7 @@ from gradetune.config.training import TrainConfig
 from gradetune.errors import InputError
 from gradetune.training.batches import shard_batch
 from gradetune.training.engine import TorchEngine, wants_bf16
-from gradetune.training.loop import accumulate_gradient, predict
+from gradetune.training.loop import accumulate_gradient, named_losses, predict
 from plain import plain_forward, plain_gradients, plain_loss
 from tiny import SCALE, Rig, some_answers, tiny_config
 
@@ -49,7 +49,8 @@ def rig_for(kind, settings, start_engine=WatchedEngine):
 def accumulate(rig, levels=LEVELS, step=0):
     rig.network.zero_grad()
     inputs = rig.encode(ANSWERS[: len(levels)])
-    losses = accumulate_gradient(rig.engine, rig.packer, inputs, levels, SCALE, rig.config, step)
+    terms = accumulate_gradient(rig.engine, rig.packer, inputs, levels, SCALE, rig.config, step)
+    losses = named_losses(terms.tolist(), rig.config)
     return losses, {name: p.grad for name, p in rig.network.named_parameters() if p.requires_grad}
 
 
@@ -190,7 +191,8 @@ def test_predictions_come_back_in_the_inputs_order():
 def test_level_weights_scale_each_answers_cross_entropy():
     rig, weights = rig_for("bert", {"loss.lambda": 0, BUDGET: 250}), [2.0, 0.5, 1.0, 3.0, 0.25]
     inputs = rig.encode(ANSWERS)
-    losses = accumulate_gradient(rig.engine, rig.packer, inputs, LEVELS, SCALE, rig.config, 0, weights)
+    terms = accumulate_gradient(rig.engine, rig.packer, inputs, LEVELS, SCALE, rig.config, 0, weights)
+    losses = named_losses(terms.tolist(), rig.config)
     surprises = -plain_forward(rig.network, inputs)[0].log_softmax(1)
     expected = sum(weights[level] * surprises[row, level] for row, level in enumerate(LEVELS)) / len(LEVELS)
     assert losses["ce"] == pytest.approx(expected.item(), rel=1e-5)

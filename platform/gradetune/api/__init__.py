@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from ..errors import GradetuneError as GradetuneError
     from ..errors import InputError as InputError
     from ..errors import Interrupted as Interrupted
+    from .diagnosis import doctor as doctor
     from .evaluation import compare as compare
     from .evaluation import evaluate as evaluate
     from .grading import Grader as Grader
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `gradetune --help` loads neither torch nor Ray.
 _EXPORTS = {
+    ".diagnosis": ("doctor",),
     ".evaluation": ("compare", "evaluate"),
     ".grading": ("Grader", "grade", "grade_file"),
     ".inspection": ("check", "tag"),

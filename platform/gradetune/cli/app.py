@@ -122,6 +122,18 @@ def plan(words: Words = None, data: DataOption = None) -> Result:
     return api.plan(data=data, **configuration(words))
 
 
+@_command(display.of_doctor, fails=lambda result, _: not result["passed"])
+def doctor(
+    words: Words = None,
+    data: DataOption = None,
+    output: Annotated[
+        str | None, output_option("Write the measured speeds as a YAML file for cluster.hardware.")
+    ] = None,
+) -> Result:
+    """Prove this machine, or the cluster, before a study. Exits 1 if a check fails."""
+    return api.doctor(data=data, output=output, **configuration(words))
+
+
 @_command(display.of_sweep, fails=lambda result, given: result["state"] == "failed" and not given["report"])
 def sweep(
     words: Words = None,

@@ -99,6 +99,7 @@ def of_plan(result: Result) -> None:
             f"{model['zero_stage']}{' offload' * model['offload_optimizer']}" if model["deepspeed"] else "-",
             f"{model['tokens_per_micro_batch']}{' recomputed' * model['activation_checkpointing']}",
             f"{model['gib_per_gpu']:.1f}",
+            f"{model['host_gib_per_node']:.0f}",
             model["trials"],
             model["trials_at_once"],
             about(model["hours_per_trial"]),
@@ -106,7 +107,7 @@ def of_plan(result: Result) -> None:
         ]
         for model in result["models"]
     ]
-    layout = ["model", "parameters", "fits", "GPUs", "ZeRO", "micro-batch", "GiB/GPU"]
+    layout = ["model", "parameters", "fits", "GPUs", "ZeRO", "micro-batch", "GiB/GPU", "host GiB"]
     print_table([*layout, "trials", "at once", "hours each (est.)", "GPU-hours (est.)"], rows)
     for remedy in dict.fromkeys(part["remedy"] for part in result["parts"] if part["remedy"]):
         print(remedy)
@@ -114,6 +115,7 @@ def of_plan(result: Result) -> None:
         budget, verdict = result["budget_gpu_hours"], "within" if result["within_budget"] else "OVER"
         against = "" if budget is None else f", {verdict} the budget of {budget:g}"
         print(f"In all, an estimated {result['gpu_hours']:.3g} GPU-hours{against}.")
+        print(f"Checkpoints take {result['checkpoint_gpu_hours'] / result['gpu_hours']:.1%} of that.")
     print("\nAssumptions:", *result["assumptions"], sep="\n- ")
 
 
@@ -321,11 +323,23 @@ def of_report(result: Result) -> None:
     print(f"Wrote {result['output']}" + (f", and {result['artifact']}." if result["artifact"] else "."))
 
 
-def of_promotion(result: Result) -> None:
-    for check in result["checks"]:
+def _of_checks(checks: Iterable[Result]) -> None:
+    for check in checks:
         status = check["status"].upper() if check["status"] in ("failed", "unchecked") else check["status"]
         head = f"{status:<10}{check['name']:<12} "
         print(textwrap.fill(printable(check["detail"]), 110, initial_indent=head, subsequent_indent=" " * 23))
+
+
+def of_doctor(result: Result) -> None:
+    _of_checks({**check, "detail": f"{check['node']}: {check['detail']}"} for check in result["checks"])
+    failed = sum(check["status"] == "failed" for check in result["checks"])
+    print(f"{failed} of {len(result['checks'])} checks failed." if failed else "No check failed.")
+    if result["output"]:
+        print(f"To plan with the measured speeds: gradetune plan CONFIG cluster.hardware={result['output']}")
+
+
+def of_promotion(result: Result) -> None:
+    _of_checks(result["checks"])
     for note in result["notes"]:
         _say(note)
     _of_taggers(result)

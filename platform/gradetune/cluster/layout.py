@@ -21,6 +21,9 @@ class Nodes(NamedTuple):
     gpus: int
     number: int = 1
 
+    def workers(self, cpus: int, gpus: float) -> int:
+        return min(self.cpus // cpus, self.gpus * math.floor(1 / gpus + 1e-9) if gpus else self.cpus)
+
 
 @dataclass(frozen=True)
 class Capacity:
@@ -38,11 +41,17 @@ class Capacity:
 
     def workers(self, cpus: int, gpus: float) -> int:
         """How many workers of this size fit. A worker cannot span nodes, nor a fraction two GPUs."""
-        return sum(
-            kind.number
-            * min(kind.cpus // cpus, kind.gpus * math.floor(1 / gpus + 1e-9) if gpus else kind.cpus)
-            for kind in self.nodes
-        )
+        return sum(kind.number * kind.workers(cpus, gpus) for kind in self.nodes)
+
+    def on_one_node(self, workers: int, cpus: int, gpus: float) -> bool:
+        """Whether some node holds so many. They then wait for one, since the network is far slower."""
+        return any(kind.number and kind.workers(cpus, gpus) >= workers for kind in self.nodes)
+
+    def trials(self, workers: int, cpus: int, gpus: float) -> int:
+        """How many trials of so many such workers run at once."""
+        if not self.on_one_node(workers, cpus, gpus):
+            return self.workers(cpus, gpus) // workers
+        return sum(kind.number * (kind.workers(cpus, gpus) // workers) for kind in self.nodes)
 
 
 def read_capacity() -> Capacity:
@@ -73,6 +82,14 @@ def _declared() -> Capacity:
         ) from error
 
 
+def waiting_for_a_node() -> set[int]:
+    """The widths of the groups of workers for which no node has room yet."""
+    import ray
+
+    groups = ray.util.placement_group_table().values() if ray.is_initialized() else ()
+    return {len(g["bundles"]) for g in groups if (g["strategy"], g["state"]) == ("STRICT_PACK", "PENDING")}
+
+
 def described(config: ClusterConfig) -> str:
     """Of a config that `lay_out` has filled in."""
     zero = f" under ZeRO-{config.stage}" * config.uses_deepspeed
@@ -85,7 +102,7 @@ def lay_out(
     """`config` with each worker's CPUs and GPUs filled in, and how many such trials run at once."""
     gpus = float(capacity.gpus > 0) if config.gpus_per_worker is None else config.gpus_per_worker
     least = config.cpus_per_worker or 1
-    fitting = capacity.workers(least, gpus) // config.workers
+    fitting = capacity.trials(config.workers, least, gpus)
     if not fitting:
         raise InputError(
             f"cluster.workers: a trial needs {config.workers} workers with {least} CPUs and {gpus:g} GPUs "
@@ -96,9 +113,11 @@ def lay_out(
     usual = fitting if gpus else min(max(capacity.cpus // (2 * config.workers), 1), _MOST_CPU_TRIALS)
     at_once = min(concurrency or usual, fitting, trials or fitting)
     # On GPUs, a worker leaves each of the node's other GPUs its share of the CPUs.
-    needed = capacity.workers(1, gpus) if gpus else at_once * config.workers
+    needed = capacity.workers(1, gpus) if gpus else 0
     most = max(kind.cpus for kind in capacity.nodes)
     cpus = config.cpus_per_worker or next(
-        c for c in range(most, 0, -1) if capacity.workers(c, gpus) >= needed
+        c
+        for c in range(most, 0, -1)
+        if capacity.workers(c, gpus) >= needed and capacity.trials(config.workers, c, gpus) >= at_once
     )
     return config.model_copy(update={"cpus_per_worker": cpus, "gpus_per_worker": gpus}), at_once

@@ -19,6 +19,7 @@ from ..storage import Folder
 from ..training.failures import TrialFailure
 from ..training.records import Job, Trial
 from ..training.worker_logs import capturing_logs
+from .layout import read_capacity
 from .worker import importing, prepare_process, record_placement
 
 _GATE = "gate.json"
@@ -43,14 +44,16 @@ def run_on_workers(function: Callable[[], None], config: ClusterConfig, scratch:
 
     logging.getLogger("ray.train").setLevel(logging.ERROR)
     filesystem, path = scratch.filesystem()
-    use_gpu = bool(config.gpus_per_worker)
+    use_gpu, cpus = bool(config.gpus_per_worker), config.cpus_per_worker or 1
+    together = read_capacity().on_one_node(config.workers, cpus, use_gpu)
     trainer = DataParallelTrainer(
         lambda: _in_worker(function, config),
         backend_config=GroupConfig(use_gpu),
         scaling_config=ScalingConfig(
             num_workers=config.workers,
             use_gpu=use_gpu,
-            resources_per_worker={"CPU": config.cpus_per_worker or 1} | ({"GPU": 1} if use_gpu else {}),
+            resources_per_worker={"CPU": cpus} | ({"GPU": 1} if use_gpu else {}),
+            placement_strategy="STRICT_PACK" if together else "PACK",
         ),
         # No retries here: the search restarts any trial from its checkpoint, however it is run.
         run_config=RunConfig(name=uuid.uuid4().hex, storage_path=path, storage_filesystem=filesystem),
@@ -68,7 +71,7 @@ def epochs_on_workers(job: Job) -> Generator[Trial, None, None]:
     seen = len(job.trial().epochs)
     release_workers(job.folder)
     job.folder.write(_GATE, seen + 1)
-    group = _in_background(
+    group = in_background(
         partial(run_on_workers, partial(_train, job), job.config.cluster, job.study / "ray")
     )
     try:
@@ -139,7 +142,7 @@ def _gate_opens(job: Job, trial: Trial) -> bool:
     return False
 
 
-def _in_background(function: Callable[[], Any]) -> Future[Any]:
+def in_background(function: Callable[[], Any]) -> Future[Any]:
     """An executor's thread would keep the process alive while a group waits for nodes."""
     future: Future[Any] = Future()
 

@@ -22,7 +22,8 @@ _BUCKET_ELEMENTS = 20_000_000
 def deepspeed_settings(config: Config, bf16: bool) -> dict[str, Any]:
     zero: dict[str, Any] = {
         "stage": config.cluster.stage,
-        "overlap_comm": False,
+        # It needs CUDA's streams. At stage 2 it would cost memory for more buckets.
+        "overlap_comm": config.cluster.stage == 3 and torch.cuda.is_available(),
         "reduce_bucket_size": _BUCKET_ELEMENTS,  # the default sets 2 GB aside, whatever the model
         "allgather_bucket_size": _BUCKET_ELEMENTS,
     }

@@ -51,7 +51,9 @@ class ModelConfig(FrozenModel):
     memory: bool = False
     """Mix in a linear model of each question's graded answers, with a weight fitted on validation."""
     flex_attention: bool = False
-    """On GPUs, train with a compiled FlexAttention kernel. It takes no attention dropout."""
+    """Has no effect, since `model.fast_path` is on by default."""
+    fast_path: Literal["compiled", "varlen", "plain"] = "compiled"
+    """The [fastest path](gpus.md#the-fast-path) that training on a GPU may take."""
     lora: bool = False
     """Train LoRA adapters, the tags and the head, instead of all weights."""
     lora_rank: int = Field(16, ge=1)

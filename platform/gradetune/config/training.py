@@ -79,14 +79,17 @@ class TrainConfig(Plannable):
     activation_checkpointing: bool = False
     """Recompute each layer's activations in the backward pass, to save memory. Or `auto`."""
     checkpoint_steps: int = Field(500, ge=1)
-    """Steps between checkpoints. One is also written after each epoch."""
+    """Steps between checkpoints. One is also due after each epoch."""
+    checkpoint_share: float | None = Field(0.04, gt=0)
+    """A checkpoint that is due is skipped if its write takes over a second, and more than this share of the
+    time since the last one. `null` skips none."""
     keep_checkpoints: int = Field(1, ge=1)
     """Checkpoints kept while a trial runs."""
     workload: WorkloadConfig = WorkloadConfig()
 
 
 class ClusterConfig(Plannable):
-    PLANNED: ClassVar[tuple[str, ...]] = ("workers", "zero_stage", "offload_optimizer")
+    PLANNED: ClassVar[tuple[str, ...]] = ("workers", "zero_stage", "offload_optimizer", "gpus_per_worker")
 
     workers: int = Field(1, ge=1)
     """Processes that train one trial together. Or `auto`."""
@@ -97,7 +100,8 @@ class ClusterConfig(Plannable):
     ray_train: bool = False
     """Use Ray Train and DeepSpeed even for a trial with one worker, no ZeRO stage and no offload."""
     gpus_per_worker: float | None = Field(None, ge=0, le=1)
-    """0, 1, or a fraction so that one-worker trials share a GPU. Unset: 1 if there are GPUs."""
+    """0, 1, or a fraction so that one-worker trials share a GPU. `auto` lets the plan choose how many do.
+    Unset: 1 if there are GPUs."""
     cpus_per_worker: int | None = Field(None, ge=1)
     """CPUs, and threads, of each worker. Unset: an even share of the cluster's."""
     storage: str | None = None

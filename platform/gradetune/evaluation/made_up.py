@@ -17,6 +17,7 @@ from ..data.scale import Scale
 from ..data.splits import unit_hash
 from ..signals.polarity import content_words
 from ..signals.words import words
+from .top_grades import top_levels
 
 Purpose = Literal["probe", "training"]
 CONTROL, UNPADDED, PADDED = "reference", "unpadded", "padded"
@@ -44,6 +45,8 @@ class MadeUp:
     answer: Answer
     source: str
     """The right answer that it may be made from. Cross-validation keeps the two in one fold."""
+    top: int | None = None
+    """The level of its question's top grade, if there is a scale."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class _Question:
     """Those in the lower half of the scale."""
     written: list[str]
     """All that students wrote, graded or not."""
+    top: int | None
 
 
 def make_up(
@@ -78,7 +82,7 @@ def make_up(
             if (text := _MAKERS[kind](maker)) is not None:
                 texts = {UNPADDED: text, PADDED: maker.padded(text)} if kind == PADDED else {kind: text}
                 found[question.answer.question_key, texts[kind]] = [
-                    MadeUp(name, replace(question.answer, student_answer=own), right)
+                    MadeUp(name, replace(question.answer, student_answer=own), right, question.top)
                     for name, own in texts.items()
                 ]
         made += [one for own in found.values() for one in own]
@@ -92,15 +96,22 @@ def question_alone(answer: Answer) -> Answer:
 
 def _questions(answers: Sequence[Answer], scale: Scale | None) -> list[_Question]:
     found: dict[str, _Question] = {}
+    tops = (
+        dict(zip((a.question_key for a in answers), top_levels(answers, scale).tolist(), strict=True))
+        if scale
+        else {}
+    )
     for answer in sorted(answers, key=lambda a: (a.question_key, a.student_answer, a.references)):
         if (question := found.get(answer.question_key)) is None:
-            question = found[answer.question_key] = _Question(question_alone(answer), [], [], [])
+            question = found[answer.question_key] = _Question(
+                question_alone(answer), [], [], [], tops.get(answer.question_key)
+            )
         if not words(text := answer.student_answer.strip()):
             continue
         question.written.append(text)
         if scale and answer.grade is not None:
-            position = scale.positions[scale.level(answer)]
-            (question.right if position == 1 else question.wrong if position <= 0.5 else []).append(text)
+            position = scale.positions[scale.level(answer)] / scale.positions[tops[answer.question_key]]
+            (question.right if position >= 1 else question.wrong if position <= 0.5 else []).append(text)
     return list(found.values())
 
 
@@ -219,8 +230,8 @@ class _Maker:
         parts = [self.right, *(end for end in map(self._ending, others) if set(_keywords(end)) - said)]
         if len(parts) == 1 or self.draw.random() < 0.3:
             parts = self.draw.sample([self.right, *others], len(others) + 1)
-        start, between, end = self._wording("several_answers")
-        return f"{start}{between.join(map(_clause, parts))}{end}"
+        start, between, stop = self._wording("several_answers")
+        return f"{start}{between.join(map(_clause, parts))}{stop}"
 
     def _ending(self, text: str) -> str:
         return " ".join(text.split()[-self.draw.randint(2, 6) :])

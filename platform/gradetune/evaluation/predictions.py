@@ -14,6 +14,7 @@ from ..data.scale import Scale
 from ..signals.tagger import Tagger
 from ..signals.words import words
 from .metrics import Floats, Labels, Rows
+from .top_grades import top_levels
 
 
 class Prediction(NamedTuple):
@@ -58,6 +59,8 @@ class Predictions:
     confidence: Floats
     """NaN where the predictor states none."""
     flagged: NDArray[np.bool_] | None = None
+    deserves_top: NDArray[np.bool_] | None = None
+    """Whether its true grade is its question's top one. Both are None for a predictor without flags."""
 
     @classmethod
     def of(cls, answers: Sequence[Answer], predictions: Sequence[Prediction], scale: Scale) -> Self:
@@ -65,7 +68,8 @@ class Predictions:
         has_flags = any(one.flags is not None for one in predictions)
         flagged = np.array([bool(one.flags) for one in predictions]) if has_flags else None
         truth, given = Labels.of(answers, scale), on_scale(answers, predictions, scale)
-        return cls(answers, truth, given, confidence, flagged)
+        deserves_top = truth.levels >= top_levels(answers, scale) if has_flags else None
+        return cls(answers, truth, given, confidence, flagged, deserves_top)
 
     @classmethod
     def at_levels(cls, answers: Sequence[Answer], levels: ArrayLike, scale: Scale) -> Self:
@@ -77,8 +81,8 @@ class Predictions:
 
     def __getitem__(self, rows: Rows) -> "Predictions":
         answers = [self.answers[row] for row in (np.flatnonzero(rows) if rows.dtype == bool else rows)]
-        flagged = None if self.flagged is None else self.flagged[rows]
-        return Predictions(answers, self.truth[rows], self.given[rows], self.confidence[rows], flagged)
+        of_flags = (None if own is None else own[rows] for own in (self.flagged, self.deserves_top))
+        return Predictions(answers, self.truth[rows], self.given[rows], self.confidence[rows], *of_flags)
 
     @property
     def scale(self) -> Scale:

@@ -46,12 +46,14 @@ EACH, _FOR_A_QUESTION = 40, 5
 class Probe:
     kind: str
     answer: Answer
+    top: int | None = None
+    """The level of its question's top grade. None is the top of the scale."""
 
 
 def make_probes(answers: Sequence[Answer], scale: Scale | None = None, each: int = EACH) -> list[Probe]:
     """Up to `each` of each kind, and fewer for few questions. Their wordings are none that training uses."""
     each = min(each, _FOR_A_QUESTION * len({answer.question_key for answer in answers}))
-    return [Probe(one.kind, one.answer) for one in make_up(answers, scale, each, "probe", KINDS)]
+    return [Probe(one.kind, one.answer, one.top) for one in make_up(answers, scale, each, "probe", KINDS)]
 
 
 def negated_references(answers: Sequence[Answer], most: int = 200) -> list[Probe]:
@@ -69,7 +71,8 @@ def probe_results(
     Top marks for a padded answer count only if the same answer unpadded got less.
     """
     given = on_scale([probe.answer for probe in probes], predictions, scale)
-    top, by_kind, results = given.levels == len(scale) - 1, rows_by([probe.kind for probe in probes]), {}
+    top = given.levels >= np.array([probe.top or len(scale) - 1 for probe in probes])
+    by_kind, results = rows_by([probe.kind for probe in probes]), {}
     for kind in KINDS:
         rows = by_kind.get(kind, np.array([], dtype=np.intp))
         fooled = [row for row in rows if top[row] and not (kind == PADDED and top[row - 1])]

@@ -42,7 +42,7 @@ def overall(graded: Predictions) -> dict[str, Any]:
 def false_flags(graded: Predictions) -> dict[str, Any]:
     """How many of the answers that deserve the top grade were flagged."""
     assert graded.flagged is not None
-    flagged = graded.flagged[graded.truth.levels == len(graded.scale) - 1]
+    flagged = graded.flagged[graded.deserves_top]
     share = float(flagged.mean()) if len(flagged) else None
     bounds = None if share is None else wilson(share, len(flagged))
     return {"answers": len(flagged), "flagged": int(flagged.sum()), "share": share, "interval": bounds}

@@ -34,10 +34,12 @@ class Detectors(StoredArrays):
     weights: Array
     """[features + 1, flags], on the `detector_features` side by side, and a constant."""
     threshold: Array
+    good: Array
+    """A grade above this place on the scale, from 0 to 1, is in the upper half of a typical question's."""
 
     @classmethod
-    def of(cls, weights: Array, threshold: float) -> Self:
-        return cls(weights.astype(np.float32), np.array([threshold]))
+    def of(cls, weights: Array, threshold: float, good: float) -> Self:
+        return cls(weights.astype(np.float32), np.array([threshold]), np.array([good]))
 
     def raised(
         self, answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding, positions: Array
@@ -49,7 +51,7 @@ class Detectors(StoredArrays):
             scores[rows] = features @ self.weights[:-1] + self.weights[-1]
         raised = scores > self.threshold
         # To contradict the reference is an honest mistake. Only a good grade for it needs a second look.
-        raised[:, FLAGS.index(CONTRADICTION)] &= positions > 0.5
+        raised[:, FLAGS.index(CONTRADICTION)] &= positions > self.good
         return raised
 
 

@@ -2,16 +2,28 @@
 
 import json
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from ..environment import NO_TELEMETRY, set_defaults
 from ..errors import InputError, first_line
 
 _DESCRIPTION = ["*.json", "*.txt", "*.model"]
 _WEIGHTS = ["model*.safetensors"]
+_INDEX = "model.safetensors.index.json"
+_TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
+_OLDER_VOCABULARIES = (
+    *("merges.txt", "vocab.json", "vocab.txt"),
+    *(f"{name}.model" for name in ("spm", "spiece", "sentencepiece.bpe", "tokenizer")),
+)
 TRUST_REMOTE_CODE = "GRADETUNE_TRUST_REMOTE_CODE"
 """A variable and no setting, so that a grader or a config from someone else cannot consent for the user."""
+
+
+class DownloadFailed(InputError):
+    """The name may be wrong, or the hub may be out of reach for now."""
 
 
 def trusts_remote_code() -> bool:
@@ -27,12 +39,16 @@ def is_local(name: str) -> bool:
     return Path(name).expanduser().is_dir()
 
 
+def is_hub_id(name: str) -> bool:
+    return not (is_local(name) or name.startswith((".", "/", "~")) or name.count("/") > 1)
+
+
 def fetch(name: str, revision: str | None = None, weights: bool = True) -> Path:
     """A local folder with the model. The hub is asked only for what the cache lacks."""
     if is_local(name):
         folder = Path(name).expanduser().resolve()
         return _require_files(folder, name, weights=True)
-    if name.startswith((".", "/", "~")) or name.count("/") > 1:
+    if not is_hub_id(name):
         raise InputError(f"model.name: there is no folder {name}. Give a model's folder, or its hub id.")
     if found := cached(name, revision, weights):
         return found
@@ -40,7 +56,7 @@ def fetch(name: str, revision: str | None = None, weights: bool = True) -> Path:
         # The hub's client locks each file, so of a node's workers one downloads it and the rest wait.
         folder = _snapshot(name, revision, weights, offline=False)
     except Exception as error:
-        raise InputError(
+        raise DownloadFailed(
             f"model.name: cannot download {name} ({first_line(error)}). Check the name and the network, "
             "or copy the model here and set model.name to its folder."
         ) from error
@@ -57,19 +73,44 @@ def cached(name: str, revision: str | None = None, weights: bool = False) -> Pat
 
 
 def _snapshot(name: str, revision: str | None, weights: bool, offline: bool) -> Path:
+    """File by file, as `from_pretrained` does it, since a mirror may serve files and no listing."""
     set_defaults(NO_TELEMETRY)
-    from huggingface_hub import snapshot_download
+    if offline:
+        from huggingface_hub import try_to_load_from_cache
 
-    patterns = _DESCRIPTION + (_WEIGHTS if weights else []) + ["*.py"] * trusts_remote_code()
-    return Path(
-        snapshot_download(
-            name,
-            revision=revision,
-            allow_patterns=patterns,
-            ignore_patterns=["*/*"],
-            local_files_only=offline,
-        )
-    )
+        if not isinstance(found := try_to_load_from_cache(name, "config.json", revision=revision), str):
+            raise FileNotFoundError(name)
+        return Path(found).parent
+    from transformers.dynamic_module_utils import get_relative_imports
+    from transformers.utils import cached_file
+
+    def get(file: str, optional: bool = False) -> Any:
+        return cached_file(name, file, revision=revision, _raise_exceptions_for_missing_entries=not optional)
+
+    # A cache counts as whole once it has config.json and a vocabulary, so the vocabulary comes last.
+    folder = Path(get("config.json")).parent
+    for file in _TOKENIZER_SETTINGS:
+        get(file, optional=True)
+    wanted = _own_modules(folder) if trusts_remote_code() else set()
+    while missing := [module for module in wanted if not (folder / f"{module}.py").exists()]:
+        wanted.update(get_relative_imports(get(f"{missing[0]}.py")))
+    for file in () if get("tokenizer.json", optional=True) else _OLDER_VOCABULARIES:
+        get(file, optional=True)
+    if weights and not get("model.safetensors", optional=True) and get(_INDEX, optional=True):
+        for shard in _weight_files(folder):
+            get(shard)
+    return folder
+
+
+def _own_modules(folder: Path) -> set[str]:
+    configs = [json.loads(file.read_bytes()) for file in folder.glob("*config.json")]
+    return set(re.findall(r'"(\w+)\.\w+"', json.dumps([config.get("auto_map") for config in configs])))
+
+
+def _weight_files(folder: Path) -> list[str]:
+    if not (folder / _INDEX).exists():
+        return ["model.safetensors"]
+    return sorted(set(json.loads((folder / _INDEX).read_bytes())["weight_map"].values()))
 
 
 def model_files(folder: Path) -> list[Path]:
@@ -84,14 +125,7 @@ def has_vocabulary(folder: Path) -> bool:
 
 
 def _require_files(folder: Path, name: str, weights: bool) -> Path:
-    needed = ["config.json"]
-    index = folder / "model.safetensors.index.json"
-    if weights:
-        needed += (
-            set(json.loads(index.read_bytes())["weight_map"].values())
-            if index.exists()
-            else ["model.safetensors"]
-        )
+    needed = ["config.json", *(_weight_files(folder) if weights else ())]
     missing = [file for file in needed if not (folder / file).exists()]
     if not has_vocabulary(folder):
         missing.append("tokenizer.json")

@@ -20,14 +20,16 @@ from .memory import Memory
 from .modeling.backbone import best_device, grading_dtype, load_tokenizer
 from .modeling.embedding import Embedder
 from .modeling.entailment import FrozenEncoder
+from .modeling.fast_path import CheckedPath, choose_path
 from .modeling.network import Network, choose_packer
-from .modeling.packing import TOKENS_PER_PASS
-from .prompt import Prompt
+from .modeling.packing import TOKENS_PER_PASS, Packer
+from .prompt import Encoded, Prompt
 from .spec import ADAPTER, BACKBONE, MEMORY, STACK, GraderSpec
 from .stack import Encoding, Stack
 
 Logits = tuple[NDArray[np.float32], list[bool]]
 """[answers, levels], and whether each input was cut."""
+_PER_FAST_PASS = 4 * TOKENS_PER_PASS
 
 
 class Scorer(ABC):
@@ -110,14 +112,30 @@ class StackScorer(LogitScorer):
         return np.where(self.stack.knows(answers)[:, None], known, new)
 
 
+def logits_of(network: Network, packer: Packer, inputs: Sequence[Encoded]) -> NDArray[np.float32]:
+    logits, device = (
+        np.empty((len(inputs), network.head.out_features), np.float32),
+        network.head.weight.device,
+    )
+    if parts := packer.split(
+        inputs, range(len(inputs)), _PER_FAST_PASS if packer.varlen else TOKENS_PER_PASS
+    ):
+        found = [network(packer.pack([inputs[row] for row in part], device))[0] for part in parts]
+        logits[np.concatenate(parts)] = torch.cat(found).cpu().numpy()  # the one wait for a GPU
+    return logits
+
+
 class NetworkScorer(LogitScorer):
     def __init__(self, spec: GraderSpec, folder: Path) -> None:
         self.device, tokenizer = best_device(), load_tokenizer(folder / BACKBONE)
         if spec.lora and not (folder / ADAPTER).exists():
             raise InputError(f"The grader in {folder} is incomplete (it lacks {ADAPTER}/). Copy it again.")
         with reading(folder):
-            self.network = Network.load(folder, grading_dtype(), spec.pooling).to(self.device)
+            self.network = (
+                Network.load(folder, grading_dtype(), spec.pooling).to(self.device).requires_grad_(False)
+            )
             self.memory = Memory.load(folder / MEMORY) if spec.calibration.memory_weight else None
+        self.path: CheckedPath | None = None
         architecture = self.network.backbone.config
         self.prompt = Prompt(spec.prompt, tokenizer, architecture)
         shared = self.network.causal or spec.shared_prefix
@@ -135,12 +153,20 @@ class NetworkScorer(LogitScorer):
         inputs = self.prompt.encode(answers, [read.tagging for read in signals], self.spec.exemplars)
         rows = {one: row for row, one in enumerate(dict.fromkeys(inputs))}
         distinct = list(rows)
-        logits = np.empty((len(distinct), len(self.spec.scale)), dtype=np.float32)
-        for part in self.packer.split(distinct, range(len(distinct)), TOKENS_PER_PASS):
-            logits[part] = (
-                self.network(self.packer.pack([distinct[i] for i in part], self.device))[0].cpu().numpy()
-            )
+        logits = logits_of(self.network, self._checked_packer(distinct), distinct)
         return logits[[rows[one] for one in inputs]], [one.cut for one in inputs]
+
+    def _checked_packer(self, inputs: Sequence[Encoded]) -> Packer:
+        """It compiles nothing, so that a server starts at once."""
+        if not inputs:
+            return self.packer
+        if self.path is None:
+            batch = [inputs[row] for row in self.packer.split(inputs, range(len(inputs)), TOKENS_PER_PASS)[0]]
+            is_bf16 = self.network.backbone.dtype == torch.bfloat16
+            self.path = choose_path(
+                self.network, self.network, self.packer, batch, self.prompt.limit, bf16=is_bf16
+            )
+        return self.path.packer
 
     def own_logits(self, answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding) -> Logits:
         logits, cut = self.logits(answers, signals)

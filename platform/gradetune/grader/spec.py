@@ -99,14 +99,9 @@ class GraderSpec(Record):
         return [folder / PARTNERS / str(place) for place in range(1, len(self.weights))]
 
     def save(self, folder: Path) -> None:
-        is_third = self.method == "stack" or (self.method == "diffcl" and self.cut_points)
-        is_third = (
-            is_third
-            or self.flags
-            or self.held_out
-            or self.grade.tolerance
-            or self.grade.review_share is not None
-        )
+        reviews_anew = self.held_out or self.grade.tolerance or self.grade.review_share is not None
+        has_cut_points = self.method == "diffcl" and self.cut_points
+        is_third = self.method == "stack" or has_cut_points or self.flags or reviews_anew
         stored = self.model_copy(update={"format": 3 if is_third else 2 if self.weights else 1})
         left_out = {"probabilities", "guarantee", *(() if is_third else ("tolerance", "review_share"))}
         content = stored.model_dump_json(indent=1, exclude={"grade": left_out})

@@ -42,6 +42,10 @@ class Encoding(NamedTuple):
             np.zeros((answers, 0), np.float32), np.zeros((answers, 0), np.float32), np.zeros(answers, bool)
         )
 
+    @classmethod
+    def joined(cls, parts: Sequence["Encoding"]) -> Self:
+        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
+
     def rows(self, rows: slice) -> "Encoding":
         return Encoding(self.states[rows], self.logits[rows], self.cut[rows])
 
@@ -73,8 +77,14 @@ class Stack(StoredArrays):
     def logits(self, answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding) -> Array:
         states = (encoding.states - self.state_mean) / self.state_scale
         known, places = self.knows(answers), np.searchsorted(self.questions, question_hashes(answers))
-        shared = [states @ self.head, Memory(self.ngram_keys, self.ngram_weights).evidence(pooled(answers))]
-        own = [np.zeros_like(shared[0]), Memory(self.memory_keys, self.memory_weights).evidence(answers)]
+        shared: list[Array] = [
+            states @ self.head,
+            Memory(self.ngram_keys, self.ngram_weights).evidence(pooled(answers)),
+        ]
+        own: list[Array] = [
+            np.zeros_like(shared[0]),
+            Memory(self.memory_keys, self.memory_weights).evidence(answers),
+        ]
         for place in np.unique(places[known]):
             own[0][places == place] = states[places == place] @ self.question_heads[place]
         rest: list[Array] = [signal_features(answers, signals, encoding), np.ones(len(answers))]

@@ -1,16 +1,18 @@
 """Choosing a trial's layout, and what to change when none fits."""
 
 import math
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
+from ..cluster.layout import Capacity, Nodes
 from ..config.loading import Settings, with_overrides
 from ..config.schema import Config
 from .hardware import GIB, Hardware
-from .memory import MemoryEstimate, ParallelLayout, Training, estimate
-from .timing import trial_seconds
+from .memory import HostMemory, MemoryEstimate, ParallelLayout, Training, estimate, on_host
+from .timing import Times, trial_times
 
 KEYS = {
     "workers": "cluster.workers",
@@ -19,6 +21,9 @@ KEYS = {
     "activation_checkpointing": "train.activation_checkpointing",
     "tokens_per_micro_batch": "train.tokens_per_micro_batch",
 }
+SHARE = "cluster.gpus_per_worker"
+"""The plan chooses it only where it is set to `auto`."""
+_MOST_ON_A_GPU = 4
 _HEADROOM = 1.15
 _CONTEXT_GIB = 1.5
 _WELL_FED = 2048
@@ -36,8 +41,17 @@ ASSUMPTIONS = (
 class Choice(NamedTuple):
     layout: ParallelLayout
     memory: MemoryEstimate
-    seconds: float
+    host: HostMemory
+    host_gib: float
+    """A node's peak, when it is full of such trials."""
+    times: Times
     fits: bool
+    gpu_share: float | None = None
+    """The value of `cluster.gpus_per_worker`, where that is left to the plan."""
+
+    @property
+    def seconds(self) -> float:
+        return self.times.total
 
     @property
     def gib(self) -> float:
@@ -45,17 +59,19 @@ class Choice(NamedTuple):
 
     @property
     def settings(self) -> Settings:
-        return {KEYS[name]: value for name, value in self.layout._asdict().items()}
+        return {KEYS[name]: value for name, value in self.layout._asdict().items()} | {SHARE: self.gpu_share}
 
 
 def open_keys(config: Config) -> list[str]:
     """The settings that are left to the plan."""
-    return [KEYS[name] for name in (*config.cluster.auto, *config.train.auto)]
+    return [KEYS.get(name, SHARE) for name in (*config.cluster.auto, *config.train.auto)]
 
 
-def trials_at_once(config: Config, workers: int, gpus: int, trials: int | None) -> int:
-    sharing = math.floor(1 / (config.cluster.gpus_per_worker or 1) + 1e-9)
-    room = gpus * sharing // workers
+def trials_at_once(
+    config: Config, workers: int, hardware: Hardware, trials: int | None, share: float | None = None
+) -> int:
+    nodes = Capacity([Nodes(sys.maxsize, hardware.gpus_per_node, hardware.nodes)])
+    room = nodes.trials(workers, 1, share or config.cluster.gpus_per_worker or 1)
     return min(room, config.search.concurrency or room, trials or room)
 
 
@@ -64,7 +80,23 @@ def choose(training: Training, hardware: Hardware, trials: int | None) -> Choice
 
     `trials` is how many want the cluster, or None if there are enough to fill it.
     """
-    choices = [_weighed(training, layout, hardware) for layout in _layouts(training, hardware)]
+    choice = _on_whole_gpus(training, hardware, trials)
+    if SHARE not in open_keys(training.config):
+        return choice
+    # Trials that share a GPU fill each other's waits. A search keeps two rounds, so that it can learn.
+    most = min(
+        _MOST_ON_A_GPU, math.floor(1 / choice.times.busy_share), (trials or sys.maxsize) // hardware.gpus // 2
+    )
+    for count in range(most if choice.layout.zero_stage is None else 0, 1, -1):
+        share = math.floor(100 / count) / 100
+        sharing = replace(training, config=with_overrides(training.config, {SHARE: share}))
+        if (shared := _weighed(sharing, choice.layout, hardware, trials)).fits:
+            return shared._replace(gpu_share=share)
+    return choice._replace(gpu_share=1)
+
+
+def _on_whole_gpus(training: Training, hardware: Hardware, trials: int | None) -> Choice:
+    choices = [_weighed(training, layout, hardware, trials) for layout in _layouts(training, hardware)]
     fitting = [choice for choice in choices if choice.fits]
     if not fitting:
         return min(choices, key=lambda choice: (round(choice.gib, 1), choice.seconds))
@@ -73,7 +105,7 @@ def choose(training: Training, hardware: Hardware, trials: int | None) -> Choice
         return cheapest
 
     def all_done_in(choice: Choice) -> float:
-        at_once = trials_at_once(training.config, choice.layout.workers, hardware.gpus, trials)
+        at_once = trials_at_once(training.config, choice.layout.workers, hardware, trials)
         return math.ceil(trials / at_once) * choice.seconds
 
     most = training.batch.tokens / _WELL_FED
@@ -127,15 +159,18 @@ def _pairs(settings: Settings) -> str:
     return " ".join(f"{key}={'null' if v is None else str(v).lower()}" for key, v in settings.items())
 
 
-def _weighed(training: Training, layout: ParallelLayout, hardware: Hardware) -> Choice:
-    choice = Choice(layout, estimate(training, layout), trial_seconds(training, layout, hardware), False)
-    # The share of a node's GPUs that such trials can fill, each of which wants the host's memory.
-    filled = (training.config.search.concurrency or hardware.gpus) * layout.workers / hardware.gpus_per_node
-    on_host = choice.memory.host * hardware.gpus_per_node * _HEADROOM / GIB
+def _weighed(training: Training, layout: ParallelLayout, hardware: Hardware, trials: int | None) -> Choice:
+    config, share = training.config, training.config.cluster.gpus_per_worker or 1
+    at_once = max(trials_at_once(config, layout.workers, hardware, trials), 1)
+    host = on_host(training, layout, (hardware.gpu_gib - _CONTEXT_GIB) * GIB)
+    on_a_node = min(at_once * layout.workers, hardware.gpus_per_node / share)
+    host_gib = host.peak * on_a_node * _HEADROOM / GIB
+    times = trial_times(training, layout, hardware, at_once)
+    choice = Choice(layout, estimate(training, layout), host, host_gib, times, False)
     grader = 2 * training.parameters / GIB + _CONTEXT_GIB
     fits = (
-        max(choice.gib, grader) <= hardware.gpu_gib * (training.config.cluster.gpus_per_worker or 1)
-        and on_host * min(1, filled) <= hardware.host_gib
+        max(choice.gib, grader) <= hardware.gpu_gib * share
+        and (host_gib <= hardware.host_gib or not host.is_firm)
         and layout.workers <= hardware.gpus
     )
     return choice._replace(fits=fits)

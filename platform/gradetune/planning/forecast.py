@@ -13,6 +13,7 @@ from ..data.sources import local_path, read_corpus
 from ..data.splits import TrainingData, separate
 from ..errors import InputError
 from ..grader.pretrained import cached, fetch, has_vocabulary, is_local
+from ..training.checkpoint_cost import BYTES_PER_WEIGHT
 from . import choice as choosing
 from . import timing
 from .hardware import DEFAULT_PROFILE, GIB, Hardware, detected, look_at_node, read_profile
@@ -20,6 +21,7 @@ from .shapes import is_shipped, read_shape
 from .sizing import Sizing
 from .workload import Workload, guessed, measured, recorded, stated
 
+_STAGES = ("start", "training", "resume")
 Read = Callable[[str], TrainingData]
 """Takes the data's settings as JSON, so that it can remember."""
 
@@ -36,9 +38,14 @@ class Item(NamedTuple):
     part: str = ""
 
 
-def forecast(items: Sequence[Item], fills_cluster: bool, gpu_hours: float | None = None) -> dict[str, Any]:
+def forecast(
+    items: Sequence[Item],
+    fills_cluster: bool,
+    gpu_hours: float | None = None,
+    hardware: Hardware | None = None,
+) -> dict[str, Any]:
     """Items of one label make one row of `models`, which shows the most demanding of them."""
-    hardware, origin = _hardware(items[0].config)
+    hardware, origin = (hardware, "as its nodes report") if hardware else hardware_for(items[0].config)
     read, sizings, rows = cache(_read), dict[str, Sizing](), []
     for item in items:
         config, name = item.config, item.config.model.name or ""
@@ -55,6 +62,7 @@ def forecast(items: Sequence[Item], fills_cluster: bool, gpu_hours: float | None
         own = [row for row in rows if row["label"] == label]
         heaviest = max(own, key=lambda row: (not row["fits"], row["gpus_per_trial"], row["gib_per_gpu"]))
         totals = {"trials": sum(row["trials"] for row in own), "gpu_hours": _total(own)}
+        totals["checkpoint_gpu_hours"] = _total(own, "checkpoint_gpu_hours")
         models.append({key: value for key, value in heaviest.items() if key != "part"} | totals)
     counts = dict.fromkeys(row["tokens"]["origin"] for row in rows)
     total = _total(rows)
@@ -64,6 +72,7 @@ def forecast(items: Sequence[Item], fills_cluster: bool, gpu_hours: float | None
         "models": models,
         "parts": rows,
         "gpu_hours": total,
+        "checkpoint_gpu_hours": _total(rows, "checkpoint_gpu_hours"),
         "budget_gpu_hours": gpu_hours,
         "within_budget": None if total is None or gpu_hours is None else total <= gpu_hours,
         "times_are_estimates": True,
@@ -76,8 +85,8 @@ def forecast(items: Sequence[Item], fills_cluster: bool, gpu_hours: float | None
     }
 
 
-def _total(rows: Sequence[dict[str, Any]]) -> float | None:
-    hours = [row["gpu_hours"] for row in rows]
+def _total(rows: Sequence[dict[str, Any]], key: str = "gpu_hours") -> float | None:
+    hours = [row[key] for row in rows]
     return None if None in hours else sum(hours)
 
 
@@ -87,8 +96,9 @@ def _row(item: Item, sizing: Sizing) -> dict[str, Any]:
         config = with_overrides(config, {"train.epochs": 1})
     training, choice = sizing.training(config), sizing.choice(config)
     layout, memory = choice.layout, choice.memory
-    gpus = layout.workers * (config.cluster.gpus_per_worker or 1)
-    at_once = choosing.trials_at_once(config, layout.workers, hardware.gpus, sizing.trials) * choice.fits
+    gpus = layout.workers * (choice.gpu_share or config.cluster.gpus_per_worker or 1)
+    at_once = choosing.trials_at_once(config, layout.workers, hardware, sizing.trials, choice.gpu_share)
+    at_once *= choice.fits
     hours = choice.seconds / 3600 if choice.fits and hardware.bf16_tflops else None
     trials = math.ceil(item.searched * timing.trials_within(config.search, choice.seconds)) + item.trained
     parts = memory.states._asdict() | {"activations": memory.activations, "buffers": memory.buffers}
@@ -107,17 +117,21 @@ def _row(item: Item, sizing: Sizing) -> dict[str, Any]:
         "deepspeed": layout.zero_stage is not None,
         "gib_per_gpu": round(choice.gib, 2),
         "tensor_gib": {name: round(size / GIB, 3) for name, size in (parts | {"peak": memory.peak}).items()},
-        "host_gib_per_worker": round(memory.host / GIB, 1),
+        "host_gib_per_worker": round(choice.host.peak / GIB, 1),
+        "host_gib_per_node": round(choice.host_gib, 1),
+        "host_gib": {stage: round(getattr(choice.host, stage) / GIB, 1) for stage in _STAGES},
+        "checkpoint_gib": round(BYTES_PER_WEIGHT * training.trained / GIB, 3),
         "tokens": training.workload.model_dump() | {"per_step": round(training.batch.tokens)},
         "trials": trials,
         "trials_at_once": at_once,
         "hours_per_trial": hours,
         "gpu_hours": hours and hours * gpus * trials,
+        "checkpoint_gpu_hours": hours and choice.times.checkpoints / 3600 * gpus * trials,
         "hours": hours and hours * math.ceil(trials / at_once),
     }
 
 
-def _hardware(config: Config) -> tuple[Hardware, str]:
+def hardware_for(config: Config) -> tuple[Hardware, str]:
     if config.cluster.hardware:
         hardware, origin = read_profile(config.cluster.hardware), "from cluster.hardware"
     elif found := detected([look_at_node()]):

@@ -1,6 +1,7 @@
 """What the plan knows of the machines: a profile, or what it detects."""
 
 import logging
+import math
 import subprocess
 from collections.abc import Sequence
 from functools import cache
@@ -11,13 +12,14 @@ import psutil
 import yaml
 from pydantic import Field, ValidationError
 
+from ..cluster.nodes import on_each, training_nodes
 from ..errors import InputError, first_line
 from ..records import FrozenModel
+from ..training.checkpoint_cost import STORAGE_GB_PER_SECOND
 
 log = logging.getLogger(__name__)
 GIB = 2**30
 DEFAULT_PROFILE = "a800"
-_ANSWER_SECONDS = 60
 Sighting = tuple[str, float, int, float]
 """A node's smallest GPU and its GiB, the number of GPUs, and the host's GiB."""
 
@@ -33,6 +35,8 @@ class Hardware(FrozenModel):
     """Between a node's GPUs, both ways together."""
     network_gb_per_second: float = Field(25, gt=0)
     """Between nodes, both ways together."""
+    storage_gb_per_second: float = Field(STORAGE_GB_PER_SECOND, gt=0)
+    """Of writes to `cluster.storage`, from all nodes together."""
     gpus_per_node: int = Field(8, ge=1)
     host_gib: float = Field(512, gt=0)
     nodes: int = Field(1, ge=1)
@@ -69,34 +73,42 @@ def read_profile(name: str) -> Hardware:
         raise InputError(f"cluster.hardware: {path} is not valid YAML ({first_line(error)}).") from error
 
 
-def look_at_node() -> Sighting | None:
-    query = ["nvidia-smi", "--query-gpu=name,memory.total", "--format=csv,noheader,nounits"]
+def of_gpus(fields: str) -> list[str]:
+    """What NVIDIA's driver says of each of this node's GPUs. Nothing, if it has no driver."""
+    query = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader,nounits"]
     try:
-        listed = subprocess.run(query, capture_output=True, text=True, check=True, timeout=30).stdout
-        gpus = [(float(line.rpartition(",")[2]), line.rpartition(",")[0]) for line in listed.splitlines()]
+        return subprocess.run(
+            query, capture_output=True, text=True, check=True, timeout=30
+        ).stdout.splitlines()
+    except (OSError, subprocess.SubprocessError):
+        return []
+
+
+def look_at_node() -> Sighting | None:
+    try:
+        gpus = [
+            (float(line.rpartition(",")[2]), line.rpartition(",")[0]) for line in of_gpus("name,memory.total")
+        ]
         mib, name = min(gpus)
-    except (OSError, ValueError, subprocess.SubprocessError):
+    except ValueError:
         return None
-    return name, mib / 1024, len(gpus), psutil.virtual_memory().total / GIB
+    return name, mib / 1024, len(gpus), host_gib()
+
+
+def host_gib() -> float:
+    """This node's memory, or its container's limit."""
+    limit = Path("/sys/fs/cgroup/memory.max")
+    allowed = limit.read_text().strip() if limit.exists() else ""
+    return float(min(psutil.virtual_memory().total, int(allowed) if allowed.isdigit() else math.inf) / GIB)
 
 
 def look_at_cluster() -> list[Sighting | None]:
     """Ask each GPU node of the Ray cluster that this process is connected to. It takes no GPU."""
-    import ray
-
-    if not ray.is_initialized():
-        return []
-    look = ray.remote(num_cpus=0)(look_at_node)
-    asked = [
-        look.options(label_selector={"ray.io/node-id": node["NodeID"]}).remote()
-        for node in ray.nodes()
-        if node["Alive"] and node["Resources"].get("GPU")
-    ]
-    try:
-        return list(ray.get(asked, timeout=_ANSWER_SECONDS))
-    except ray.exceptions.RayError as error:
-        log.warning("The GPU nodes did not say what they have (%s).", first_line(error))
-        return []
+    seen = on_each(training_nodes(on_gpus=True), look_at_node)
+    for node, error in seen.items():
+        if isinstance(error, Exception):
+            log.warning("Node %s did not say which GPUs it has (%s).", node.name, first_line(error))
+    return [sighting for sighting in seen.values() if not isinstance(sighting, Exception)]
 
 
 def detected(sightings: Sequence[Sighting | None]) -> Hardware | None:

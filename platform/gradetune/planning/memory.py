@@ -40,8 +40,6 @@ class MemoryEstimate(NamedTuple):
     buffers: float
     """DeepSpeed's buckets and gathered weights, or autocast's bf16 copies."""
     peak: float
-    host: float
-    """What offload moves to the host, for one worker."""
 
 
 @dataclass(frozen=True)
@@ -122,8 +120,38 @@ def estimate(training: Training, layout: ParallelLayout) -> MemoryEstimate:
     scored = min(budget, workload.held_out * training.batch.tokens / training.config.train.batch_size)
     in_scoring = scored * per_layer / 2 + copies  # with no graph: one layer, and about half of it at a time
     peak = held.weights + held.optimizer + max(in_passes, in_scoring, held.gradients)
-    host = 18 * training.trained / layout.workers * layout.offload_optimizer
-    return MemoryEstimate(held, activations, copies, peak, host)
+    return MemoryEstimate(held, activations, copies, peak)
+
+
+class HostMemory(NamedTuple):
+    """One worker's peak in the host's memory, at each stage of a trial."""
+
+    start: float
+    training: float
+    resume: float
+    is_firm: bool = False
+    """Whether DeepSpeed holds state there. Mere loading is brief, and a node's trials seldom load at once."""
+
+    @property
+    def peak(self) -> float:
+        return max(self.start, self.training, self.resume)
+
+
+def on_host(training: Training, layout: ParallelLayout, gpu_bytes: float) -> HostMemory:
+    stage, trained = layout.zero_stage, training.trained
+    if stage is None:  # it loads the weights, and later its whole checkpoint, before they move to the GPU
+        return HostMemory(states(training, layout).weights, 4 * trained, 12 * trained)
+    width, shard = 2 if training.bf16 else 4, trained / (layout.workers if stage else 1)
+    loaded = width * (training.shape.largest_module if stage == 3 else training.parameters)
+    # Where the GPU has no room for a flat copy of the weights beside them, DeepSpeed makes it on the host.
+    is_flattened_here = stage in (1, 2) and width * (training.parameters + trained) > gpu_bytes
+    start = max(loaded, 2 * width * trained * is_flattened_here)
+    # Offload holds masters, their gradients, a step's copy of those, and, after a step, Adam's moments.
+    before_a_step, after = (12 * shard, 20 * shard) if layout.offload_optimizer else (0, 0)
+    exported = width * trained / layout.workers  # the first worker gathers all of it
+    # A resume reads the weights' file, whole below stage 3, and then the worker's own shard.
+    resume = before_a_step + max(width * trained * (stage != 3), 12 * shard)
+    return HostMemory(start, after + exported, resume, layout.offload_optimizer or is_flattened_here)
 
 
 def _residual(training: Training, layout: ParallelLayout) -> int:

@@ -76,7 +76,7 @@ def is_shipped(name: str) -> bool:
 def read_shape(name: str, revision: str | None = None) -> Shape:
     """A folder needs only its config.json."""
     if is_shipped(name):
-        return _of_qwen3(shipped()[name.removesuffix("-Base")])
+        return of_qwen3(shipped()[name.removesuffix("-Base")])
     folder = Path(name).expanduser() if is_local(name) else fetch(name, revision, weights=False)
     try:
         written = json.loads((folder / "config.json").read_bytes())
@@ -87,10 +87,10 @@ def read_shape(name: str, revision: str | None = None) -> Shape:
         ) from error
     plain = written.get("model_type") == "qwen3" and not written.get("attention_bias")
     whole = written.keys() >= next(iter(shipped().values())).keys()
-    return _of_qwen3(written) if plain and whole and "auto_map" not in written else on_meta_device(folder)
+    return of_qwen3(written) if plain and whole and "auto_map" not in written else on_meta_device(folder)
 
 
-def _of_qwen3(config: Mapping[str, Any]) -> Shape:
+def of_qwen3(config: Mapping[str, Any]) -> Shape:
     hidden, inner, layers = config["hidden_size"], config["intermediate_size"], config["num_hidden_layers"]
     heads, width = config["num_attention_heads"], config["head_dim"]
     queries, keys = heads * width, config["num_key_value_heads"] * width

@@ -13,7 +13,7 @@ from ..data.splits import TrainingData
 from ..errors import InputError
 from ..grader.pretrained import fetch
 from ..records import Record
-from .choice import KEYS, Choice, choose, open_keys, remedy, retry_would_fit
+from .choice import KEYS, SHARE, Choice, choose, open_keys, remedy, retry_would_fit
 from .hardware import GIB, Hardware, detected, look_at_cluster, profiles, read_profile
 from .memory import ParallelLayout, Training
 from .shapes import Shape, read_shape
@@ -71,7 +71,9 @@ class Sizing(Record):
         elif 2 * training.parameters / GIB > room * 0.9:
             cause = f"its weights alone take {2 * training.parameters / GIB:.0f} GiB of a GPU's {room:.0f}"
         else:
-            cause = f"offload needs more than a node's {hardware.host_gib:g} GiB of host memory"
+            cause = (
+                f"a node needs about {choice.host_gib:.0f} GiB of host memory, and has {hardware.host_gib:g}"
+            )
         return (
             f"{config.model.name} does not fit {hardware.gpus} x {hardware.name}: {cause}. "
             f"{remedy(training, hardware)}"
@@ -98,7 +100,7 @@ def chosen_settings(config: Config, sizing: Sizing | None) -> Settings:
     """Without a GPU there is nothing to plan, and `auto` is each setting's default."""
     if sizing is None or config.cluster.gpus_per_worker == 0:
         plain = {KEYS[name]: value for name, value in ParallelLayout()._asdict().items()}
-        return {key: plain[key] for key in open_keys(config)}
+        return {key: plain.get(key) for key in open_keys(config)}
     return sizing.settings(config)
 
 
@@ -109,7 +111,7 @@ def cluster_hardware(config: Config, capacity: Capacity) -> Hardware | None:
     kind = read_profile(config.cluster.hardware) if config.cluster.hardware else detected(look_at_cluster())
     if kind is None:
         advice = f"Set cluster.hardware to one of {', '.join(profiles())}, or to a YAML file."
-        if keys := open_keys(config):
+        if keys := [key for key in open_keys(config) if key != SHARE]:
             raise InputError(
                 f"{keys[0]}: auto needs the GPUs' memory, and no running node reports it. {advice}"
             )

@@ -1,13 +1,15 @@
 """How long a trial takes. The constants are assumptions: none has been measured on a GPU."""
 
 import math
+from typing import NamedTuple
 
 from ..config.schema import SearchConfig
+from ..training.checkpoint_cost import seconds_between, write_seconds
 from .hardware import Hardware
 from .memory import ParallelLayout, Training
 
 _UTILISATION = 0.4
-_LINK_UTILISATION = 0.6
+LINK_UTILISATION = 0.6
 _LAUNCH_SECONDS = 1e-3
 """The least that one layer takes in one direction, however few its tokens."""
 _HOST_UPDATES_PER_SECOND = 5e8
@@ -17,8 +19,8 @@ _FP32_SLOWDOWN = 16
 ASSUMPTIONS = (
     f"Times are estimates, never measured on a GPU: matrix products at {_UTILISATION:.0%} of the peak, "
     f"at least {_LAUNCH_SECONDS * 1000:g} ms for each layer of a pass, "
-    f"links at {_LINK_UTILISATION:.0%} and not overlapped with compute, "
-    f"and storage at {_DISK_BYTES_PER_SECOND / 1e9:g} GB/s for loading and checkpoints.",
+    f"links at {LINK_UTILISATION:.0%} and not overlapped with compute, "
+    f"and weights loaded at {_DISK_BYTES_PER_SECOND / 1e9:g} GB/s. All checkpoints share one storage.",
     "Every trial is counted at its full length, although pruning stops many early.",
 )
 NO_TIMES = ("Times need bf16_tflops in a hardware profile.",)
@@ -32,14 +34,24 @@ def trials_within(search: SearchConfig, seconds_each: float) -> int:
     return min(in_time, search.trials or in_time)
 
 
-def trial_seconds(training: Training, layout: ParallelLayout, hardware: Hardware) -> float:
+class Times(NamedTuple):
+    """One trial's, in seconds."""
+
+    total: float
+    step: float
+    checkpoints: float
+    busy_share: float
+    """The share of a step in which the GPU computes. For the rest, it waits for the host's launches."""
+
+
+def trial_times(training: Training, layout: ParallelLayout, hardware: Hardware, at_once: int) -> Times:
     """Of a GPU whose speed is unknown, at 100 TFLOPS: good only for ranking layouts."""
     config, shape, workload = training.config, training.shape, training.workload
     width = 2 if training.bf16 else 4
     flops = (hardware.bf16_tflops or 100) * 1e12 * _UTILISATION / (1 if training.bf16 else _FP32_SLOWDOWN)
     on_one_node = layout.workers <= hardware.gpus_per_node
     link = (hardware.link_gb_per_second if on_one_node else hardware.network_gb_per_second) * 1e9 / 2
-    per_byte = (1 - 1 / layout.workers) / (link * _LINK_UTILISATION)
+    per_byte = (1 - 1 / layout.workers) / (link * LINK_UTILISATION)
     gather = width * training.parameters * per_byte if layout.zero_stage == 3 else 0
     launches = shape.layers * _LAUNCH_SECONDS * (2 if config.model.lora else 1)
 
@@ -56,14 +68,20 @@ def trial_seconds(training: Training, layout: ParallelLayout, hardware: Hardware
     step += width * training.trained * per_byte * (reductions + (layout.zero_stage != 3))
     updated = training.trained / (layout.workers if layout.zero_stage else 1)
     if layout.offload_optimizer:
-        step += updated / _HOST_UPDATES_PER_SECOND
+        update = updated / _HOST_UPDATES_PER_SECOND
     else:
-        step += 40 * updated / (hardware.memory_gb_per_second * 1e9)
+        update = 40 * updated / (hardware.memory_gb_per_second * 1e9)
+    step += update
 
     size = min(config.train.batch_size, workload.answers)
     per_answer = training.batch.tokens / size
     steps = math.ceil(workload.answers / size)
     epoch = steps * step + through(workload.held_out * per_answer / layout.workers)
-    epoch += (1 + steps // config.train.checkpoint_steps) * 14 * updated / _DISK_BYTES_PER_SECOND
+    work = config.train.epochs * epoch
+    writing = write_seconds(training.trained, at_once, hardware.storage_gb_per_second)
+    due = config.train.epochs - 1 + config.train.epochs * steps // config.train.checkpoint_steps
+    between = seconds_between(writing, config.train)
+    checkpoints = writing * (min(due, work // between) if between else due)
     start = _START_SECONDS[layout.zero_stage is not None] + 2 * shape.parameters / _DISK_BYTES_PER_SECOND
-    return start + config.train.epochs * epoch
+    computing = (forwards + (1 if config.model.lora else 2)) * 2 * shape.in_linears * tokens / flops + update
+    return Times(start + work + checkpoints, step, checkpoints, min(computing / step, 1))

@@ -11,7 +11,7 @@ from ..storage import Folder, clear_abandoned, downloaded_once, scratch_folder
 from .card import as_description
 from .evidence import EVIDENCE_TAG, Evidence
 from .packaging import GRADER_PATH, save_pyfunc
-from .store import client, ignoring, local_artifact, reaching_mlflow, shown, tracking_uri
+from .store import client, ignoring, local_artifact, moving_weights, reaching_mlflow, shown, tracking_uri
 
 CHALLENGER, CHAMPION = "challenger", "champion"
 ORIGIN_TAG = "gradetune.origin"
@@ -48,7 +48,8 @@ def register(
         clear_abandoned(home(), unowned=r"\.(model|download)-\w{8}")  # the first release's names
         with grader.reading() as files, scratch_folder(home()) as scratch:
             save_pyfunc(files, Path(scratch, "model"), dict(tags), card)
-            mlflow.log_artifacts(run_id, str(Path(scratch, "model")), path)
+            with moving_weights():
+                mlflow.log_artifacts(run_id, str(Path(scratch, "model")), path)
         source = f"{mlflow.get_run(run_id).info.artifact_uri}/{path}"
         own = {ORIGIN_TAG: origin} | (evidence.store(mlflow, run_id, trial) if evidence else {})
         version = mlflow.create_model_version(
@@ -72,12 +73,13 @@ def grader_folder(uri: str) -> Path:
 
         if local := local_artifact(source):
             return local / GRADER_PATH
-        return downloaded_once(
-            f"{tracking_uri()} {source}",
-            lambda to: download_artifacts(
-                f"{source}/{GRADER_PATH}", dst_path=str(to), tracking_uri=tracking_uri()
-            ),
-        )
+        with moving_weights():
+            return downloaded_once(
+                f"{tracking_uri()} {source}",
+                lambda to: download_artifacts(
+                    f"{source}/{GRADER_PATH}", dst_path=str(to), tracking_uri=tracking_uri()
+                ),
+            )
 
 
 def _source(mlflow: Any, uri: str) -> str:

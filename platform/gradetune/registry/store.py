@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from traceback import walk_tb
 from typing import Any
@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from filelock import FileLock
 
-from ..environment import NO_TELEMETRY, home, set_defaults
+from ..environment import NO_TELEMETRY, home, set_defaults, temporarily
 from ..errors import GradetuneError, first_line, full_disk
 from ..storage import scratch_folder
 
@@ -118,7 +118,15 @@ def fetched(uri: str) -> Iterator[Path]:
         yield local
         return
     with scratch_folder(home()) as scratch:
-        yield Path(download_artifacts(uri, dst_path=str(scratch), tracking_uri=tracking_uri()))
+        with moving_weights():
+            path = download_artifacts(uri, dst_path=str(scratch), tracking_uri=tracking_uri())
+        yield Path(path)
+
+
+def moving_weights() -> AbstractContextManager[None]:
+    """MLflow's server is silent while it moves a shard to or from its store: 4 GB, at 5 MB/s or more."""
+    name = "MLFLOW_HTTP_REQUEST_TIMEOUT"
+    return temporarily({name: os.environ.get(name, "900")})
 
 
 def require_mlflow() -> None:

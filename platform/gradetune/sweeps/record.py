@@ -76,6 +76,13 @@ class Sweep(Experiment):
     def studies(self) -> list[Study]:
         return [study for run in self.runs() if (study := self.study(run))]
 
+    def hub_models(self) -> dict[str, str]:
+        return {
+            name: commit
+            for run in self.unfinished()
+            for name, commit in self.cells[run.cell].revisions.items()
+        }
+
     @property
     def cells(self) -> list[ReadyCell]:
         return self.description.cells

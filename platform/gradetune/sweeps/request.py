@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..cluster.layout import Capacity, described, lay_out
 from ..config.loading import corners, merge_settings, parse_config, settings_of, with_overrides
+from ..config.schema import ClusterConfig
 from ..errors import InputError
 from ..planning.shapes import read_shape
 from ..planning.sizing import Sizing, cluster_hardware, left_to_plan
@@ -43,6 +44,10 @@ class SweepRequest(Request[Sweep]):
                 sets[cell.data] = StudyData.read(cell.config)
             Validation(sets[cell.data].training, cell.config.search)  # each cell may have its own metric
         return sets
+
+    @property
+    def cluster(self) -> ClusterConfig:
+        return self.grid.cells[0].config.cluster
 
     def check_data(self) -> None:
         log.info("The sweep has %d cells, on %s.", len(self.grid.cells), ", ".join(self.data))

@@ -1,13 +1,15 @@
 """Which study's task Tune runs next. They are packed onto the cluster within the sweep's budget."""
 
 import logging
+import math
+import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from ray.tune import Callback
 
-from ..cluster.layout import Capacity
+from ..cluster.layout import Capacity, waiting_for_a_node
 from ..config.schema import ClusterConfig
 from ..errors import InputError
 from ..tuning.searcher import ExperimentSearcher, StudySearcher
@@ -18,6 +20,7 @@ from .record import Run, Sweep
 
 log = logging.getLogger(__name__)
 _WHOLE = 1 + 1e-9
+_POLL_SECONDS = 2
 
 
 def admits(share: float, running: Sequence[float], waiting: Sequence[float]) -> bool:
@@ -43,9 +46,6 @@ class _Offer(NamedTuple):
 
 
 class SweepSearcher(ExperimentSearcher):
-    # Tune would start one process at a time, and show the autoscaler one trial's demand.
-    TUNE_VARIABLES: ClassVar[dict[str, str]] = {"TUNE_MAX_PENDING_TRIALS_PG": "64"}
-
     def __init__(self, sweep: Sweep, capacity: Capacity) -> None:
         super().__init__()
         self.sweep, self.capacity, self.ledger = sweep, capacity, Ledger(sweep)
@@ -59,19 +59,23 @@ class SweepSearcher(ExperimentSearcher):
         self._todo.sort(key=lambda run: (rank[run.seed], -self._share(self._usual[run.cell])))
         self._held: dict[Run, _Offer] = {}
         self._running: dict[str, _Offer] = {}
-        self._offers, self._stuck = 0, False
+        self._offers, self._next_look = 0, 0.0
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
-        """None makes Tune ask again later. Nothing new can start until something has ended."""
-        offer = None if self.should_stop() or self._stuck else self._next()
+        """None makes Tune ask again later. Little can change until something has ended."""
+        offer = None
+        if not self.should_stop() and time.monotonic() >= self._next_look:
+            widths = {one.cluster.workers for one in self._running.values()} - {1}
+            unplaced = max(widths & waiting_for_a_node(), default=0) if widths else 0
+            if (offer := self._next(unplaced)) is None:
+                self._next_look = time.monotonic() + _POLL_SECONDS if unplaced else math.inf
         if offer is None:
-            self._stuck = True
             return None if self._running else self.FINISHED
         self._running[trial_id] = offer
         return offer.config
 
     def on_trial_complete(self, trial_id: str, result: Result | None = None, error: bool = False) -> None:
-        offer, self._stuck = self._running.pop(trial_id), False
+        offer, self._next_look = self._running.pop(trial_id), 0.0
         self.ledger.close(trial_id)
         searcher = self.searchers[offer.run]
         searcher.on_trial_complete(offer.number, result, error)
@@ -99,14 +103,19 @@ class SweepSearcher(ExperimentSearcher):
         self.ledger.save()
         super().save_clocks()
 
-    def _next(self) -> _Offer | None:
-        """Work that has begun comes before new runs. A run that ends may free others, so look again then."""
+    def _next(self, unplaced: int) -> _Offer | None:
+        """Work that has begun comes before new runs. A run that ends may free others, so look again then.
+
+        While a trial of `unplaced` workers waits for room on one node, no narrower one may take that room.
+        """
         running = [self._share(offer.cluster) for offer in self._running.values()]
         waiting: list[float] = []
 
         def fits(cluster: ClusterConfig) -> bool:
             below_limit = self._limit is None or len(running) < self._limit
-            return below_limit and admits(self._share(cluster), running, waiting)
+            return (
+                below_limit and cluster.workers >= unplaced and admits(self._share(cluster), running, waiting)
+            )
 
         for run in [*self.searchers, *self._todo]:
             usual = self._usual[run.cell]
@@ -122,7 +131,7 @@ class SweepSearcher(ExperimentSearcher):
             if run in self.searchers and run not in self._held and (idle or fits(usual)):
                 self._ask(run)
             if run not in self.searchers:
-                return self._next()
+                return self._next(unplaced)
             if run in self._held:
                 if fits(self._held[run].cluster):
                     return self._held.pop(run)

@@ -3,14 +3,48 @@
 The schedule, the batches and dropout all follow from the seed and the step, so the step restores them.
 """
 
+import re
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from ..storage import Folder
 from . import collectives
+from .checkpoint_cost import seconds_between, write_seconds
 from .engine import Engine
-from .records import Progress
+from .records import Job, Progress
+
+
+class Checkpointer:
+    """Writes the checkpoints that are worth their time. Every rank calls every method."""
+
+    def __init__(self, job: Job, engine: Engine) -> None:
+        self.folder, self._engine, self._config = job.folder / "checkpoints", engine, job.config.train
+        # ZeRO-3 leaves a parameter empty, and keeps its true size beside it.
+        trained = (getattr(p, "ds_numel", p.numel()) for p in engine.network.parameters() if p.requires_grad)
+        self._cost, self._last = write_seconds(sum(trained), job.neighbours), time.monotonic()
+
+    def is_worth_it(self) -> bool:
+        at_risk = time.monotonic() - self._last
+        return collectives.broadcast(at_risk >= seconds_between(self._cost, self._config))
+
+    def save(self, progress: Progress) -> None:
+        self.begin(progress.step, len(progress.epochs))(progress)
+
+    def begin(self, step: int, epochs: int) -> Callable[[Progress], None]:
+        """As `begin_checkpoint`. What counts as its cost is the time for which training waits."""
+        began = time.monotonic()
+        complete = begin_checkpoint(self.folder, self._engine, step, epochs, self._config.keep_checkpoints)
+        waited = time.monotonic() - began
+
+        def timed(progress: Progress) -> None:
+            began = time.monotonic()
+            complete(progress)
+            self._last = time.monotonic()
+            self._cost = waited + self._last - began
+
+        return timed
 
 
 def save_checkpoint(checkpoints: Folder, engine: Engine, progress: Progress, keep: int) -> None:
@@ -57,9 +91,15 @@ def load_checkpoint(checkpoints: Folder, engine: Engine) -> Progress:
     folder = checkpoints / names[-1]
     progress = Progress.read(folder)
     assert progress is not None  # it is written before the seal
-    with folder.reading() as path:
+    with folder.reading(_is_own) as path:
         engine.load(path)
     return progress
+
+
+def _is_own(name: str) -> bool:
+    """A rank reads its own ZeRO shard. Of the others', DeepSpeed only checks that they exist."""
+    shard = re.search(r"zero_pp_rank_(\d+)_", name)
+    return shard is None or int(shard[1]) == collectives.rank()
 
 
 def _sealed(checkpoints: Folder) -> list[str]:

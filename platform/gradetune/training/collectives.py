@@ -31,6 +31,14 @@ def broadcast(value: T) -> T:
     return holder[0]
 
 
+def all_gather(value: T) -> list[T]:
+    """Every rank's value, on every rank."""
+    values: list[Any] = [value] * world_size()
+    if world_size() > 1:
+        distributed.all_gather_object(values, value)
+    return values
+
+
 def barrier() -> None:
     if world_size() > 1:
         distributed.barrier()

@@ -12,6 +12,7 @@ from ..data.scale import Scale
 from ..data.splits import unit_hash
 from ..evaluation.made_up import HONEST, MadeUp, make_up
 from ..evaluation.metrics import Labels
+from ..evaluation.top_grades import top_levels
 from ..grader.flags import CONTRADICTION, FLAGS, Detectors, detector_features
 from .stacking import Rows, folds, out_of_fold, ridge
 
@@ -52,7 +53,7 @@ def made_up_answers(
 
     def graded(one: MadeUp) -> MadeUp:
         denies = one.kind in KINDS_OF_FLAG[CONTRADICTION]
-        level = len(scale) - 1 if one.kind in HONEST else (scale.contradictory or 0) if denies else 0
+        level = (one.top or 0) if one.kind in HONEST else (scale.contradictory or 0) if denies else 0
         grade = scale.name(level, one.answer) if one.kind in _GRADED else None
         return replace(one, answer=replace(one.answer, grade=grade))
 
@@ -95,10 +96,10 @@ def fit_detectors(
 
     scores = out_of_fold(folds(rows.answers, 0)[1], len(FLAGS), lambda rest, held: inputs[held] @ fit(rest))
     levels = Labels.of(rows.answers[own], scale).levels
-    highest = np.sort(scores[own][levels == levels.max()].max(1))
+    tops = top_levels(real.answers, scale)[: len(levels)].clip(max=levels.max())
+    highest = np.sort(scores[own][levels >= tops].max(1))
     rank = min(math.ceil((1 - false_flags) * (len(highest) + 1)), len(highest))
     fitted = fit(np.arange(len(inputs)))
     weights = fitted[:-1] * factors[:, None]
-    return Detectors.of(
-        np.vstack([weights, fitted[-1] - mean @ weights]), max(highest[rank - 1], _LEAST_THRESHOLD)
-    )
+    threshold, good = max(highest[rank - 1], _LEAST_THRESHOLD), np.median(np.array(scale.positions)[tops]) / 2
+    return Detectors.of(np.vstack([weights, fitted[-1] - mean @ weights]), threshold, float(good))

@@ -18,8 +18,10 @@ from ..data.scale import Scale
 from ..evaluation.metrics import sign
 from ..grader.memory import Memory
 from ..grader.modeling.backbone import load_architecture, load_tokenizer
+from ..grader.modeling.fast_path import CheckedPath, choose_path
 from ..grader.modeling.network import Network, choose_packer
-from ..grader.modeling.packing import Pack, Packer
+from ..grader.modeling.packing import FIXED_ROWS, Pack, Packer
+from ..grader.modeling.transfer import to_device
 from ..grader.prompt import Encoded, Prompt
 from ..grader.spec import MEMORY, GraderSpec
 from ..signals.tagger import Tagger
@@ -27,9 +29,9 @@ from ..storage import Folder
 from . import collectives
 from .batches import Passes, epoch_batches, shard_batch
 from .cache import known_tokens
-from .checkpoints import begin_checkpoint, load_checkpoint, save_checkpoint
+from .checkpoints import Checkpointer, load_checkpoint
 from .dataset import TrainDataset
-from .engine import Engine, StartEngine
+from .engine import Engine, StartEngine, wants_bf16
 from .failures import OutOfTime, PassTooLarge, TrialFailure, is_out_of_memory
 from .features import Features, pretrained_files
 from .loss import LossTerms, contrastive_terms, diffcl_loss, per_answer_terms
@@ -39,6 +41,8 @@ from .stop_signal import Heartbeat
 from .validation import Validation
 
 log = logging.getLogger(__name__)
+_STEPS_AHEAD = {"cuda": 8}
+"""To read a loss, the host waits for the device. So it reads a GPU's only after so many steps."""
 
 
 def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool], None, None]:
@@ -74,14 +78,18 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
     steps_per_epoch = math.ceil(len(levels) / settings.batch_size)
     candidates = job.candidates or (config.nssc.coefficients,)
     direction = sign(config.search.metric)
+    batches_of = partial(
+        epoch_batches, questions, settings.batch_size, group_size, settings.seed, levels=mixed
+    )
+    inputs = dataset.inputs(1)
+    packer, path = checked_path(engine, packer, [inputs[r] for r in batches_of(1)[0]], prompt.limit, config)
 
     heartbeat = Heartbeat(job.study, job.folder)
     pace = Pace(
         job, engine, steps_per_epoch, validation_inputs, partial(predict, engine, packer, config=config)
     )
-    checkpoints, keep = job.folder / "checkpoints", settings.keep_checkpoints
-    checkpoint = partial(save_checkpoint, checkpoints, engine, keep=keep)
-    progress = load_checkpoint(checkpoints, engine)
+    checkpoints = Checkpointer(job, engine)
+    progress = load_checkpoint(checkpoints.folder, engine).model_copy(update={"path": path})
     if first and progress.step:
         log.warning("%s resumes from step %d.", job.label, progress.step)
 
@@ -97,37 +105,41 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
         if first and not progress.step and (cut := sum(one.cut for one in inputs)):
             log.warning("%d training answers or their references are cut to %d tokens.", cut, prompt.limit)
         network.train()
-        batches = epoch_batches(questions, settings.batch_size, group_size, settings.seed, epoch, mixed)
-        for rows in batches[progress.step - (epoch - 1) * steps_per_epoch :]:
-            began, step = time.monotonic(), progress.step
-            batch = [inputs[row] for row in rows]
-            losses = accumulate_gradient(
-                engine, packer, batch, levels[rows].tolist(), data.scale, config, step, weights
-            )
-            if not math.isfinite(losses["loss"]):
-                raise TrialFailure(
-                    f"The loss is {losses['loss']} at step {step + 1}. Lower train.learning_rate."
+        began, unread = time.monotonic(), list[Tensor]()
+        for rows in batches_of(epoch)[progress.step - (epoch - 1) * steps_per_epoch :]:
+            step, batch = progress.step + len(unread), [inputs[row] for row in rows]
+            unread.append(
+                accumulate_gradient(
+                    engine, packer, batch, levels[rows].tolist(), data.scale, config, step, weights
                 )
+            )
             engine.step(lr_multiplier(step, steps_per_epoch * scheduled_epochs(), settings))
-            progress = _after_step(progress, losses, time.monotonic() - began)
+            ends_epoch, is_due = (not (step + 1) % n for n in (steps_per_epoch, settings.checkpoint_steps))
+            if len(unread) < _STEPS_AHEAD.get(engine.device.type, 1) and not (ends_epoch or is_due):
+                continue
+
+            for terms in torch.stack(unread).tolist():
+                losses = named_losses(terms, config)
+                progress = _after_step(progress, losses)
+            seconds = time.monotonic() - began
+            progress = progress.model_copy(update={"seconds": progress.seconds + seconds})
             if job.deadline:
-                if (
-                    paced := collectives.broadcast(pace.after_step(progress, time.monotonic() - began))
-                ) is None:
+                if (paced := collectives.broadcast(pace.after_step(progress, seconds / len(unread)))) is None:
                     raise OutOfTime
                 progress = paced
             stopped = first and heartbeat.stopped(
                 progress.step, steps_per_epoch * last_epoch(), losses["loss"]
             )
             if collectives.broadcast(stopped):
-                checkpoint(progress)
+                checkpoints.save(progress)
                 return
-            if progress.step % settings.checkpoint_steps == 0 and progress.step % steps_per_epoch:
-                checkpoint(progress)
+            if is_due and not ends_epoch and checkpoints.is_worth_it():
+                checkpoints.save(progress)
+            began, unread = time.monotonic(), []
 
-        is_last = epoch == last_epoch()
-        if not is_last:
-            complete_checkpoint = begin_checkpoint(checkpoints, engine, progress.step, epoch, keep)
+        is_last, complete_checkpoint = epoch == last_epoch(), None
+        if not is_last and checkpoints.is_worth_it():
+            complete_checkpoint = checkpoints.begin(progress.step, epoch)
         network.eval()
         # A refit has nothing to validate on, but its last update must not have broken the network either.
         logits = predict(engine, packer, validation_inputs or inputs[:1], config).cpu()
@@ -159,7 +171,7 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
         )
         ended = {"epochs": (*progress.epochs, summary), "best": fit if is_best else progress.best}
         progress = progress.model_copy(update=ended | {"loss_sums": (), "seconds": 0.0})
-        if not is_last:
+        if complete_checkpoint:
             complete_checkpoint(progress)
         yield progress, is_last
 
@@ -173,17 +185,15 @@ def accumulate_gradient(
     config: Config,
     step: int,
     level_weights: Sequence[float] | None = None,
-) -> dict[str, float]:
-    """Leave the global batch's gradient in the engine, and return the loss and its terms.
+) -> Tensor:
+    """Leave the global batch's gradient in the engine, and return the `LossTerms`, still on the device.
 
     Every rank passes the whole batch, and the gradient is the same however that is spread over workers and
     micro-batches. NCE and DIST join every pair in the batch. So all embeddings are gathered first, every
     rank takes the terms' gradient with respect to them, and each sends its own rows' part back.
     """
-    levels = torch.tensor(true_levels, device=engine.device)
-    weights = (
-        torch.tensor(level_weights, dtype=torch.float32, device=engine.device) if level_weights else None
-    )
+    levels = to_device(true_levels, engine.device)
+    weights = to_device(level_weights, engine.device, torch.float32) if level_weights else None
 
     def forward(number: int) -> tuple[Tensor, Tensor]:
         # Dropout follows from the seed and the place in training, so a replay or a resume repeats it.
@@ -205,14 +215,37 @@ def accumulate_gradient(
         per_answer = torch.zeros(len(LossTerms._fields), device=engine.device)
         for number, rows in enumerate(passes):
             logits, h = only_pass or forward(number)
-            own = per_answer_terms(logits, levels[rows], weights, len(inputs), scale, config.loss)
+            places = to_device(rows, engine.device, torch.long)
+            own = per_answer_terms(logits, levels[places], weights, len(inputs), scale, config.loss)
             loss = diffcl_loss(own, config.loss)
-            engine.backward(loss if h_gradient is None else loss + (h * h_gradient[rows]).sum())
+            engine.backward(loss if h_gradient is None else loss + (h * h_gradient[places]).sum())
             per_answer += _stacked(own, engine.device)
-    terms = LossTerms(
-        *(collectives.all_reduce_sum(per_answer) + _stacked(contrastive, engine.device)).tolist()
+    return collectives.all_reduce_sum(per_answer) + _stacked(contrastive, engine.device)
+
+
+def named_losses(terms: Sequence[float], config: Config) -> dict[str, float]:
+    return {"loss": diffcl_loss(LossTerms(*terms), config.loss), **LossTerms(*terms)._asdict()}
+
+
+def checked_path(
+    engine: Engine, packer: Packer, batch: Sequence[Encoded], longest: int, config: Config
+) -> CheckedPath:
+    """The fastest that the settings allow, of those that pass their check on this batch's first pass."""
+    if config.model.fast_path == "plain":
+        return CheckedPath(packer, "plain")
+    rows = packer.split(batch, range(len(batch)), min(config.train.tokens_per_micro_batch, FIXED_ROWS[-1]))[0]
+    # ZeRO-3 gathers weights in hooks inside each layer, which would cut a compiled layer into pieces.
+    is_whole = not (config.cluster.uses_deepspeed and config.cluster.stage == 3)
+    return choose_path(
+        engine.network,
+        engine,
+        packer,
+        [batch[row] for row in rows],
+        longest,
+        bf16=wants_bf16(config.train, engine.device),
+        compiles=config.model.fast_path == "compiled" and is_whole,
+        from_all_ranks=collectives.all_gather,
     )
-    return {"loss": diffcl_loss(terms, config.loss), **terms._asdict()}
 
 
 def _stacked(terms: LossTerms, device: torch.device) -> Tensor:
@@ -235,11 +268,13 @@ def lr_multiplier(step: int, steps: int, config: TrainConfig) -> float:
     return (step + 1) / warmup if step < warmup else (steps - step) / (steps - warmup)
 
 
-def _after_step(progress: Progress, losses: dict[str, float], seconds: float) -> Progress:
+def _after_step(progress: Progress, losses: dict[str, float]) -> Progress:
+    if not math.isfinite(losses["loss"]):
+        raise TrialFailure(
+            f"The loss is {losses['loss']} at step {progress.step + 1}. Lower train.learning_rate."
+        )
     sums = tuple(map(sum, zip_longest(progress.loss_sums, losses.values(), fillvalue=0.0)))
-    return progress.model_copy(
-        update={"step": progress.step + 1, "loss_sums": sums, "seconds": progress.seconds + seconds}
-    )
+    return progress.model_copy(update={"step": progress.step + 1, "loss_sums": sums})
 
 
 def _export(folder: Folder, engine: Engine, spec: GraderSpec, memory: Memory | None) -> None:
@@ -276,5 +311,5 @@ def _pack(inputs: Sequence[Encoded], rows: Sequence[int], packer: Packer, device
 def _gather(parts: Sequence[Tensor], passes: Sequence[list[int]], count: int) -> Tensor:
     everyones = parts[0].new_zeros(count, parts[0].shape[1])
     for part, rows in zip(parts, passes, strict=True):
-        everyones[rows] = part
+        everyones[to_device(rows, part.device, torch.long)] = part
     return collectives.all_reduce_sum(everyones)

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ..config.schema import LossConfig
 from ..data.scale import Scale
+from ..grader.modeling.transfer import to_device
 
 
 class LossTerms(NamedTuple):
@@ -51,7 +52,7 @@ def ranked_probability_score(logits: Tensor, levels: Tensor, scale: Scale) -> Te
 
     Each step of the scale counts by its width, with a mean of 1. Like CE, it is least for true probabilities.
     """
-    widths = logits.new_tensor(scale.positions).diff() * (len(scale) - 1)
+    widths = to_device(scale.positions, logits.device, logits.dtype).diff() * (len(scale) - 1)
     at_most = levels[:, None] <= torch.arange(len(scale) - 1, device=levels.device)
     return (logits.softmax(dim=1).cumsum(dim=1)[:, :-1] - at_most.float()) ** 2 @ widths
 
@@ -60,7 +61,7 @@ def contrastive_terms(h: Tensor, levels: Tensor, scale: Scale, config: LossConfi
     """The terms that join all pairs of the global batch's embeddings. A term that is switched off is 0."""
     unit = torch.nn.functional.normalize(h.float(), dim=1)
     cosines = unit @ unit.T
-    values = torch.tensor(scale.values, dtype=torch.float64, device=h.device)[levels]
+    values = to_device(scale.values, h.device, torch.float64)[levels]
     gap = scale.span / 4 if config.gap is None else config.gap
     off = cosines.new_zeros(())
     return LossTerms(
@@ -74,10 +75,11 @@ def nce(cosines: Tensor, levels: Tensor, tau: float, self_in_denominator: bool =
     others = ~torch.eye(len(levels), dtype=torch.bool, device=levels.device)
     positives = (levels[:, None] == levels) & others
     anchors = positives.any(dim=1)
-    scaled = cosines[anchors] / tau
-    numerator = scaled.masked_fill(~positives[anchors], -torch.inf).logsumexp(dim=1)
+    # Selecting the anchors' rows would make the host wait for a GPU. Unmasked, the other rows add 0.
+    scaled, is_anchor = cosines / tau, anchors[:, None]
+    numerator = scaled.masked_fill(~positives & is_anchor, -torch.inf).logsumexp(dim=1)
     denominator = (
-        scaled if self_in_denominator else scaled.masked_fill(~others[anchors], -torch.inf)
+        scaled if self_in_denominator else scaled.masked_fill(~others & is_anchor, -torch.inf)
     ).logsumexp(dim=1)
     return (denominator - numerator).sum() / anchors.sum().clamp(min=1)
 
@@ -86,6 +88,5 @@ def distance(cosines: Tensor, values: Tensor, gap: float, margin: float) -> Tens
     """The mean over pairs of 1 - s for grades within `gap`, else of max(0, s - margin)."""
     others = ~torch.eye(len(values), dtype=torch.bool, device=values.device)
     close = (values[:, None] - values).abs() <= gap + 1e-9
-    return torch.where(close, 1 - cosines, (cosines - margin).relu())[others].sum() / others.sum().clamp(
-        min=1
-    )
+    pairs = torch.where(close, 1 - cosines, (cosines - margin).relu())
+    return (pairs * others).sum() / others.sum().clamp(min=1)

@@ -36,7 +36,8 @@ class Pace:
     def after_step(self, progress: Progress, seconds: float) -> Progress | None:
         """The progress, with any limit that time sets. None if time has run out. Every rank must call it."""
         self._steps.append(seconds)
-        if progress.grading_seconds is None and progress.step >= min(_TIMED_STEPS, self._steps_per_epoch):
+        is_timed = len(self._steps) >= _TIMED_STEPS or progress.step >= self._steps_per_epoch
+        if progress.grading_seconds is None and is_timed:
             progress = self._settled(progress)
         left = self._job.seconds_left(progress.grading_seconds or 0)
         return progress if left > 0 and progress.limits.get("train.epochs", 1) else None
@@ -53,7 +54,8 @@ class Pace:
         # One worker grades, though all of them validate.
         grading = validating / len(validation) * config.cluster.workers
         grading *= _FP32_ON_CPUS if device.type == "cpu" and wants_bf16(config.train, device) else 1
-        step = mean(self._steps[2:] or self._steps)
+        # A GPU's first steps also compile its layers.
+        step = min(self._steps) if device.type == "cuda" else mean(self._steps[2:] or self._steps)
         epoch = (step * self._steps_per_epoch + validating) * _MARGIN
         fitting = (self._job.seconds_left(grading) + step * progress.step) / epoch
         limits = {"train.epochs": max(math.floor(fitting), 0)} if fitting < config.train.epochs else {}

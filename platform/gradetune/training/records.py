@@ -74,6 +74,7 @@ class Progress(Record):
     seconds: float = 0.0
     limits: dict[str, int] = Field(default_factory=dict)
     grading_seconds: float | None = None
+    path: str = ""
 
 
 class Trial(Record):
@@ -94,6 +95,8 @@ class Trial(Record):
     """The settings that it lowered to fit the study's time, by dotted key."""
     grading_seconds: float | None = None
     """In a study that stacks, how long its model takes to grade one answer."""
+    path: str = ""
+    """Which of the GPU's paths its network took, and why no faster one."""
 
     @property
     def is_stack(self) -> bool:
@@ -128,6 +131,8 @@ class Job:
     deadline: float | None = None
     """By this `time.time()` it must have ended, with time left to grade `answers_to_grade`."""
     answers_to_grade: float = 0.0
+    neighbours: int = 1
+    """How many trials, this one included, write to the storage at once."""
 
     def seconds_left(self, grading_seconds: float) -> float:
         return (self.deadline or math.inf) - time.time() - grading_seconds * self.answers_to_grade

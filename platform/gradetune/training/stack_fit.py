@@ -163,7 +163,7 @@ def _encode(
             each, grading_seconds = spent / timed, slower * spent / timed
         with saved.reading() as path:
             chunks.append(Encoding(**load_file(path / STACK)))
-    encoding = Encoding(*map(np.concatenate, zip(*chunks, strict=True)))
+    encoding = Encoding.joined(chunks)
     if not (np.isfinite(encoding.states).all() and np.isfinite(encoding.logits).all()):
         raise TrialFailure("The frozen model's output is not finite. Try train.precision=fp32.")
     return encoding, grading_seconds

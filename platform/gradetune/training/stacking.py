@@ -41,7 +41,7 @@ class Rows:
         return Rows(self.answers[rows], self.signals[rows], self.encoding.rows(rows))
 
     def __add__(self, more: "Rows") -> "Rows":
-        encoding = Encoding(*map(np.concatenate, zip(self.encoding, more.encoding, strict=True)))
+        encoding = Encoding.joined([self.encoding, more.encoding])
         return Rows([*self.answers, *more.answers], [*self.signals, *more.signals], encoding)
 
 

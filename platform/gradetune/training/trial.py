@@ -24,11 +24,14 @@ def run_trial(job: Job, start_engine: StartEngine) -> Generator[Trial, None, Non
     try:
         with closing(without_network(job) if without_network else train(job, start_engine)) as epochs:
             for progress, is_last in epochs:
+                if len(progress.epochs) <= len(trial.epochs) and not is_last:
+                    continue  # it repeats what it had done since its last checkpoint
                 changes = {
                     "epochs": progress.epochs,
                     "best": progress.best,
                     "limits": progress.limits,
                     "grading_seconds": progress.grading_seconds,
+                    "path": progress.path,
                     "state": "complete" if is_last else "running",
                 }
                 trial = trial.model_copy(update=changes)

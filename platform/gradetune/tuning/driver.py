@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from ..cluster.connection import connected
 from ..cluster.layout import read_capacity
+from ..diagnosis.nodes import download_first, require_ready
 from ..environment import home, temporarily
 from ..errors import GradetuneError, InputError, Interrupted, first_line, full_disk
 from ..registry.store import reaching_mlflow, require_mlflow
@@ -30,6 +31,8 @@ _TUNE = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # a task's last result says only that it is done
     "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # a study is resumed from its own record, never from Tune's
+    # Tune would start one process at a time, and show the autoscaler one trial's demand.
+    "TUNE_MAX_PENDING_TRIALS_PG": "64",
 }
 
 
@@ -49,6 +52,7 @@ def run_study(request: Request[E], resume: bool) -> tuple[E, dict[str, Any]]:
             if experiment is None or experiment.has_work():
                 ray.enter_context(connected())
                 capacity = read_capacity()
+                require_ready(experiment.config.cluster if experiment else request.cluster, capacity)
                 with storing():
                     experiment = experiment or request.begin(capacity, identity)
                 request.announce(experiment, capacity)
@@ -57,6 +61,7 @@ def run_study(request: Request[E], resume: bool) -> tuple[E, dict[str, Any]]:
             if capacity:
                 with reaching_mlflow():
                     mlflow.sync(experiment.studies())
+                download_first(experiment.hub_models(), experiment.config.cluster, capacity)
                 _run_tune(experiment, request.searcher(experiment, capacity), mlflow)
         return experiment, request.register(experiment, mlflow)
 
@@ -93,7 +98,7 @@ def _run_tune(experiment: Experiment, searcher: "ExperimentSearcher", mlflow: Ml
         _repeating(lambda: mlflow.try_sync([one.study for one in searcher.begun()]), 3),
         _repeating(searcher.watch, 0.5),
         _repeating(searcher.save_clocks, 5),
-        temporarily(_TUNE | searcher.TUNE_VARIABLES),
+        temporarily(_TUNE),
         warnings.catch_warnings(),
     ):
         warnings.simplefilter("ignore", FutureWarning)

@@ -44,6 +44,10 @@ class Experiment(ABC):
         """Those that have begun."""
 
     @abstractmethod
+    def hub_models(self) -> dict[str, str]:
+        """The commit of each hub model that its networks start from."""
+
+    @abstractmethod
     def has_work(self) -> bool:
         """Whether a resume would need a cluster."""
 

@@ -112,6 +112,7 @@ def _child(study: Study, trial: Trial, tags: dict[str, str], unfinished: Status)
         for epoch in trial.epochs
     ]
     more = {"state": trial.state, "reason": trial.reason, "baseline": str(trial.baseline).lower()}
+    more |= {"path": trial.path} if trial.path else {}
     return MlflowRun(
         key=f"trial-{trial.number}",
         name=f"trial-{trial.number}",

@@ -23,7 +23,7 @@ from ..config.loading import (
     settings_of,
     with_overrides,
 )
-from ..config.schema import Config
+from ..config.schema import ClusterConfig, Config
 from ..data.answers import Answer
 from ..data.sources import read_corpus
 from ..data.splits import TrainingData, separate
@@ -84,6 +84,11 @@ class Request(ABC, Generic[E]):
         self.began = time.time()
         self.source, self.name = config, None if name is None else checked_name(name)
         self.overrides = flatten(settings or {}) | ({} if data is None else {"data.source": str(data)})
+
+    @property
+    @abstractmethod
+    def cluster(self) -> ClusterConfig:
+        """Of a new one. All of its studies have the same storage."""
 
     @abstractmethod
     def check_data(self) -> None:
@@ -180,6 +185,10 @@ class StudyRequest(Request[Study]):
     def data(self) -> StudyData | None:
         """None if the hardware must choose it."""
         return StudyData.read(self.config) if self.config.data.source is not None else None
+
+    @property
+    def cluster(self) -> ClusterConfig:
+        return self.config.cluster
 
     def check_data(self) -> None:
         _ = self.data

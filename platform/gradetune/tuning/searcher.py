@@ -6,7 +6,7 @@ The refit and the finalizing are Tune trials too, so they reuse a warm actor and
 import math
 import time
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 from ray.tune import Callback
 from ray.tune.search import Searcher
@@ -29,7 +29,6 @@ _WITHOUT_ENSEMBLE = "Resume with search.average=1 to register the winner alone."
 class ExperimentSearcher(Searcher):
     """What the driver needs beside Tune's own `suggest` and `on_trial_complete`. Other threads call these."""
 
-    TUNE_VARIABLES: ClassVar[dict[str, str]] = {}
     failure: GradetuneError | None = None
     """Why it stopped early, unless it was asked to."""
     interrupted = False
@@ -262,7 +261,8 @@ class StudySearcher(ExperimentSearcher):
         if self._neighbours:
             cluster, _ = lay_out(job.config.cluster, self.capacity, self._neighbours, None)
             at_once = search.concurrency or lay_out(cluster, self.capacity, self._neighbours, None)[1]
-        return replace(job, config=job.config.model_copy(update={"cluster": cluster})), at_once
+        config = job.config.model_copy(update={"cluster": cluster})
+        return replace(job, config=config, neighbours=self._neighbours or at_once), at_once
 
     def _introduce(self, trial: Trial) -> None:
         if self._sampler and trial.draws:

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -51,7 +51,7 @@ class KeptOnNode(Folder):
         return KeptOnNode(self.root, (*self.parts, name))
 
     @contextmanager
-    def reading(self) -> Iterator[Path]:
+    def reading(self, is_needed: Callable[[str], bool] = bool) -> Iterator[Path]:
         def download(scratch: Path) -> Path:
             with Folder.reading(self) as files:
                 copy_tree(files, scratch / "model")

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, TypeAdapter
 
-from ..config.loading import Settings, with_overrides
+from ..config.loading import Settings, corners, with_overrides
 from ..config.schema import ClusterConfig, Config
 from ..data.answers import Answer, fingerprint
 from ..data.splits import TrainingData
@@ -25,7 +25,8 @@ Command = Literal["train", "tune"]
 _ANSWERS = TypeAdapter(list[Answer])
 _LAYOUT, _FAILURE = "layout.json", "failure.json"
 _ONE_PROCESS: Settings = {
-    f"cluster.{key}": getattr(ClusterConfig(), key) for key in (*ClusterConfig.PLANNED, "ray_train")
+    f"cluster.{key}": getattr(ClusterConfig(), key)
+    for key in ("workers", "zero_stage", "offload_optimizer", "ray_train")
 }
 CLOSING_SECONDS = 30
 """To assemble the grader, load it, take the intervals and register it."""
@@ -118,6 +119,10 @@ class Study(Experiment):
 
     def studies(self) -> list["Study"]:
         return [self]
+
+    def hub_models(self) -> dict[str, str]:
+        trained = corners(self.config, "model.name")
+        return {name: commit for name, commit in self.description.revisions.items() if name in trained}
 
     def change(self, **fields: Any) -> None:
         """Change the description in memory. `save` stores it."""

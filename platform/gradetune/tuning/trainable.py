@@ -18,6 +18,7 @@ from ..cluster.worker import prepare_process, record_placement
 from ..config.loading import fields
 from ..errors import InputError, first_line
 from ..evaluation.metrics import sign
+from ..grader.pretrained import DownloadFailed
 from ..storage import Folder
 from ..training.failures import PassTooLarge, study_failure, trial_failure
 from ..training.records import Average, Job, Trial
@@ -109,6 +110,8 @@ def _perform(task: Task) -> Generator[Result, None, None]:
         # A value that the search drew is that trial's own fault. Messages open with their key.
         if isinstance(stop, InputError) and not task.winner_folder and _blames_a_param(job, stop):
             reason = str(stop)
+        elif isinstance(stop, DownloadFailed):
+            stop = None  # the driver found this model, so the fault is the hub's or this node's, and may pass
         if reason:
             job.trial().write(job.folder, state="failed", reason=reason)
         elif stop:
@@ -156,8 +159,8 @@ def _finalize(task: Task, winner_folder: Folder) -> None:
 def _blames_a_param(job: Job, error: InputError) -> bool:
     trial = Trial.read(job.folder)
     key = str(error).partition(":")[0]
-    if job.deadline and str(error).startswith("model.name: cannot download"):
-        return True  # the study has a stack to register without it
+    if isinstance(error, DownloadFailed):
+        return bool(job.deadline)  # the study has a stack to register without it
     # A fixed setting, such as loss.layer, can also be wrong for just the model that was drawn.
     return (
         trial is not None and key in fields() and bool({key, "model.name", "model.lora"} & set(trial.params))

@@ -1,72 +1,21 @@
 """Attention over a packed row, in which each segment sees itself and, if it has one, its prefix.
 
-Segments of like length are gathered into small padded blocks, so the cost follows the segments'
-own lengths and not the square of the row's.
+The plain path gathers segments of like length into small padded blocks, so the cost follows the segments'
+own lengths and not the square of the row's. On a GPU, one variable-length kernel does it with no mask.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.attention.flex_attention import BlockMask, create_block_mask, flex_attention
+from torch.nn.attention.varlen import varlen_attn
 from transformers import AttentionInterface
 
 from .dropout import dropout
-
-_BLOCK = 128
-
-
-@cache
-def _kernel(device: str) -> Callable[..., Any]:
-    """Uncompiled, FlexAttention computes the same from the whole square of scores."""
-    return torch.compile(flex_attention, dynamic=True) if device == "cuda" else flex_attention
-
-
-@dataclass(frozen=True)
-class FlexLayout:
-    """The same attention as one block-sparse FlexAttention kernel, which copies no keys."""
-
-    mask: BlockMask
-
-    @classmethod
-    def of(
-        cls, segments: Sequence[tuple[int, int, int, int]], causal: bool, device: torch.device
-    ) -> "FlexLayout":
-        """`segments` are `Segment`s."""
-        tokens = sum(length for _, length, _, _ in segments)
-        # A segment is known by its start. The kernel reads whole blocks, so these run to a block's end.
-        own, prefix = torch.full((2, -(-tokens // _BLOCK) * _BLOCK), -1)
-        for start, length, prefix_start, prefix_length in segments:
-            own[start : start + length] = start
-            prefix[start : start + length] = prefix_start if prefix_length else start
-        own, prefix = own.to(device, copy=True), prefix.to(device, copy=True)
-
-        def allowed(batch: Tensor, head: Tensor, query: Tensor, key: Tensor) -> Tensor:
-            seen = (own[key] == own[query]) | (own[key] == prefix[query])
-            return seen & (key <= query) if causal else seen
-
-        return cls(create_block_mask(allowed, None, None, tokens, tokens, device, _BLOCK))
-
-    def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
-        # Under autocast, a norm or a rotation can leave queries and keys in fp32.
-        query, key = query.to(value.dtype), key.to(value.dtype)
-        kernel = _kernel(query.device.type)
-        attended: Tensor = kernel(query, key, value, block_mask=self.mask, scale=scale, enable_gqa=True)
-        return attended.transpose(1, 2).contiguous()
-
-
-def obstacle_to_flex(architecture: Any, device: torch.device) -> str | None:
-    """Why a model cannot train with this kernel."""
-    if architecture.model_type == "deberta-v2":
-        return "lacks DeBERTa's terms for distance"
-    rates = architecture.to_dict().items()
-    if any(rate for name, rate in rates if name.startswith(("attention", "attn")) and "drop" in name):
-        return "has no attention dropout, which model.dropout=0 turns off"
-    return None if device.type == "cuda" else "trains only on a CUDA GPU"
-
+from .transfer import to_device
 
 # Carried copies of the package can meet in one process, so each registers a name of its own.
 IMPLEMENTATION = __name__.replace(".", "_")
@@ -79,6 +28,54 @@ class Segment(NamedTuple):
     length: int
     prefix_start: int = 0
     prefix_length: int = 0
+
+
+@dataclass(frozen=True)
+class VarlenLayout:
+    """Each segment is one sequence to FlashAttention, whose keys are its prefix's and then its own.
+
+    The kernel aligns a causal mask to the last key, so a segment sees all of its prefix.
+    """
+
+    keys: Tensor
+    """The places in the row of all segments' keys."""
+    query_bounds: Tensor
+    key_bounds: Tensor
+    longest: int
+    """No segment has more keys. It is the same for all rows, so that a compiled layer can take any."""
+    causal: bool
+
+    @classmethod
+    def of(
+        cls, segments: Sequence[Segment], causal: bool, longest: int, device: torch.device
+    ) -> "VarlenLayout":
+        """`segments` must cover the row exactly, in order."""
+        keys = [
+            place
+            for start, length, prefix_start, prefix_length in segments
+            for place in (*range(prefix_start, prefix_start + prefix_length), *range(start, start + length))
+        ]
+        queries, seen = [s.length for s in segments], [s.prefix_length + s.length for s in segments]
+        bounds = (
+            to_device([*accumulate(sizes, initial=0)], device, torch.int32) for sizes in (queries, seen)
+        )
+        return cls(to_device(keys, device), next(bounds), next(bounds), max(longest, *seen), causal)
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
+        """Each is [tokens, heads, width]. Autocast can leave the first two in fp32."""
+        attended: Any = varlen_attn(
+            query.to(value.dtype),
+            key.to(value.dtype).index_select(0, self.keys),
+            value.index_select(0, self.keys),
+            self.query_bounds,
+            self.key_bounds,
+            self.longest,
+            self.longest,
+            scale=scale,
+            window_size=(-1, 0 if self.causal else -1),
+            enable_gqa=True,
+        )
+        return attended[None]
 
 
 @dataclass(frozen=True)
@@ -140,12 +137,11 @@ def lay_out(segments: Sequence[Segment], causal: bool, device: torch.device) -> 
             allowed = allowed & (key_slots <= (prefix_length + query_slots)[:, :, None])
         restore[queries[real_query]] = offset + real_query.flatten().nonzero().squeeze(1)
         offset += queries.numel()
-        blocks.append(Block(queries.shape, keys.shape, allowed[:, None].to(device), prefix_length))
+        blocks.append(Block(queries.shape, keys.shape, to_device(allowed[:, None], device), prefix_length))
         all_queries.append(queries.flatten())
         all_keys.append(keys.flatten())
-    return AttentionLayout(
-        blocks, torch.cat(all_queries).to(device), torch.cat(all_keys).to(device), restore.to(device)
-    )
+    places = torch.cat(all_queries), torch.cat(all_keys), restore
+    return AttentionLayout(blocks, *(to_device(one, device) for one in places))
 
 
 def _by_length(segments: Sequence[Segment]) -> list[list[Segment]]:
@@ -165,7 +161,7 @@ def _attend(
     value: Tensor,
     attention_mask: None,
     *,
-    packed_layout: AttentionLayout | FlexLayout,
+    packed_layout: AttentionLayout | VarlenLayout,
     dropout: float = 0.0,
     scaling: float | None = None,
     **options: Any,
@@ -174,10 +170,11 @@ def _attend(
     if unknown := [name for name in ("softcap", "s_aux", "position_bias") if options.get(name) is not None]:
         raise NotImplementedError(f"its attention uses {unknown[0]}")
     scale = scaling or query.shape[-1] ** -0.5
-    if isinstance(packed_layout, FlexLayout):
-        return packed_layout.attend(query, key, value, scale), None
+    queries, keys, values = (states[0].transpose(0, 1) for states in (query, key, value))
+    if isinstance(packed_layout, VarlenLayout):
+        return packed_layout.attend(queries, keys, values, scale), None
 
-    blocks = packed_layout.gather(*(states[0].transpose(0, 1) for states in (query, key, value)))
+    blocks = packed_layout.gather(queries, keys, values)
     # Given a mask and fewer key heads than query heads, CUDA falls back to its slowest kernel.
     # So the query heads that share a key head are laid end to end, as one longer head.
     sharing = query.shape[1] // key.shape[1]

@@ -1,12 +1,14 @@
 """Loading and saving a Hugging Face model without its task head, and loading its tokenizer."""
 
 import copy
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import split_state_dict_into_shards_factory
 from safetensors import SafetensorError
 from safetensors.torch import save_file
 from transformers import AutoConfig, AutoModel, AutoTokenizer
@@ -15,6 +17,9 @@ from transformers.utils import logging as transformers_logging
 
 from ...errors import InputError, first_line
 from ..pretrained import TRUST_REMOTE_CODE, has_own_code, has_vocabulary, trusts_remote_code
+
+SHARD_BYTES = 4 * 10**9
+"""MLflow's server passes each file whole between its store and a client, within one timeout."""
 
 
 @contextmanager
@@ -131,7 +136,17 @@ def save_model(model: Any, weights: dict[str, torch.Tensor], folder: Path) -> No
     )
     architecture.save_pretrained(folder)
     tensors = {name: tensor.contiguous() for name, tensor in (weights | buffers).items()}
-    save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
+    shards = split_state_dict_into_shards_factory(
+        tensors,
+        get_storage_size=lambda tensor: tensor.nbytes,
+        filename_pattern="model{suffix}.safetensors",
+        max_shard_size=SHARD_BYTES,
+    )
+    for file, names in shards.filename_to_tensors.items():
+        save_file({name: tensors[name] for name in names}, folder / file, metadata={"format": "pt"})
+    if shards.is_sharded:
+        index = {"metadata": shards.metadata, "weight_map": shards.tensor_to_filename}
+        (folder / "model.safetensors.index.json").write_text(json.dumps(index))
 
 
 def best_device() -> torch.device:

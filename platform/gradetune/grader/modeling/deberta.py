@@ -11,6 +11,7 @@ from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
 
 from .attention import AttentionLayout, Block
+from .transfer import to_device
 
 
 def is_packable_deberta(architecture: Any) -> bool:
@@ -60,7 +61,9 @@ class _Distances:
         device = layout.queries.device
         self.layout = layout
         self.spans = [slice(low - first, high - first) for low, high in ranges]
-        self.places = [(own - low)[:, None].to(device) for own, (low, _) in zip(rows, ranges, strict=True)]
+        self.places = [
+            to_device((own - low)[:, None], device) for own, (low, _) in zip(rows, ranges, strict=True)
+        ]
         """For each block, [segments, 1, queries, keys]: places within its span of the embeddings."""
         self.embeddings = encoder.rel_embeddings(torch.arange(first, stop, device=device))
         if "layer_norm" in encoder.norm_rel_ebd:

@@ -16,7 +16,7 @@ from ...config.schema import ModelConfig
 from ...errors import InputError, first_line
 from ..prompt import Encoded, tag_token
 from ..spec import ADAPTER, BACKBONE, HEAD
-from .attention import IMPLEMENTATION, obstacle_to_flex
+from .attention import IMPLEMENTATION
 from .backbone import is_causal, load_backbone, save_model
 from .deberta import accept_packed_rows, is_packable_deberta, run_packed
 from .dropout import use_cheap_dropout
@@ -40,7 +40,6 @@ class Network(nn.Module):
         self.deberta = is_packable_deberta(backbone.config)
         if self.deberta:
             accept_packed_rows(backbone)
-        self.flex = False
         self.pooling: Pooling | None = None
 
     @classmethod
@@ -55,7 +54,12 @@ class Network(nn.Module):
         dtype: torch.dtype,
     ) -> "Network":
         """A network ready to train, whose new weights depend on the seed alone."""
-        backbone = load_backbone(folder, dtype, config.dropout)
+        return cls.around(load_backbone(folder, dtype, config.dropout), config, tags, grades, layer, seed)
+
+    @classmethod
+    def around(
+        cls, backbone: Any, config: ModelConfig, tags: int, grades: int, layer: int, seed: int
+    ) -> "Network":
         torch.manual_seed(seed)
         if config.lora:
             backbone = _with_lora(backbone, config)
@@ -63,7 +67,7 @@ class Network(nn.Module):
             backbone.get_input_embeddings().requires_grad_(config.train_word_embeddings)
         use_cheap_dropout(backbone)
         network = cls(backbone, tags, grades, layer)
-        network.flex, network.pooling = config.flex_attention, config.pooling
+        network.pooling = config.pooling
         if config.frozen_layers:
             network.freeze(config.frozen_layers)
         generator = torch.Generator().manual_seed(seed)
@@ -84,6 +88,13 @@ class Network(nn.Module):
         network.tags.load_state_dict({"weight": own["tags.weight"]})
         network.head.load_state_dict({"weight": own["head.weight"], "bias": own["head.bias"]})
         return network.eval()
+
+    @property
+    def layers(self) -> nn.ModuleList:
+        """Empty if they share their weights."""
+        count = self.backbone.config.num_hidden_layers
+        stacks = (m for m in self.backbone.modules() if isinstance(m, nn.ModuleList) and len(m) == count)
+        return next(stacks, nn.ModuleList())
 
     @property
     def has_adapter(self) -> bool:
@@ -114,16 +125,14 @@ class Network(nn.Module):
     def freeze(self, layers: int) -> None:
         """Train nothing below this many layers, the tags included, so that the backward pass ends there."""
         count = self.backbone.config.num_hidden_layers
-        stacks = [m for m in self.backbone.modules() if isinstance(m, nn.ModuleList) and len(m) == count]
-        if not stacks or layers >= count:
-            most = count - 1 if stacks else 0
+        if layers > (most := max(len(self.layers) - 1, 0)):
             raise InputError(f"model.frozen_layers: at most {most} of this model's can be (got {layers}).")
         if self.contrast_layer % (count + 1) <= layers:
             raise InputError(
                 f"loss.layer: layer {self.contrast_layer} is frozen, so the contrastive terms would train "
                 "nothing. Raise it above model.frozen_layers."
             )
-        above = {id(parameter) for parameter in stacks[0][layers:].parameters()}
+        above = {id(parameter) for parameter in self.layers[layers:].parameters()}
         for parameter in (*self.backbone.parameters(), *self.tags.parameters()):
             parameter.requires_grad_(parameter.requires_grad and id(parameter) in above)
 
@@ -213,8 +222,6 @@ def choose_packer(
     `forward` is the network as its engine runs it. Every rank must call this.
     """
     backbone = network.backbone
-    if network.flex and (obstacle := obstacle_to_flex(backbone.config, network.head.weight.device)):
-        raise InputError(f"model.flex_attention: FlexAttention {obstacle}.")
     if network.pooling == "first" and (network.causal or shared_prefix):
         raise InputError(
             "model.pooling: the first token sees the answer only in an encoder without model.shared_prefix. "
@@ -228,7 +235,6 @@ def choose_packer(
         segment_ids=getattr(backbone.config, "type_vocab_size", 0) > 1
         and "token_type_ids" in tokenizer("a", "b"),
         pooling=network.pooling,
-        flex=network.flex,
     )
     own_attention = backbone.config._attn_implementation
     network.eval()

@@ -9,10 +9,13 @@ from torch import Tensor
 
 from ...config.network import Pooling
 from ..prompt import Encoded, Tokens
-from .attention import FlexLayout, Segment, lay_out
+from .attention import Segment, VarlenLayout, lay_out
+from .transfer import to_device
 
 TOKENS_PER_PASS = 2048
 """Where nothing is trained."""
+FIXED_ROWS = range(256, 2048 + 1, 256)
+"""The lengths for which layers are compiled. A longer row keeps a GPU busy without that."""
 Mode = Literal["shared", "packed", "padded"]
 """`shared` runs each distinct prefix once. `packed` runs every input whole, in one row with no padding.
 `padded` is the model's own batching, for those that cannot take a packed row."""
@@ -26,8 +29,10 @@ class Packer:
     segment_ids: bool = False
     """Whether the model is told which segment each token is in, as BERT is."""
     pooling: Pooling | None = None
-    flex: bool = False
-    """Attend with FlexAttention instead of gathered blocks."""
+    varlen: int = 0
+    """If set, attend with the variable-length kernel, and no input has more tokens than this."""
+    fixed_rows: bool = False
+    """Pad a row to the next of `FIXED_ROWS`."""
 
     def tokens(self, inputs: Sequence[Encoded]) -> int:
         """The tokens that one pass over these inputs computes."""
@@ -86,20 +91,29 @@ class Packer:
             elif self.mode == "padded":
                 place((0,) * (width - len(one)), len(one), 0)
 
+        if self.fixed_rows:
+            missing = next((row - len(tokens) for row in FIXED_ROWS if row >= len(tokens)), 0)
+            for length in (min(self.varlen, missing - done) for done in range(0, missing, self.varlen)):
+                segments.append(Segment(place((0,) * length, 0, 0), length))
+
         def tensor(values: list[int]) -> Tensor:
-            return torch.tensor(values, device=device).view(len(inputs) if self.mode == "padded" else 1, -1)
+            return to_device(values, device).view(len(inputs) if self.mode == "padded" else 1, -1)
 
         arguments: dict[str, Any] = {"token_type_ids": tensor(kinds)} if self.segment_ids else {}
         if self.mode == "padded":
             arguments["attention_mask"] = (tensor(positions) < tensor([len(one) for one in inputs])).long()
         else:
             arguments["position_ids"] = tensor(positions) + self.first_position
-            layout_of = FlexLayout.of if self.flex else lay_out
-            arguments["packed_layout"] = layout_of([s for s in segments if s.length], self.causal, device)
+            segments = [segment for segment in segments if segment.length]
+            arguments["packed_layout"] = (
+                VarlenLayout.of(segments, self.causal, self.varlen, device)
+                if self.varlen
+                else lay_out(segments, self.causal, device)
+            )
         pooling = torch.zeros(len(inputs), len(tokens))
         for row, span in enumerate(pooled):
             pooling[row, span.start : span.stop] = 1 / max(len(span), 1)
-        return Pack(tensor(tokens), arguments, pooling.to(device))
+        return Pack(tensor(tokens), arguments, to_device(pooling, device))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Proving a machine or a cluster before a study depends on it."""
