@@ -10,7 +10,7 @@ and the rest go on.
 import argparse
 import json
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from types import SimpleNamespace
@@ -197,7 +197,9 @@ def main() -> None:
     print(f"| task | size | contender | {' | '.join(shown)} | path |\n{'| --- ' * (len(shown) + 4)}|")
     results, first = [], dict[str, float]()
     for task, size, contender in ROWS:
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        with (
+            ThreadPoolExecutor(1) if options.tiny else ProcessPoolExecutor(1, get_context("spawn")) as process
+        ):
             try:
                 row = process.submit(measure, task, size, contender, options.steps, options.tiny).result()
                 row["times_the_first"] = row["per_second"] / first.setdefault(task, row["per_second"])

@@ -20,8 +20,10 @@ from gradetune.config.loading import parse_config
 from gradetune.diagnosis import on_node
 from gradetune.errors import first_line
 from gradetune.grader.pretrained import DownloadFailed, cached, fetch
+from gradetune.training.checkpoints import Checkpointer
 from gradetune.training.engine import TorchEngine
 from gradetune.training.trial import run_trial
+from gradetune.training.validation import Validation
 from studies import ROOT, pairs, tiny_settings
 from tiny import shared_model, some_answers, tiny_config, tiny_job, trained_grader
 
@@ -120,6 +122,9 @@ def mirror(tmp_path, monkeypatch):
     class Files(BaseHTTPRequestHandler):
         def do_GET(self):
             file = files / self.path.rpartition("/")[2]
+            if (files / f"{file.name}.down").exists():
+                self.send_error(400)
+                return
             found = "/resolve/" in self.path and file.is_file()
             content = file.read_bytes() if found else b""
             self.send_response(200 if found else 404)
@@ -154,13 +159,36 @@ def test_a_model_comes_from_a_mirror_that_lists_nothing(mirror):
     assert fetch("some/model", weights=False) == cached("some/model") and not cached(
         "some/model", weights=True
     )
-    with pytest.raises(DownloadFailed, match="model-2"):
+    with pytest.raises(DownloadFailed, match="404"):
         fetch("some/model")
     shutil.copy(mirror / shards[0], mirror / shards[1])
     folder = fetch("other/model")
     assert folder.name == "c" * 40 and {f.name for f in folder.iterdir()} == {
         f.name for f in mirror.iterdir()
     }
+
+
+def test_a_file_that_the_hub_fails_to_serve_is_not_taken_for_one_that_the_model_lacks(mirror):
+    (mirror / "tokenizer_config.json.down").touch()
+    with pytest.raises(DownloadFailed):
+        fetch("some/model")
+    assert not cached("some/model")
+
+
+def test_the_export_that_a_restart_could_fall_back_on_is_kept(tmp_path, monkeypatch):
+    worth, values = iter([True, False, False]), iter([0.1, 0.2, 0.3, 0.0, 0.0, 0.0])
+    fit = Validation.fit
+
+    def scripted(*arguments):
+        found, metrics = fit(*arguments)
+        return found.model_copy(update={"value": next(values)}), metrics
+
+    monkeypatch.setattr(Validation, "fit", scripted)
+    monkeypatch.setattr(Checkpointer, "is_worth_it", lambda _: next(worth, False))
+    job = tiny_job(tiny_config("qwen3", {"train.epochs": 4}), tmp_path)
+    assert [trial.best.epoch for trial in islice(run_trial(job, TorchEngine), 3)] == [1, 2, 3]
+    *_, trial = run_trial(job, TorchEngine)
+    assert trial.best.epoch == 1 and job.export(1).sealed
 
 
 def test_a_download_that_fails_in_a_trial_restarts_it_and_does_not_end_the_study(tmp_path, monkeypatch):

@@ -5,11 +5,14 @@ import os
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-import gradetune
 from gradetune.cluster.worker import read_placement
+from gradetune.config.loading import with_overrides
 from gradetune.planning.hardware import read_profile
+from gradetune.training.engine import TorchEngine
+from gradetune.training.trial import run_trial
 from hosts import HEAD, obstacle, two_hosts
 from studies import (
     answers_file,
@@ -19,8 +22,8 @@ from studies import (
     trials_of,
     versions_of,
     wait_until,
-    weights_of,
 )
+from tiny import tiny_job
 
 pytestmark = pytest.mark.slow
 ZERO3 = {"cluster.workers": 2, "cluster.zero_stage": 3}
@@ -60,29 +63,28 @@ def test_a_job_under_zero3_outlives_its_second_host(hosts, tmp_path, monkeypatch
     first, second = hosts
     monkeypatch.setenv("GRADETUNE_HOME", first.variables["GRADETUNE_HOME"])
     more = {"search.trials": 1, "search.refit": False, "train.epochs": 4, "defence.enabled": False}
-    data, settings = answers_file(tmp_path / "answers.csv"), tiny_settings(ZERO3 | more)
+    data, settings = answers_file(tmp_path / "answers.csv"), tiny_settings(more)
 
-    def submitted(name):
-        job = ["jobs/tune_lambda.py", "--data", data, "--name", name, *pairs(settings)]
-        return first.start("ray", "job", "submit", "--address=http://127.0.0.1:8265", "--", *job)
-
-    def outcome(job, name):
-        output, errors = job.communicate(timeout=900)
-        assert job.returncode == 0, output + errors
-        return output, gradetune.tune(name=name, resume=True)
-
-    _, expected = outcome(submitted("calm"), "calm")
-    assert len({worker["node"] for worker in read_placement(study_named("calm").trial_folder(0))}) == 2
-    job = submitted("disturbed")
-    wait_until(lambda: any(trial.epochs for trial in trials_of("disturbed")) or job.poll() is not None)
+    words = ["jobs/tune_lambda.py", "--data", data, "--name", "quiz", *pairs(settings | ZERO3)]
+    job = first.start("ray", "job", "submit", "--address=http://127.0.0.1:8265", "--", *words)
+    wait_until(lambda: any(trial.epochs for trial in trials_of("quiz")) or job.poll() is not None)
     second.kill()
-    assert trials_of("disturbed")[0].state == "running"
+    assert trials_of("quiz")[0].state == "running"
     second.start_ray()
-    output, found = outcome(job, "disturbed")
-    assert "resumes from step" in output and versions_of("disturbed") == [1]
-    assert (found["trials"], found["metrics"]) == (expected["trials"], expected["metrics"])
-    ours, theirs = weights_of(found), weights_of(expected)
-    assert ours.keys() == theirs.keys() and all(ours[name].equal(theirs[name]) for name in ours)
+    output, errors = job.communicate(timeout=900)
+    assert job.returncode == 0 and "resumes from step" in output, output + errors
+    study = study_named("quiz")
+    assert len({worker["node"] for worker in read_placement(study.trial_folder(0))}) == 2
+    assert versions_of("quiz") == [1]
+
+    # The same trial in one process, undisturbed.
+    alone = with_overrides(
+        study.job(study.winner()).config, {"cluster.workers": 1, "cluster.zero_stage": None}
+    )
+    *_, expected = run_trial(tiny_job(alone, tmp_path / "alone", study.data()), TorchEngine)
+    for ours, theirs in zip(study.winner().epochs, expected.epochs, strict=True):
+        assert ours.losses == pytest.approx(theirs.losses, abs=1e-3)
+    np.testing.assert_allclose(study.winner().best.logits, expected.best.logits, atol=5e-3)
 
 
 def test_five_planted_faults_are_each_named_with_their_node(hosts, tmp_path):

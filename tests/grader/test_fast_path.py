@@ -94,6 +94,7 @@ def test_a_kernel_that_differs_is_named_and_left_out(kernel, reason, lora, caplo
     ("kind", "settings", "path"),
     [
         ("bert", {"model.dropout": 0}, "varlen"),
+        ("qwen3", {"model.fast_path": "compiled", "train.activation_checkpointing": True}, "varlen"),
         ("bert", {}, "plain"),
         ("deberta", {"model.dropout": 0}, "plain"),
         ("mistral", {}, "plain"),
@@ -166,7 +167,6 @@ def test_compiled_layers_take_any_batch_with_one_graph_for_each_length():
         settings = {
             "train.precision": "bf16",
             "model.fast_path": path,
-            "train.activation_checkpointing": True,
         }
         stepper = Stepper.start(TINY_QWEN3, parse_config(settings), TorchEngine, batches[0])
         assert stepper.path.name == path

@@ -87,7 +87,7 @@ def test_the_registered_average_gives_what_validation_scored(all_join, tmp_path)
     assert [one.confidence for one in graded] == pytest.approx(confidence, abs=1e-3)
     right = np.mean([one.predicted_grade == a.grade for one, a in zip(graded, answers, strict=True)])
     assert result["metrics"]["validation"]["accuracy"] == pytest.approx(right)
-    assert copy.spec.format == 2 and Grader.load(tmp_path / "copy/partners/1").spec.format == 1
+    assert copy.spec.format == 3 and Grader.load(tmp_path / "copy/partners/1").spec.format == 1
 
     version = client().get_model_version("mean", "1")
     assert version.tags["averaged_with"].startswith(f"trial {members[1]} on ")

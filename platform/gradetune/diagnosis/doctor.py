@@ -1,6 +1,7 @@
 """All the checks, in the order in which one failure makes the next pointless."""
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,8 +27,9 @@ from .step import check_step
 
 log = logging.getLogger(__name__)
 Row = Mapping[str, Any]
+_MATMUL_OF_PEAK, _HEALTHY = 0.8, 0.85
+"""A large product is assumed to reach this share of the peak. A known GPU keeps its own unless it is slow."""
 _OF_THE_STEP = (
-    "cluster.",
     "train.precision",
     "train.activation_checkpointing",
     "model.lora",
@@ -107,7 +109,11 @@ def _for_the_step(config: Config, plan: Sequence[Row], capacity: Capacity) -> Co
     if row := max((row for row in plan if row["fits"]), key=lambda row: row["gpus_per_trial"], default=None):
         layout = {key: row[name] for name, key in KEYS.items()} | {"model.lora": row["lora"], SHARE: 1}
         layout["cluster.zero_stage"] = row["zero_stage"] if row["deepspeed"] else None
-    own = {k: v for k, v in settings_of(with_overrides(config, layout)).items() if k.startswith(_OF_THE_STEP)}
+    own = {
+        k: v
+        for k, v in settings_of(with_overrides(config, layout)).items()
+        if k.startswith("cluster.") or k in _OF_THE_STEP
+    }
     tiny = parse_config(own | {"train.learning_rate": 1e-2})
     return tiny.model_copy(update={"cluster": lay_out(tiny.cluster, capacity, 1, 1)[0]})
 
@@ -118,8 +124,9 @@ def as_measured(hardware: Hardware, findings: Sequence[Finding]) -> Hardware:
     def figures(check: str, key: str) -> list[float]:
         return [one.figures[key] for one in findings if one.name == check and key in one.figures]
 
+    peak = min(figures("gpus", "bf16_tflops"), default=0) / _MATMUL_OF_PEAK
     measured = {
-        "bf16_tflops": min(figures("gpus", "bf16_tflops"), default=0),
+        "bf16_tflops": peak if peak < _HEALTHY * (hardware.bf16_tflops or math.inf) else 0,
         "memory_gb_per_second": min(figures("gpus", "memory_gb_per_second"), default=0),
         # A profile has the nominal rate of both directions, of which the plan counts on a share.
         "network_gb_per_second": min(figures("network", "gb_per_second"), default=0) * 2 / LINK_UTILISATION,

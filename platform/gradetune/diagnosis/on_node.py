@@ -47,7 +47,7 @@ def gpus(timed: bool) -> Finding:
         try:
             torch.ones(8, device=f"cuda:{number}").sum().item()
         except (RuntimeError, AssertionError) as error:
-            if not is_out_of_memory(error):  # a busy GPU works
+            if not (is_out_of_memory(error) or "busy" in str(error)):  # one that is in use works
                 remedy = "Upgrade the driver, or install a torch that is built for it."
                 detail = f"torch cannot use GPU {number} ({first_line(error)}). It has {about}. {remedy}"
                 return Finding("gpus", "failed", detail, figures)
@@ -107,7 +107,7 @@ def room(host_needed: float, scratch_needed: float) -> Finding:
         problems.append(
             f"{scratch} has {free:.1f} GiB free, and needs {needed:.1f}. Free some, or set TMPDIR."
         )
-    if any(Path("/dev/infiniband").glob("*")) and resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] >= 0:
+    if any(Path("/dev/infiniband").glob("*")) and 0 <= resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] < GIB:
         problems.append(
             "It has RDMA devices, but may lock only a little memory. Set `ulimit -l unlimited`, or "
             "LimitMEMLOCK=infinity for the container runtime."

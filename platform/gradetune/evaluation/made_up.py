@@ -251,7 +251,7 @@ class _Maker:
         if len(word) < _FEWEST_WORDS or not word.isalpha():
             return word
         place = self.draw.randrange(1, len(word) - 1)
-        one, two = word[place : place + 2]
+        one, two = word[place], word[place + 1]
         typed = [two, one * 2 + two, two + one, *(vowel + two for vowel in "aeiou" if one in "aeiou")]
         return word[:place] + self.draw.choice(typed) + word[place + 2 :]
 

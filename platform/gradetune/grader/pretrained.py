@@ -75,17 +75,18 @@ def cached(name: str, revision: str | None = None, weights: bool = False) -> Pat
 def _snapshot(name: str, revision: str | None, weights: bool, offline: bool) -> Path:
     """File by file, as `from_pretrained` does it, since a mirror may serve files and no listing."""
     set_defaults(NO_TELEMETRY)
-    if offline:
-        from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError
 
+    if offline:
         if not isinstance(found := try_to_load_from_cache(name, "config.json", revision=revision), str):
             raise FileNotFoundError(name)
         return Path(found).parent
-    from transformers.dynamic_module_utils import get_relative_imports
-    from transformers.utils import cached_file
 
     def get(file: str, optional: bool = False) -> Any:
-        return cached_file(name, file, revision=revision, _raise_exceptions_for_missing_entries=not optional)
+        """transformers' own wrapper of this call would take a lost connection for a missing file."""
+        with suppress(*[RemoteEntryNotFoundError] * optional):
+            return hf_hub_download(name, file, revision=revision)
 
     # A cache counts as whole once it has config.json and a vocabulary, so the vocabulary comes last.
     folder = Path(get("config.json")).parent
@@ -93,6 +94,8 @@ def _snapshot(name: str, revision: str | None, weights: bool, offline: bool) -> 
         get(file, optional=True)
     wanted = _own_modules(folder) if trusts_remote_code() else set()
     while missing := [module for module in wanted if not (folder / f"{module}.py").exists()]:
+        from transformers.dynamic_module_utils import get_relative_imports
+
         wanted.update(get_relative_imports(get(f"{missing[0]}.py")))
     for file in () if get("tokenizer.json", optional=True) else _OLDER_VOCABULARIES:
         get(file, optional=True)

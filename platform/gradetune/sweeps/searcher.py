@@ -54,6 +54,9 @@ class SweepSearcher(ExperimentSearcher):
         self._limit = sweep.description.settings.concurrency
         self._todo = sweep.unfinished()
         self._usual = {run.cell: sweep.nominal_cluster(run.cell, capacity) for run in self._todo}
+        # Tune keeps a finished actor's GPU for the next task, on what may be the one node for a wide trial.
+        widths = {cluster.workers for cluster in self._usual.values() if cluster.gpus_per_worker}
+        self.reuses_actors = len(widths) < 2 or sum(kind.number for kind in capacity.nodes if kind.gpus) < 2
         rank = {seed: place for place, seed in enumerate((None, *sweep.description.settings.seeds))}
         # Within a seed the widest trials go first, and narrow ones then fill the gaps.
         self._todo.sort(key=lambda run: (rank[run.seed], -self._share(self._usual[run.cell])))

@@ -96,6 +96,12 @@ def load_checkpoint(checkpoints: Folder, engine: Engine) -> Progress:
     return progress
 
 
+def best_on_resume(checkpoints: Folder) -> int | None:
+    """The best epoch that the newest checkpoint knows of."""
+    progress = next((Progress.read(checkpoints / name) for name in _sealed(checkpoints)[-1:]), None)
+    return progress.best.epoch if progress and progress.best else None
+
+
 def _is_own(name: str) -> bool:
     """A rank reads its own ZeRO shard. Of the others', DeepSpeed only checks that they exist."""
     shard = re.search(r"zero_pp_rank_(\d+)_", name)

@@ -234,8 +234,8 @@ def checked_path(
     if config.model.fast_path == "plain":
         return CheckedPath(packer, "plain")
     rows = packer.split(batch, range(len(batch)), min(config.train.tokens_per_micro_batch, FIXED_ROWS[-1]))[0]
-    # ZeRO-3 gathers weights in hooks inside each layer, which would cut a compiled layer into pieces.
-    is_whole = not (config.cluster.uses_deepspeed and config.cluster.stage == 3)
+    # ZeRO-3's hooks would cut a compiled layer into pieces, and torch cannot compile one that is recomputed.
+    is_whole = not (config.cluster.zero_stage == 3 or config.train.activation_checkpointing)
     return choose_path(
         engine.network,
         engine,

@@ -12,6 +12,8 @@ from .engine import Engine, wants_bf16
 from .records import Job, Progress
 
 _TIMED_STEPS, _TIMED_ANSWERS = 8, 32
+_TIMED_READINGS = 3
+"""On a GPU, each is the mean of several steps."""
 _MARGIN = 1.12
 """For checkpoints and exports, and for steps that are slower than the timed ones."""
 _FP32_ON_CPUS = 2.2
@@ -36,7 +38,8 @@ class Pace:
     def after_step(self, progress: Progress, seconds: float) -> Progress | None:
         """The progress, with any limit that time sets. None if time has run out. Every rank must call it."""
         self._steps.append(seconds)
-        is_timed = len(self._steps) >= _TIMED_STEPS or progress.step >= self._steps_per_epoch
+        readings = _TIMED_READINGS if self._engine.device.type == "cuda" else _TIMED_STEPS
+        is_timed = len(self._steps) >= readings or progress.step >= self._steps_per_epoch
         if progress.grading_seconds is None and is_timed:
             progress = self._settled(progress)
         left = self._job.seconds_left(progress.grading_seconds or 0)

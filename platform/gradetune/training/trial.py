@@ -4,6 +4,7 @@ from collections.abc import Generator
 from contextlib import closing
 
 from . import collectives
+from .checkpoints import best_on_resume
 from .engine import StartEngine
 from .failures import OutOfTime, trial_failure
 from .loop import train
@@ -49,5 +50,7 @@ def run_trial(job: Job, start_engine: StartEngine) -> Generator[Trial, None, Non
 
 
 def _drop_outdated_exports(job: Job, trial: Trial) -> None:
-    for epoch in range(1, trial.best.epoch if trial.best and job.exports else 0):
+    """A GPU does not repeat epochs exactly, so after a restart the checkpoint's best may stay the best."""
+    kept = best_on_resume(job.folder / "checkpoints") if trial.state == "running" else None
+    for epoch in {*range(1, trial.best.epoch if trial.best and job.exports else 0)} - {kept}:
         job.export(epoch).remove()

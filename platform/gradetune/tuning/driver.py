@@ -79,7 +79,7 @@ def _run_tune(experiment: Experiment, searcher: "ExperimentSearcher", mlflow: Ml
         search_alg=searcher,
         scheduler=ResumableASHA(searcher.study_of),
         num_samples=-1,
-        reuse_actors=True,
+        reuse_actors=searcher.reuses_actors,
         trial_dirname_creator=lambda trial: trial.trial_id,
     )
     run_config = tune.RunConfig(

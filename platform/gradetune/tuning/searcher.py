@@ -32,6 +32,7 @@ class ExperimentSearcher(Searcher):
     failure: GradetuneError | None = None
     """Why it stopped early, unless it was asked to."""
     interrupted = False
+    reuses_actors = True
 
     def begun(self) -> list["StudySearcher"]:
         """Of each study that this driver has run so far."""

@@ -28,6 +28,8 @@ _TOLERANCE = 0.05
 """Of a tensor's norm. Rounding to bf16 costs a layer about 0.01, and a wrong mask several tenths."""
 _TOLERANCE_OF_ALL_LAYERS = 0.1
 _WORDS = 256
+_MOST_GRAPHS = 256
+"""Torch's own cap. A process that runs many trials has graphs for each model, LoRA and row length."""
 
 
 class CheckedPath(NamedTuple):
@@ -61,7 +63,10 @@ def choose_path(
             replace(plain, varlen=longest, fixed_rows=compiled),
         )
         # No rank enters the engine's collectives unless all have passed on their own.
-        fault = max(from_all_ranks(_fault(partial(_compare_one_layer, network, plain, packer, batch))))
+        one_layer = partial(
+            _compare_one_layer, network, plain, packer, batch, getattr(forward, "autocasts", False)
+        )
+        fault = max(from_all_ranks(_fault(one_layer)))
         fault = fault or max(from_all_ranks(_fault(partial(_compare, forward, plain, packer, batch, device))))
         if not fault:
             if compiled:
@@ -79,7 +84,7 @@ def choose_path(
 
 def compile_layers(network: Network) -> None:
     """All layers share one graph for each of `FIXED_ROWS`. Validation, whose rows are long, uses none."""
-    options: dict[str, Any] = {"dynamic": False, "recompile_limit": 4 * len(FIXED_ROWS)}
+    options: dict[str, Any] = {"dynamic": False, "recompile_limit": _MOST_GRAPHS}
     for layer in network.layers:
         compiled = torch.compile(layer.forward, **options)
         layer.forward = partial(_forward, layer, layer.forward, compiled)
@@ -116,14 +121,19 @@ def _compare(forward: Forward, plain: Packer, fast: Packer, batch: Sequence[Enco
 
 
 @torch.enable_grad()
-def _compare_one_layer(network: Network, plain: Packer, fast: Packer, batch: Sequence[Encoded]) -> str:
+def _compare_one_layer(
+    network: Network, plain: Packer, fast: Packer, batch: Sequence[Encoded], autocasts: bool
+) -> str:
+    """In the engine's own precision, so that the graph which is checked is the one that trains."""
     twin, device = _one_layer_like(network), network.head.weight.device
+    if not autocasts:
+        twin.to(torch.bfloat16)
     batch = [Encoded(_within_words(one.prefix), _within_words(one.suffix)) for one in batch]
     # A key's bias moves all scores alike, so its gradient is rounding alone.
     trained = {name: p for name, p in twin.named_parameters() if p.requires_grad and p.dim() > 1}
 
     def results(packer: Packer) -> dict[str, Tensor]:
-        with torch.autocast(device.type, torch.bfloat16):
+        with torch.autocast(device.type, torch.bfloat16, enabled=autocasts):
             output = torch.cat(twin(packer.pack(batch, device)), 1)
         weights = torch.arange(output.numel(), device=device).sin().view_as(output)
         gradients = torch.autograd.grad(output, [*trained.values()], weights, materialize_grads=True)

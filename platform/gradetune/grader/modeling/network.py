@@ -71,8 +71,9 @@ class Network(nn.Module):
         if config.frozen_layers:
             network.freeze(config.frozen_layers)
         generator = torch.Generator().manual_seed(seed)
-        nn.init.normal_(network.tags.weight, std=0.05, generator=generator)
-        nn.init.normal_(network.head.weight, std=0.02, generator=generator)
+        for weight, spread in ((network.tags.weight, 0.05), (network.head.weight, 0.02)):
+            drawn = torch.empty_like(weight, device="cpu")  # where the generator is
+            weight.data.copy_(drawn.normal_(std=spread, generator=generator))
         nn.init.zeros_(network.head.bias)
         return network
 
