@@ -28,13 +28,18 @@ KINDS = ("worker", "driver", "server")
 
 
 class Drill:
-    def __init__(self, folder: Path, workers: int) -> None:
+    def __init__(self, folder: Path, workers: int, trials: int) -> None:
         self.folder, self.server = folder, studies.TrackingServer(folder / "server")
         os.environ.update(
             GRADETUNE_HOME=str(folder / "home"), MLFLOW_TRACKING_URI=self.server.uri, RAY_TMPDIR=str(folder)
         )
         os.environ["RAY_ADDRESS"] = "local"
-        more = {"search.trials": 8, "train.epochs": 4, "train.batch_size": 4, "train.checkpoint_steps": 5}
+        more = {
+            "search.trials": trials,
+            "train.epochs": 4,
+            "train.batch_size": 4,
+            "train.checkpoint_steps": 5,
+        }
         more |= {"model.dropout": 0.1, "cluster.workers": workers, "cluster.max_failures": 100}
         data = studies.answers_file(folder / "answers.csv")
         self.arguments = ["--data", str(data), "--json", *studies.pairs(studies.tiny_settings(more))]
@@ -95,8 +100,8 @@ def _phase(name: str) -> str:
     return "registration" if study.is_finished() else "refit or delivery"
 
 
-def run(kills: int, seed: int, workers: int, folder: Path) -> dict[str, Any]:
-    draw, drill = random.Random(seed), Drill(folder, workers)
+def run(kills: int, seed: int, workers: int, trials: int, folder: Path) -> dict[str, Any]:
+    draw, drill = random.Random(seed), Drill(folder, workers, trials)
     kinds = [KINDS[number % 3] for number in range(kills)]
     plan = [(kind, draw.uniform(1, 30 * workers)) for kind in draw.sample(kinds, kills)]
     answers, checked = some_answers(40), 0
@@ -129,7 +134,8 @@ if __name__ == "__main__":
     parser.add_argument(
         "--workers", type=int, default=1, help="Above 1, trials run under Ray Train and ZeRO-2."
     )
+    parser.add_argument("--trials", type=int, default=8)
     arguments = parser.parse_args()
     scratch = Path(tempfile.mkdtemp(prefix="drill", dir="/tmp"))
     print(f"Logs and state are in {scratch}.", file=sys.stderr)
-    print(json.dumps(run(arguments.kills, arguments.seed, arguments.workers, scratch)))
+    print(json.dumps(run(arguments.kills, arguments.seed, arguments.workers, arguments.trials, scratch)))

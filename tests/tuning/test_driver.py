@@ -8,7 +8,10 @@ import ray
 import torch
 
 import gradetune
+from gradetune.cluster.ray_train import release_workers, run_on_workers
+from gradetune.config.schema import ClusterConfig
 from gradetune.registry.store import client
+from gradetune.storage import Folder
 from studies import (
     TrackingServer,
     answers_file,
@@ -159,6 +162,25 @@ def test_a_pruned_ray_train_trial_frees_a_cluster_that_fits_one_trial(data):
     ]
     wait_until(lambda: ray.available_resources().get("CPU") == cpus, 60)
     assert {group["state"] for group in ray.util.placement_group_table().values()} == {"REMOVED"}
+
+
+@pytest.mark.slow
+def test_a_trial_that_is_killed_before_its_workers_start_frees_what_it_reserved(tmp_path):
+    @ray.remote(num_cpus=0)
+    class Owner:
+        def run(self, cluster):
+            run_on_workers(print, cluster, Folder.at(tmp_path))
+
+    cpus, others = ray.cluster_resources()["CPU"], ray.util.placement_group([{"memory": 1 << 20}])
+    owner = Owner.remote()
+    owner.run.remote(ClusterConfig(ray_train=True, cpus_per_worker=int(cpus)))
+    wait_until(lambda: not ray.available_resources().get("CPU"))
+    release_workers()
+    assert not ray.available_resources().get("CPU")
+    ray.kill(owner)
+    wait_until(lambda: release_workers() or ray.available_resources().get("CPU") == cpus, 60)
+    assert ray.util.placement_group_table(others)["state"] == "CREATED"
+    ray.util.remove_placement_group(others)
 
 
 @pytest.mark.slow

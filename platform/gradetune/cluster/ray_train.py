@@ -25,8 +25,7 @@ from .worker import importing, prepare_process, record_placement
 _GATE = "gate.json"
 """How many epochs the workers may have finished. They wait there, so a pruned trial does no more."""
 _STOP = -1
-_RESERVATION = "reservation.json"
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _RELEASE_SECONDS = 0.1, 10
 _TRAIN = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
     "RAY_TRAIN_METRICS_ENABLED": "0",
@@ -68,14 +67,16 @@ def run_on_workers(function: Callable[[], None], config: ClusterConfig, scratch:
 
 def epochs_on_workers(job: Job) -> Generator[Trial, None, None]:
     """Like `run_trial`, from outside the workers. Closing it ends them, and frees their resources."""
-    seen = len(job.trial().epochs)
-    release_workers(job.folder)
+    seen, release_at = len(job.trial().epochs), 0.0
     job.folder.write(_GATE, seen + 1)
     group = in_background(
         partial(run_on_workers, partial(_train, job), job.config.cluster, job.study / "ray")
     )
     try:
         while not wait([group], _POLL_SECONDS).done:
+            if time.monotonic() > release_at:  # an earlier attempt's controller may take a while to die
+                release_workers()
+                release_at = time.monotonic() + _RELEASE_SECONDS
             trial = job.trial()
             if trial.state == "running" and len(trial.epochs) > seen:
                 seen = len(trial.epochs)
@@ -91,12 +92,21 @@ def epochs_on_workers(job: Job) -> Generator[Trial, None, None]:
         yield job.trial()
 
 
-def release_workers(trial: Folder) -> None:
-    """Free what an earlier attempt reserved. After a killed controller, Ray needs a dashboard for that."""
-    reservation = trial.read(_RESERVATION)
-    if reservation and reservation["job"] == ray.get_runtime_context().get_job_id():
-        group = PlacementGroup(ray.PlacementGroupID.from_hex(reservation["group"]))
-        ray.util.remove_placement_group(group)
+def release_workers() -> None:
+    """Free what the controllers of killed trials had reserved, even if their workers never started.
+
+    Ray's own cleaner needs a dashboard, and its public table of groups does not say who made one.
+    """
+    from ray.core.generated.gcs_pb2 import PlacementGroupTableData
+
+    state, job = ray._private.state.state, ray.JobID.from_hex(ray.get_runtime_context().get_job_id())
+    dead = state.actor_table(None, job, "DEAD")
+    for group in map(
+        PlacementGroupTableData.FromString, state._connect_and_get_accessor().get_placement_group_table()
+    ):
+        maker = dead.get(group.creator_actor_id.hex(), {})
+        if group.state != group.REMOVED and maker.get("ActorClassName") == "TrainController":
+            ray.util.remove_placement_group(PlacementGroup(ray.PlacementGroupID(group.placement_group_id)))
 
 
 def _in_worker(function: Callable[[], None], config: ClusterConfig) -> None:
@@ -110,11 +120,7 @@ def _in_worker(function: Callable[[], None], config: ClusterConfig) -> None:
 
 
 def _train(job: Job) -> None:
-    first, context = ray.train.get_context().get_world_rank() == 0, ray.get_runtime_context()
-    if first:
-        job.folder.write(
-            _RESERVATION, {"job": context.get_job_id(), "group": context.get_placement_group_id()}
-        )
+    first = ray.train.get_context().get_world_rank() == 0
     with importing():
         from ..training import collectives
         from ..training.trial import run_trial

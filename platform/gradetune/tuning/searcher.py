@@ -144,7 +144,8 @@ class StudySearcher(ExperimentSearcher):
             return
         trial = job.trial()
         if error:
-            release_workers(job.folder)
+            if task.on_workers:
+                release_workers()
             last = job.folder.read(LAST_ERROR)
             cause = (
                 f"{last['cause']} (see {job.folder}/{LAST_ERROR})"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
@@ -29,6 +30,17 @@ _OWN_HEADS: tuple[tuple[str, Callable[[Tensor], Tensor], str], ...] = (
 )
 
 
+def _multiply_with_onednn(backbone: torch.nn.Module) -> None:
+    """torch gives fp32 products to MKL, which on AMD's CPUs with AVX-512 is far slower than oneDNN."""
+
+    def forward(layer: torch.nn.Linear, states: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(states, layer.weight, layer.bias, "none", [], "")
+
+    for layer in backbone.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.forward = partial(forward, layer)  # type: ignore[method-assign]
+
+
 class FrozenEncoder:
     """Any encoder will do. One with no classification head gives no logits."""
 
@@ -44,6 +56,8 @@ class FrozenEncoder:
         self._classifier = torch.zeros(0, backbone.config.hidden_size), torch.zeros(0)
         self._load_own_head(folder)
         self.network.to(self.device)
+        if self.device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512":
+            _multiply_with_onednn(backbone)
         layout = PromptConfig(tag=False, answer_first=True, max_question_tokens=0, max_tokens=max_tokens)
         self.prompt = Prompt(layout, tokenizer, backbone.config)
         self.packer = choose_packer(self.network, self.network, tokenizer, False, self.prompt.limit)
