@@ -35,6 +35,7 @@ def registered(folder, origin, settings=None):
     return grader, lambda: register("grader", f"{origin}/trial-0", run_id, job.study / "grader", {})
 
 
+@pytest.mark.slow
 def test_two_versions_in_one_process_each_run_their_own_code_and_weights(tmp_path, monkeypatch):
     first, register_first = registered(tmp_path / "1", "a")
     assert register_first() == 1

@@ -33,6 +33,7 @@ def data(tmp_path):
     return answers_file(tmp_path / "answers.csv")
 
 
+@pytest.mark.slow
 def test_a_study_is_tracked_registered_and_blind_to_test_labels(data, tmp_path):
     settings = tiny_settings({"search.trials": 8, "train.epochs": 3})
     first = gradetune.tune(data=data, name="study", settings=settings)
@@ -87,6 +88,7 @@ def test_a_study_is_tracked_registered_and_blind_to_test_labels(data, tmp_path):
     assert gradetune.tune(name="again", resume=True) == second and versions_of("again") == registered
 
 
+@pytest.mark.slow
 def test_a_trial_that_fails_leaves_its_reason_and_the_study_goes_on(data, caplog):
     caplog.set_level(logging.INFO, "gradetune")
     # Each value of one dimension switches on another way to fail.
