@@ -104,6 +104,7 @@ def reader(cluster):
 
 def test_tune_register_promote_and_grade(data, server, files_in, reader, home, tmp_path, caplog):
     settings = tiny_settings({"search.trials": 2, "train.epochs": 3, "train.batch_size": 2})
+    settings["gate.max_fooled"] = 1  # a tiny random model is easily fooled
     request = {"data": data, "name": "quiz", "settings": settings | {"cluster.storage": STORAGE}}
     with connected(), ThreadPoolExecutor(1) as pool, caplog.at_level(logging.INFO, "gradetune"):
         halting = pool.submit(halt_at_first_step, "quiz")
