@@ -47,9 +47,8 @@ def choose_interface() -> None:
     """
     address = ray.util.get_node_ip_address()
     for name in [name for name, own in interfaces().items() if address in own][:1]:
-        set_defaults(
-            {"GLOO_SOCKET_IFNAME": name, "NCCL_SOCKET_IFNAME": f"={name}"}
-        )  # `=` is NCCL's "exactly"
+        # Without `=`, NCCL takes the name for a prefix.
+        set_defaults({"GLOO_SOCKET_IFNAME": name, "NCCL_SOCKET_IFNAME": f"={name}"})
 
 
 def listen(workers: int) -> tuple[str, int]:

@@ -17,9 +17,8 @@ log = logging.getLogger(__name__)
 
 def prepare_process(config: ClusterConfig) -> None:
     set_defaults(NO_TELEMETRY | {"TOKENIZERS_PARALLELISM": "false"})
-    set_defaults(
-        {"TORCHINDUCTOR_COMPILE_THREADS": str(config.cpus_per_worker or 1)}
-    )  # or each takes up to 32
+    # Or each worker would start up to 32 processes to compile.
+    set_defaults({"TORCHINDUCTOR_COMPILE_THREADS": str(config.cpus_per_worker or 1)})
     if not config.gpus_per_worker:
         os.environ.update(CUDA_VISIBLE_DEVICES="", DS_ACCELERATOR="cpu")  # Ray leaves the GPUs in sight
     import torch
