@@ -26,10 +26,15 @@ from gradetune.data.splits import unit_hash
 from gradetune.evaluation.comparison import paired
 from gradetune.evaluation.predictions import Predictions, on_scale
 from gradetune.evaluation.scores import per_split
-from gradetune.tuning.request import StudyData
+from gradetune.tuning.progress import described
 from gradetune.tuning.study import Study
+from gradetune.tuning.study_data import StudyData
 
 OURS, PEERS = "gradetune", ("ridge", "setfit", "trainer")
+AS_ENGLISH, PER_QUESTION = "as_english", "ridge_per_question"
+"""More contenders: the default search as if the data were English, and a peer that needs no reference."""
+SEEN, BARE = "+seen", "+bare"
+"""After a data set's name: test only on seen questions, and then also drop the questions and references."""
 COLUMNS = (
     "question_id",
     "split",
@@ -47,14 +52,22 @@ def write_data(source: str, corpus: str | None, size: int | None, path: Path) ->
     answers = read_corpus(source, parse_config({"data.corpus": corpus}).data).answers
     with path.open("w", encoding="utf-8") as file:
         for split, own in by_split(answers).items():
+            if split in ("test_uq", "test_ud") and "+" in path.parent.name:
+                continue
             if size:
                 shuffled = sorted(own, key=lambda a: unit_hash("cut", a.question_key, a.id, a.student_answer))
                 own = shuffled[: size if split == "train" else MOST_TESTED_WHEN_CUT]
             file.writelines(json.dumps({key: asdict(a)[key] for key in COLUMNS}) + "\n" for a in own)
 
 
+def settings_for(path: Path) -> dict[str, str]:
+    return (
+        {"data.columns.question": "", "data.columns.reference_answer": ""} if BARE in path.parent.name else {}
+    )
+
+
 def study_data(path: Path) -> StudyData:
-    return StudyData.read(parse_config({"data.source": str(path)}))
+    return StudyData.read(parse_config({"data.source": str(path)} | settings_for(path)))
 
 
 def run_peer(peer: str, data: Path, minutes: float, output: Path) -> None:
@@ -80,12 +93,15 @@ def watched(command: list[str], output: Path) -> dict[str, float]:
 
 def measure(contender: str, data: Path, minutes: float, stored: Path) -> None:
     printed, raw = stored.with_suffix(".out"), stored.with_suffix(".raw")
-    if contender != OURS:
+    if contender not in (OURS, AS_ENGLISH):
         peer = ["--peer", contender, str(data), str(minutes), str(raw)]
         found = watched([sys.executable, __file__, *peer], printed) | json.loads(raw.read_text())
     else:
-        name = f"{data.parent.name}-{minutes:g}"
+        name = f"{data.parent.name.replace('+', '-')}-{minutes:g}{'-english' * (contender == AS_ENGLISH)}"
         arguments = ["tune", "--data", str(data), "--name", name, "--minutes", str(minutes), "--json"]
+        arguments += [f"{key}=" for key in settings_for(data)] + ["data.language=en"] * (
+            contender == AS_ENGLISH
+        )
         found = watched([sys.executable, "-m", "gradetune", *arguments], printed) | of_study(name, data)
     stored.write_text(json.dumps({"contender": contender, "minutes": minutes} | found))
 
@@ -97,6 +113,7 @@ def of_study(name: str, data: Path) -> dict[str, Any]:
     ends = {t.number: Path(str(study.trial_folder(t.number)), t.FILE).stat().st_mtime for t in study.trials()}
     return {
         "levels": on_scale(read.test, record.test, read.training.scale).levels.tolist(),
+        "members": [described(study, member) for member in study.members(study.winner())],
         "answers_per_second": len(record.test) / record.seconds,
         "validation_curve": [
             (ends[t.number] - began, t.value) for t in study.trials() if t.value is not None
@@ -186,10 +203,15 @@ def main() -> None:
     )
     parser.add_argument("--semeval", help="SemEval's 5-way zip. Unset: the hub's copies.")
     parser.add_argument("--saf", help="SAF's zip, or any other data with test splits. Unset: left out.")
-    parser.add_argument("--data", nargs="*", default=["scientsbank", "beetle", "saf"])
+    parser.add_argument("--saf-german", help="The zip of SAF's German files, for `--data saf-german`.")
+    parser.add_argument(
+        "--data", nargs="*", default=["scientsbank", "beetle", "saf"], help=f"May end in {SEEN} or {BARE}."
+    )
     parser.add_argument("--sizes", nargs="+", type=int, default=[0, 300], help="Training answers; 0 is all.")
     parser.add_argument("--minutes", nargs="+", type=float, default=[15])
-    parser.add_argument("--contenders", nargs="+", default=[OURS, *PEERS], choices=[OURS, *PEERS])
+    parser.add_argument(
+        "--contenders", nargs="+", default=[OURS, *PEERS], choices=[OURS, *PEERS, AS_ENGLISH, PER_QUESTION]
+    )
     parser.add_argument("--folder", type=Path, default=Path("build/quality"))
     options = parser.parse_args()
     os.environ["GRADETUNE_HOME"] = str(options.folder.resolve() / "home")
@@ -197,12 +219,13 @@ def main() -> None:
     for name, size, minutes, contender in product(
         options.data, options.sizes, options.minutes, options.contenders
     ):
-        source = options.saf if name == "saf" else options.semeval or name
+        corpus = name.partition("+")[0]
+        source = {"saf": options.saf, "saf-german": options.saf_german}.get(corpus, options.semeval or corpus)
         data = options.folder / f"{name}-{size or 'whole'}" / "answers.jsonl"
         stored = data.with_name(f"{contender}-{minutes:g}.json")
         if source and not stored.exists():
             data.parent.mkdir(parents=True, exist_ok=True)
-            write_data(source, name if source == options.semeval else None, size, data)
+            write_data(source, corpus if source == options.semeval else None, size, data)
             measure(contender, data, minutes, stored)
     if rows := summarise(options.folder):
         show(rows, options.folder / "quality.html")

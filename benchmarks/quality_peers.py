@@ -15,6 +15,7 @@ from gradetune.config.schema import SMALL_ENCODER
 from gradetune.data.answers import Answer
 from gradetune.data.splits import TrainingData
 from gradetune.evaluation.metrics import Labels, compute
+from gradetune.evaluation.predictions import rows_by
 
 Result = dict[str, Any]
 
@@ -42,6 +43,25 @@ def ridge(data: TrainingData, test: Sequence[Answer], minutes: float) -> Result:
         return {"levels": Labels.at(points, scale).levels.tolist()}
     model = RidgeClassifierCV(penalties).fit(features(train), truth.levels)
     return {"levels": model.predict(features(test)).tolist()}
+
+
+def ridge_per_question(data: TrainingData, test: Sequence[Answer], minutes: float) -> Result:
+    """A model of each question's own, on character TF-IDF of its answers alone."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import RidgeClassifierCV
+    from sklearn.pipeline import make_pipeline
+
+    levels = np.zeros(len(test), int)
+    for question, rows in rows_by([answer.question_key for answer in test]).items():
+        own = [answer for answer in data.merged().train if answer.question_key == question]
+        tfidf = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+        model = make_pipeline(tfidf, RidgeClassifierCV((0.03, 0.1, 0.3, 1.0, 3.0)))
+        if len(set(truth := Labels.of(own, data.scale).levels)) > 1:
+            model.fit([answer.student_answer for answer in own], truth)
+            levels[rows] = model.predict([test[row].student_answer for row in rows])
+        else:
+            levels[rows] = truth[0]
+    return {"levels": levels.tolist()}
 
 
 def _until(deadline: float) -> Any:

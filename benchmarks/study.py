@@ -21,8 +21,9 @@ from gradetune.data.formats.delimited import write_csv
 from gradetune.data.sources import read_corpus
 from gradetune.data.splits import unit_hash
 from gradetune.grader.pretrained import fetch
-from gradetune.tuning.request import StudyData, StudyRequest
+from gradetune.tuning.request import StudyRequest
 from gradetune.tuning.study import Study
+from gradetune.tuning.study_data import StudyData
 
 SETTINGS = {
     "model.name": SMALL_ENCODER,

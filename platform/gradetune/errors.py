@@ -9,12 +9,16 @@ from difflib import get_close_matches
 _DISK_FULL = re.compile(
     "no space left on device|disk quota exceeded|file too large|file write failed|unexpected pos|disk is full"
 )
+_CONTROL_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class GradetuneError(Exception):
     """The work could not be done. The message gives the cause and the remedy."""
 
     exit_code = 1
+
+    def __str__(self) -> str:
+        return shown_codes(super().__str__())
 
 
 class InputError(GradetuneError):
@@ -31,6 +35,11 @@ class Interrupted(GradetuneError):
     """A study stopped on request, and can be resumed."""
 
     exit_code = 130
+
+
+def shown_codes(text: str) -> str:
+    """Users' text may hold a terminal's control codes, which must be shown and not obeyed."""
+    return _CONTROL_CODE.sub(lambda code: repr(code[0])[1:-1], text)
 
 
 def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:

@@ -154,6 +154,14 @@ class Folder:
         system, path = self.filesystem()
         return sorted(i.base_name for i in system.get_file_info(fs.FileSelector(path, allow_not_found=True)))
 
+    def size(self) -> int:
+        """Of all the files below it, in bytes."""
+        from pyarrow import fs
+
+        system, path = self.filesystem()
+        found = system.get_file_info(fs.FileSelector(path, allow_not_found=True, recursive=True))
+        return sum(info.size for info in found if info.is_file)
+
     def read(self, name: str) -> Any:
         """A JSON file's content, or None if there is no such file."""
         system, path = self.filesystem()

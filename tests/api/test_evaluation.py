@@ -7,7 +7,7 @@ import pytest
 
 import gradetune
 from graders import nssc, saved, trained, world
-from gradetune.cli import display
+from gradetune.cli import display_scores
 
 WORLD = world()
 QUIZ = """id,question,reference,answer,grade,second,school
@@ -81,7 +81,7 @@ def test_groups_and_a_second_rater(evaluated, capsys):
     assert schools["north"]["human_human"]["exact_agreement"] == 0.5
     averaged = evaluated(predictions, settings={"data.raters": ["grade", "second"]})
     assert averaged["splits"]["train"]["prmse"] == pytest.approx(result["splits"]["train"]["prmse"])
-    display.of_evaluation(json.loads(json.dumps(result, allow_nan=False)))
+    display_scores.of_evaluation(json.loads(json.dumps(result, allow_nan=False)))
     assert "<b>south</b>" in capsys.readouterr().out
     for options, message in [
         ({"by": "schol"}, "Did you mean 'school'"),
@@ -118,7 +118,7 @@ def test_two_graders_are_compared_on_the_same_answers(tmp_path, capsys):
     assert result["a"]["trained_on"] == {"train": 72, "test": 0}
     sheet = openpyxl.load_workbook(tmp_path / "differing.xlsx").active
     assert (sheet.max_row, sheet["F2"].value[0], sheet["F2"].data_type) == (len(wrong) + 1, "=", "s")
-    display.of_comparison(result)
+    display_scores.of_comparison(result)
     assert "72 of train" in capsys.readouterr().out
 
     # The file that a grader wrote stands for the grader.

@@ -148,7 +148,7 @@ def test_two_grade_columns_are_refused_only_when_a_grade_is_needed(one, other, r
             ", row 2: 'tset' is not a split",
             "Use one of train",
         ),
-        ("Q,R,A,1\n" + HEADER + "Q,R,B,1", ": no column 'reference_answer'", "data.header_row="),
+        ("Q,R,A,1\n" + HEADER + "Q,R,B,1", ": the header row seems to be missing", "data.header_row="),
         ("question,reference_answer,studnet_answer\nQ,R,A", ": no column", "Did you mean 'studnet_answer'?"),
         (
             "question,reference,answer,response\nQ,R,A,B",

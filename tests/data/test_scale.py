@@ -33,13 +33,15 @@ def test_scales(grades, settings, names, levels):
     assert (scale.names, [scale.level(answer) for answer in graded(grades)]) == (names, levels)
 
 
-def test_eleven_scores_are_kept_and_more_get_eleven_even_levels():
+def test_eleven_scores_are_kept_and_of_more_those_that_matter_most():
     squares = [str(n * n) for n in range(11)]
     assert infer_scale(graded(squares), DataConfig()).names == tuple(squares)
-    answers = graded([*squares, "37"])
+    answers = graded([*squares, *squares, "37"])
     scale = infer_scale(answers, DataConfig())
-    assert scale.values == tuple(range(0, 101, 10))
-    assert (scale.level(answers[-1]), scale.value(answers[-1])) == (4, 37)
+    assert scale.names == tuple(squares)
+    assert (scale.level(answers[-1]), scale.value(answers[-1])) == (6, 37)
+    continuous = graded([str(n / 2) for n in range(201)])
+    assert infer_scale(continuous, DataConfig()).values == tuple(range(0, 101, 10))
 
 
 def test_positions_follow_the_points():
@@ -55,7 +57,7 @@ def test_the_contradictory_level():
     [
         (["correct", "irelevant"], {}, "row 3: .*Did you mean 'irrelevant'"),
         (["correct", None], {}, "row 3: the answer has no grade"),
-        (["correct", "incorrect", "partially correct"], {}, "row 4: .*data.levels.*data.ways=3"),
+        (["correct", "incorrect", "irrelevant"], {}, "row 4: .*data.levels.*data.ways=3"),
         (["correct", "incorrect"], {"ways": 5}, "row 3: .*data.ways=3"),
         (["good", "poor"], {}, "order of the grades good, poor is not known"),
         (["1", "2", "nan"], {}, "row 4: the grade 'nan'"),

@@ -5,7 +5,8 @@ import pytest
 
 from gradetune.data.answers import Answer
 from gradetune.data.sources import read_sample
-from gradetune.evaluation.made_up import make_up, negate
+from gradetune.evaluation.made_up import make_up
+from gradetune.evaluation.negation import negate
 from gradetune.evaluation.probes import KINDS, QUOTING
 from tiny import SCALE
 

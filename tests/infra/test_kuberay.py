@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 from copy import deepcopy
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -84,6 +85,9 @@ def validators():
     }
     return {
         "RayCluster": resource("ray.io/v1", cluster),
+        "RayService": resource(
+            "ray.io/v1", {"properties": {"serveConfigV2": {"type": "string"}, "rayClusterConfig": cluster}}
+        ),
         "RayJob": resource("ray.io/v1", spec("rayjobs")),
         "PersistentVolumeClaim": resource("v1", claim),
         "NetworkPolicy": resource("networking.k8s.io/v1", {"properties": policy}),
@@ -178,3 +182,17 @@ def test_the_dashboard_is_private_and_secrets_come_by_reference(cluster, manifes
         assert source["secretRef"]["name"] != cluster["metadata"]["name"]
     named = [holder["name"] for holder, field in fields_in(list(manifests.values())) if field == "value"]
     assert named and not [name for name in named if any(w in name for w in ("TOKEN", "PASSWORD", "KEY"))]
+
+
+def test_ray_serve_takes_the_services_config_and_builds_its_application(manifests):
+    from ray.serve.schema import ServeDeploySchema
+
+    spec = manifests["RayService", "gradetune-grader"]["spec"]
+    [application] = ServeDeploySchema(**yaml.safe_load(spec["serveConfigV2"])).applications
+    module, _, function = application.import_path.partition(":")
+    built = getattr(import_module(module), function)(application.args)
+    replicas = built._bound_deployment.init_args[0]._bound_deployment
+    [workers] = spec["rayClusterConfig"]["workerGroupSpecs"]
+    assert replicas.num_replicas == workers["replicas"]
+    limits = workers["template"]["spec"]["containers"][0]["resources"]["limits"]
+    assert replicas.ray_actor_options["num_cpus"] == int(limits["cpu"])

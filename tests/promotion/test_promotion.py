@@ -16,7 +16,7 @@ from gradetune.environment import home as current_home
 from gradetune.promotion.decisions import Decision
 from gradetune.promotion.gate import GateResult
 from gradetune.registry.evidence import EVIDENCE_TAG, SCORES_TAG, row_hash
-from gradetune.registry.models import grader_folder
+from gradetune.registry.models import located
 from gradetune.registry.store import client, local_artifact
 
 BLIND, GOOD, SCRAMBLED, TWO_WAY, PRIVATE = 1, 2, 3, 4, 5
@@ -191,7 +191,7 @@ def test_floors_come_from_yaml_and_scales_must_match(tmp_path):
 
 @pytest.mark.parametrize("damage", ["cut points", "weights", "code"])
 def test_an_artifact_that_changed_or_broke_is_refused(damage):
-    folder = grader_folder(f"models:/quiz/{GOOD}")
+    folder = located(f"models:/quiz/{GOOD}")[0]
     if damage == "cut points":
         spec = json.loads((folder / "grader.json").read_text())
         (folder / "grader.json").write_text(json.dumps(spec | {"cut_points": [-1, 0.75]}))
@@ -228,7 +228,7 @@ def test_no_student_is_quoted_in_a_model_and_on_request_nowhere_in_mlflow(tmp_pa
         assert not any(b"student-3" in content for content in contents)
         return any(WORLD[-1].student_answer.encode() in content for content in contents)
 
-    models = [grader_folder(f"models:/quiz/{version}").parents[1] for version in (GOOD, PRIVATE)]
+    models = [located(f"models:/quiz/{version}")[0].parents[1] for version in (GOOD, PRIVATE)]
     assert [quotes(model) for model in models] == [False, False]
     assert [quotes(model.parents[1]) for model in models] == [True, False]
     assert stopped_by(gradetune.promote("quiz", PRIVATE))["held_out"] == "unchecked"

@@ -10,12 +10,12 @@ import pytest
 
 import gradetune
 from gradetune.cluster.services import free_port
-from gradetune.grader.grader import GRADED_COLUMNS
-from gradetune.registry.models import grader_folder, register
+from gradetune.grader.grader import graded_columns
+from gradetune.registry.models import located, register
 from gradetune.registry.store import tracking_uri
 from gradetune.registry.tracking import MlflowRun, Tracker
 from studies import wait_until
-from tiny import some_answers, tiny_config, tiny_job, trained_grader
+from tiny import SCALE, some_answers, tiny_config, tiny_job, trained_grader
 
 TEXTS = [*(a.student_answer for a in some_answers(6)), "NA", "007", "", "<p>ice &amp; water</p>", "水"]
 ROWS = [{"question": "Why?", "reference_answer": "Ice is not dense.", "student_answer": t} for t in TEXTS]
@@ -31,7 +31,7 @@ def expected(tmp_path):
     with (tmp_path / "a.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([ROWS[0], *(row.values() for row in ROWS)])
     records = gradetune.grade("models:/served/1", tmp_path / "a.csv").records()
-    return [pytest.approx({c: record[c] for c in GRADED_COLUMNS}, abs=2e-4) for record in records]
+    return [pytest.approx({c: record[c] for c in graded_columns(SCALE)}, abs=2e-4) for record in records]
 
 
 def post(port, body):
@@ -55,9 +55,10 @@ def test_a_real_server_gives_the_same_grades_and_refuses_bad_requests(expected):
         status, body = wait_until(lambda: post(port, {"dataframe_records": ROWS}) or server.poll())
         assert status == 200, body
         assert json.loads(body)["predictions"] == expected
+        assert json.loads(body)["predictions"][0]["model_version"] == "served/1"
         mixed = [
             ROWS[0] | {"other_references": ["Cold."], "max_grade": 2},
-            ROWS[1] | {"other_references": []},
+            ROWS[1] | {"other_references": [], "question_id": 7},
         ]
         status, body = post(port, {"dataframe_records": mixed})
         assert status == 200, body
@@ -65,6 +66,10 @@ def test_a_real_server_gives_the_same_grades_and_refuses_bad_requests(expected):
         for request, words in [
             ("{", "JSON"),
             ({"dataframe_records": [{"question": "Q", "reference_answer": "R"}]}, "student_answer"),
+            (
+                {"dataframe_records": [ROWS[0], {"question": "Q", "reference_answer": "R"}]},
+                "Record 2: no student_answer",
+            ),
             ({"dataframe_records": [ROWS[0], ROWS[0] | {"reference_answer": ""}]}, "Answer 2: the reference"),
             ({"dataframe_records": [ROWS[0] | {"student_answer": "a" * 100_001}]}, "100,000 characters"),
             ({"dataframe_records": ROWS, "params": {"target_accuracy": 90.0}}, "target_accuracy is a share"),
@@ -78,7 +83,7 @@ def test_a_real_server_gives_the_same_grades_and_refuses_bad_requests(expected):
 
 @pytest.mark.slow
 def test_the_model_loads_in_a_new_environment_of_its_own_requirements(expected, tmp_path):
-    model, python = grader_folder("models:/served/1").parents[1], tmp_path / "env/bin/python"
+    model, python = located("models:/served/1")[0].parents[1], tmp_path / "env/bin/python"
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
     install = [python, "-m", "pip", "install", "-q", "--no-compile", "-r", model / "requirements.txt"]
     subprocess.run(install, check=True)

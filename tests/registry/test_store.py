@@ -20,7 +20,11 @@ def test_the_embedded_store_lies_in_a_home_of_any_name(folder, tmp_path, monkeyp
     monkeypatch.setenv("GRADETUNE_HOME", str(home := tmp_path / "homes" / folder))
     outcome = trained("quiz", data, nssc())
     assert versions_of("quiz") == [1] and gradetune.promote("quiz", 1)["promoted"]
-    assert gradetune.grade(outcome["model_uri"], data) == gradetune.grade(outcome["grader_folder"], data)
+    registered, unregistered = (
+        gradetune.grade(outcome[key], data).rows for key in ("model_uri", "grader_folder")
+    )
+    assert [row[:-1] for row in registered] == [row[:-1] for row in unregistered]
+    assert registered[0][-1] == "quiz/1" and unregistered[0][-1].startswith("nssc-")
     assert gradetune.report("quiz", tmp_path / "report.html", nssc=False)["artifact"]
     assert (home / "mlflow.db").is_file() and list(home.parent.iterdir()) == [home]
 

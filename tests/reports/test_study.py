@@ -209,7 +209,8 @@ def test_other_data_brings_groups_and_raters_and_private_answers_stay_out_of_mlf
             gradetune.report("quiz", **options)
     shutil.rmtree(tmp_path / "home/studies")
     with pytest.raises(gradetune.InputError, match=r"cluster\.storage=FOLDER"):
-        gradetune.report("quiz")
+        gradetune.report("quiz", tmp_path / "c.html", data=data)
+    assert gradetune.report("quiz", tmp_path / "c.html")["made"] == untested["made"]
 
 
 def test_the_review_curve_never_parts_equal_confidences():

@@ -66,6 +66,7 @@ def test_each_setting_changes_the_version():
         "negation_cues": ("not",),
         "negation_suffixes": (),
         "reference": "closest",
+        "languages": ("de",),
     }
     assert changes.keys() == TaggerConfig.model_fields.keys()
     versions = {tagger().version, *(tagger(**{key: value}).version for key, value in changes.items())}

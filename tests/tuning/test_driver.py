@@ -51,7 +51,7 @@ def test_a_study_is_tracked_registered_and_blind_to_test_labels(data, tmp_path):
         first["best_params"]
     )
 
-    runs = {run.info.run_name: run for run in runs_of("study")}
+    runs = {run.info.run_name.split()[0]: run for run in runs_of("study")}
     assert len(runs) == len(runs_of("study")) == 9 and runs["study"].info.run_id == first["run_id"]
     assert runs["study"].data.metrics["test.accuracy"] == first["metrics"]["test"]["accuracy"]
     for trial in trials:

@@ -14,6 +14,8 @@ def test_a_failed_trial_shows_its_own_tagger_version_or_none(tmp_path):
     for number, params in enumerate([{"tagger.thresholds": [0.5]}, impossible]):
         Trial(number=number, params=params, state="failed").write(study.trial_folder(number))
     MlflowSync().sync([study])
-    versions = {run.info.run_name: run.data.tags.get("tagger_version") for run in runs_of("answers")}
+    versions = {
+        run.info.run_name.split()[0]: run.data.tags.get("tagger_version") for run in runs_of("answers")
+    }
     assert versions["trial-0"] == Tagger(TaggerConfig(thresholds=[0.5])).version
     assert versions["trial-1"] is None

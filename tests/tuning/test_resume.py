@@ -23,7 +23,7 @@ def stored(home):
 
 
 def statuses():
-    return {run.info.run_name: run.info.status for run in runs_of("quiz")}
+    return {run.info.run_name.split()[0]: run.info.status for run in runs_of("quiz")}
 
 
 def test_a_resume_of_a_running_study_or_sweep_stores_nothing(finished, home, tmp_path):

@@ -114,7 +114,7 @@ def test_on_points_the_expected_grade_follows_the_probabilities_in_files_and_in_
     outcome = trained("quiz", source, {"method": "stack", "stack.models": []})
     table = gradetune.grade(outcome["model_uri"], source, settings={"grade.probabilities": True})
     columns = ["probability_0", "probability_0.5", "probability_2"]
-    assert table.columns[-5:] == ("flags", "expected_grade", *columns)
+    assert table.columns[-7:] == ("flags", "expected_grade", *columns, "known_question", "model_version")
     rows = pd.DataFrame(table.records())
     np.testing.assert_allclose(rows[columns].sum(axis=1), 1, atol=1e-3)
     np.testing.assert_allclose(rows[columns] @ [0, 0.5, 2], rows.expected_grade, atol=1e-3)

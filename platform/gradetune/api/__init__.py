@@ -14,30 +14,39 @@ if TYPE_CHECKING:
     from .grading import Grader as Grader
     from .grading import grade as grade
     from .grading import grade_file as grade_file
+    from .housekeeping import delete as delete
+    from .housekeeping import stop as stop
+    from .housekeeping import studies as studies
     from .inspection import check as check
+    from .inspection import split as split
     from .inspection import tag as tag
     from .promotion import models as models
     from .promotion import promote as promote
     from .promotion import rollback as rollback
     from .reporting import report as report
+    from .searching import train as train
+    from .searching import tune as tune
     from .services import down as down
     from .services import up as up
-    from .studies import train as train
-    from .studies import tune as tune
+    from .serving import serve as serve
     from .sweeps import plan as plan
     from .sweeps import sweep as sweep
+    from .updating import update as update
 
 # Imported on first use, so that `gradetune --help` loads neither torch nor Ray.
 _EXPORTS = {
     ".diagnosis": ("doctor",),
     ".evaluation": ("compare", "evaluate"),
     ".grading": ("Grader", "grade", "grade_file"),
-    ".inspection": ("check", "tag"),
+    ".inspection": ("check", "split", "tag"),
     ".promotion": ("models", "promote", "rollback"),
     ".reporting": ("report",),
     ".sweeps": ("plan", "sweep"),
     ".services": ("down", "up"),
-    ".studies": ("train", "tune"),
+    ".searching": ("train", "tune"),
+    ".housekeeping": ("delete", "stop", "studies"),
+    ".updating": ("update",),
+    ".serving": ("serve",),
     "..data.answers": ("Answer",),
     "..errors": ("GradetuneError", "InputError", "Interrupted"),
 }

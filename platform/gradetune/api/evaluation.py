@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from ..config.loading import ConfigSource, merge_settings, parse_config
-from ..config.schema import DataConfig
+from ..config.schema import ColumnsConfig, DataConfig
 from ..data.answers import Answer, Corpus
-from ..data.columns import REQUIRED, identifier, to_answer
-from ..data.headers import named
+from ..data.columns import identifier, to_answer
+from ..data.headers import candidates, named
 from ..data.scale import Scale
-from ..data.sources import read_corpus
+from ..data.sources import local_path, read_corpus
 from ..errors import InputError, suggestion
 from ..evaluation.comparison import differ, with_slices
 from ..evaluation.predictions import Predictions
@@ -37,17 +37,21 @@ def evaluate(
     by: Sequence[str] | str = (),
     second_rater: str | None = None,
     probes: bool = True,
+    predicted: str | None = None,
 ) -> dict[str, Any]:
     """Score `model` on `data`. `model` is anything that `Grader.load` takes, or a file of predictions.
 
     Returns metrics with 95% intervals for each split, negation slice, question, and value of the columns
     `by`. `second_rater` names a column of another person's grades. Data with no grades gets only the probes.
+    `predicted` is the column of a file of predictions, if not `predicted_grade`. Its data needs no texts.
     """
-    predictor = Predictor.of(model, config, settings)
-    corpus = read_corpus(data, predictor.reading)
-    answers, columns = rated(corpus, second_rater, predictor.reading), groups(corpus, by)
+    predictor = Predictor.of(model, config, settings, predicted)
+    corpus = read_corpus(data, predictor.reading, predictor.needs)
+    if predicted and local_path(model) == local_path(data):
+        _require_other_column(predicted, corpus, predictor.reading)
+    answers = rated(corpus, second_rater, predictor.reading)
     scale = predictor.prepare(answers)
-    labelled = answers
+    labelled, columns = [a for a in answers if not a.marked_ungraded] or answers, groups(corpus.graded(), by)
     if probes and predictor.grades and not any(a.grade or a.grade_columns for a in answers):
         log.warning("No answer has a grade, so only the probes are run. See data.columns.grade=HEADER.")
         labelled = []
@@ -87,8 +91,12 @@ def compare(
     ordered = sorted(predictors, key=lambda predictor: (not predictor.is_trained, not predictor.grades))
     reading = ordered[0].reading
     check_output(output, data, reading.questions, *(p.model for p in predictors if not p.grades))
-    answers = list(read_corpus(data, reading).answers)
-    read = {p: answers if p.reading == reading else read_corpus(data, p.reading).answers for p in predictors}
+    needs = max((p.needs for p in predictors), key=len)
+    answers = list(read_corpus(data, reading, needs).answers)
+    read = {
+        p: answers if p.reading == reading else read_corpus(data, p.reading, needs).answers
+        for p in predictors
+    }
     scale = ordered[0].prepare(answers)
     other = ordered[1].prepare(read[ordered[1]], scale)
     if (other.names, other.values) != (scale.names, scale.values):
@@ -96,7 +104,8 @@ def compare(
             f"{ordered[0].model} grades on ({', '.join(scale.names)}), and {ordered[1].model} on "
             f"({', '.join(other.names)}), so their scores cannot be compared. Evaluate each by itself."
         )
-    require_on_scale(answers, scale)
+    read = {p: [a for a in own if not a.marked_ungraded] or own for p, own in read.items()}
+    require_on_scale(answers := list(read[ordered[0]]), scale)
     predictions = []
     for predictor in predictors:
         predictions.append(predictor.predictions(read[predictor]))
@@ -126,6 +135,18 @@ def compare(
         "differing": differing,
         "output": output and str(output),
     }
+
+
+def _require_other_column(predicted: str, corpus: Corpus, config: DataConfig) -> None:
+    headers = corpus.table.columns
+    truth = [n for h in config.raters or () for n in named(h, headers)] or candidates(
+        "grade", headers, config.columns
+    )
+    if set(truth) & set(named(predicted, headers)):
+        raise InputError(
+            f"The column {predicted!r} would be both the prediction and the true grade. Name the true grade "
+            "with data.columns.grade=HEADER."
+        )
 
 
 def require_on_scale(answers: Sequence[Answer], scale: Scale, second_rater: str | None = None) -> None:
@@ -167,10 +188,9 @@ def rated(corpus: Corpus, header: str | None, config: DataConfig) -> list[Answer
         raise InputError("--second-rater: data.raters names all the raters already. Give one of the two.")
     if config.columns.grade and named(header, [config.columns.grade]):
         raise InputError(f"--second-rater: {header!r} is the grade itself. Name the other rater's column.")
-    answers, as_read = [], config.model_copy(update={"html": "keep", "reference_separator": None})
+    answers, as_read = [], config.model_copy(update={"columns": ColumnsConfig(reference_answer="")})
     for answer, cell in zip(corpus.answers, _column(corpus, header, "--second-rater"), strict=True):
-        texts = {column: getattr(answer, column) for column in REQUIRED}
-        second = to_answer(texts | {"grade": cell}, answer.origin, as_read).grade
+        second = to_answer({"student_answer": "", "grade": cell}, answer.origin, as_read).grade
         answers.append(replace(answer, ratings=(answer.grade or "", second or "")))
     return answers
 

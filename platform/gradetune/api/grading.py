@@ -1,21 +1,24 @@
 """Grading with any MODEL."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self
 
 from ..config.loading import ConfigSource, merge_settings, parse_config, with_overrides
+from ..config.network import MULTILINGUAL_ENCODER
 from ..config.schema import Config, DataConfig
-from ..data.answers import Answer, Table
+from ..data.answers import ENGLISH, Answer, Table
 from ..data.formats.sheet import Row, typed
+from ..data.language import Languages
 from ..data.scale import SEMEVAL, Scale, infer_scale, named_by
-from ..data.sources import Source, open_source
+from ..data.sources import TEXTS, Source, open_source
 from ..errors import InputError
+from ..grader.drift import Drift, Profile, measures
 from ..grader.grader import (
     ANSWERS_AT_ONCE,
     BaseGrader,
@@ -24,16 +27,22 @@ from ..grader.grader import (
     untrained_spec,
     with_review_share,
 )
-from ..grader.pretrained import fetch
+from ..grader.pretrained import fetch, warn_if_unreadable
+from ..grader.questions import KnownQuestions, Recogniser
 from ..grader.review import in_words
 from ..grader.safeguards import Safeguards
 from ..grader.spec import BACKBONE, SPEC, GraderSpec
-from ..registry.models import grader_folder, is_mlflow_uri
+from ..registry.models import is_mlflow_uri, located
 from ..registry.packaging import GRADER_PATH
+from ..signals.languages import without_rules
+from ..storage import Folder
 from .output import Results, check_output, collected, write_results
+from .own_shape import in_own_shape
 
 log = logging.getLogger(__name__)
 UNTRAINED = "nssc"
+_SAMPLED_ANSWERS = 5000
+Batch = tuple[list[Row], list[Answer]]
 _REVIEW_KEYS = ("target_accuracy", "tolerance", "review_share")
 
 
@@ -48,17 +57,19 @@ class Grader(BaseGrader):
         """The grader that `model` names: an MLflow URI, a grader's or an MLflow model's folder, or `nssc`."""
         if model == UNTRAINED:
             return cls.untrained(parse_config({"method": "nssc"}), Scale.named(SEMEVAL[5]))
-        return super().load(_folder(model))
+        folder, version = find_grader(model)
+        return cls(GraderSpec.load(folder), folder, folder / BACKBONE, version)
 
 
-def _folder(model: str | Path) -> Path:
-    folder = grader_folder(str(model)) if is_mlflow_uri(str(model)) else Path(model).expanduser()
+def find_grader(model: str | Path) -> tuple[Path, str | None]:
+    """Its folder, and NAME/NUMBER if `model` names a registered version."""
+    folder, version = located(str(model)) if is_mlflow_uri(str(model)) else (Path(model).expanduser(), None)
     if not folder.is_dir():
         raise InputError(
             f"{model}: there is no folder {folder}. MODEL is models:/NAME@ALIAS, models:/NAME/VERSION, "
             "a grader's folder, or nssc."
         )
-    return (folder / GRADER_PATH if (folder / GRADER_PATH / SPEC).exists() else folder).resolve()
+    return (folder / GRADER_PATH if (folder / GRADER_PATH / SPEC).exists() else folder).resolve(), version
 
 
 def keys_outside(sections: Sequence[str], settings: Mapping[str, Any] | None) -> list[str]:
@@ -73,6 +84,7 @@ class ModelRequest:
     given: Mapping[str, Any]
     folder: Path | None = None
     stored: GraderSpec | None = None
+    version: str | None = None
 
     @classmethod
     def of(
@@ -88,27 +100,51 @@ class ModelRequest:
                 f"{' and '.join(f'{section}.*' for section in free)} apply here; to change "
                 "the rest, train a new one."
             )
-        stored = GraderSpec.load(folder := _folder(model))
+        folder, version = find_grader(model)
+        stored = GraderSpec.load(folder)
         resolved = with_overrides(resolved, {"data.html": given.get("data.html", stored.html)})
-        return cls(resolved, given, folder, stored)
+        return cls(resolved, given, folder, stored, version)
 
-    def parts(self, answers: Iterable[Answer]) -> tuple[GraderSpec, Path | None, Path]:
+    @cached_property
+    def _known(self) -> KnownQuestions | None:
+        return KnownQuestions.load(self.folder)
+
+    @property
+    def needs(self) -> Sequence[str]:
+        """The columns that the data must have. A grader that stores its questions has their references."""
+        return ("student_answer",) if self._known else TEXTS
+
+    def parts(self, answers: Iterable[Answer]) -> tuple[GraderSpec, Path | None, Path, str | None]:
         """What makes the grader. Reads all the answers, so that a bad one is refused before any is graded."""
-        kinds: dict[Any, Answer] = {}
-        for a in answers:
+        sample = list(islice(rest := iter(answers), _SAMPLED_ANSWERS))
+        languages, config = Languages.of(sample, self.config.data.language).codes(), self.config
+        if self.stored is None and languages != (ENGLISH,):
+            name = self.given.get("model.name", MULTILINGUAL_ENCODER)
+            config = with_overrides(config, {"tagger.languages": languages, "model.name": name})
+        own = (self.stored or config).tagger.languages
+        recognise, kinds = Recogniser(self._known, own, quietly=True), dict[Any, Answer]()
+        for a in (recognise(answer).answer for answer in chain(sample, rest)):
             kinds.setdefault((a.max_grade, None if self.stored else (a.grade, a.ratings)), a)
-        spec = self.stored or untrained_spec(
-            self.config, _untrained_scale([*kinds.values()], self.config.data)
-        )
+        spec = self.stored or untrained_spec(config, _untrained_scale([*kinds.values()], config.data))
         for answer in kinds.values():
             spec.scale.unit(answer)
-        backbone = (
-            self.folder / BACKBONE if self.folder else fetch(spec.base_model, self.config.model.revision)
+        backbone = self.folder / BACKBONE if self.folder else fetch(spec.base_model, config.model.revision)
+        _warn_of_languages(languages, own)
+        warn_if_unreadable(spec.base_model, backbone, (answer.student_answer for answer in sample))
+        review = {key: getattr(config.grade, key) for key in _REVIEW_KEYS if f"grade.{key}" in self.given}
+        return spec.reviewing(**review), self.folder, backbone, self.version
+
+
+def _warn_of_languages(found: Sequence[str], own: Sequence[str]) -> None:
+    if foreign := [code for code in found if code not in own]:
+        log.warning(
+            "Answers seem to be in the language %s, and the grader was trained on %s. Its grades for them "
+            "may be far off. If that is not their language, name it with data.language.",
+            ", ".join(foreign),
+            ", ".join(own),
         )
-        review = {
-            key: getattr(self.config.grade, key) for key in _REVIEW_KEYS if f"grade.{key}" in self.given
-        }
-        return spec.reviewing(**review), self.folder, backbone
+    elif warning := without_rules(found):
+        log.warning("%s", warning)
 
 
 def _untrained_scale(answers: Sequence[Answer], config: DataConfig) -> Scale:
@@ -144,15 +180,22 @@ def grading(
     config: ConfigSource = None,
     settings: Mapping[str, Any] | None = None,
     cluster: bool = False,
-) -> Iterator[tuple[Results, Counter[str]]]:
-    """Rows that are graded as they are read, and counts that are complete after the last row."""
+) -> Iterator[tuple[Results, dict[str, Any]]]:
+    """Rows that are graded as they are read, and a summary that is complete after the last row."""
     request = ModelRequest.of(model, config, settings, ["data", "grade", *["cluster"] * cluster])
     resolved = request.config
     check_output(output, data, resolved.data.questions)
-    counts = Counter(answers=0, needs_review=0, truncated=0, flagged=0)
+    counts: dict[str, Any] = dict.fromkeys(
+        ("answers", "needs_review", "truncated", "flagged", "new_questions"), 0
+    )
     with ExitStack() as stack:
-        source = stack.enter_context(open_source(data, resolved.data))
-        spec, folder, backbone = request.parts(source.answers())
+        source = stack.enter_context(open_source(data, resolved.data, request.needs))
+        if resolved.grade.wide and not source.export:
+            raise InputError(
+                f"--wide: {data} is not one learning platform's export with a row for each student. Leave it "
+                "out, or name the platform with data.layout."
+            )
+        spec, folder, backbone, version = request.parts(source.answers())
         if resolved.grade.probabilities and spec.method == "nssc":
             raise InputError("--probabilities: NSSC alone gives none. Leave it out, or use another grader.")
         columns = graded_columns(spec.scale, resolved.grade.probabilities)
@@ -163,15 +206,27 @@ def grading(
             workers = resolved.cluster.workers if "cluster.workers" in request.given else None
             batches = (answers for _, answers in _batches(source))
             graded = stack.enter_context(
-                grading_on_cluster(spec, folder, backbone, batches, resolved.cluster, workers, counts)
+                grading_on_cluster(
+                    spec, folder, backbone, version, batches, resolved.cluster, workers, counts
+                )
             )
-            pairs: Iterable[Any] = zip((rows for rows, _ in _batches(source)), graded, strict=True)
+            pairs: Iterable[Any] = zip(_batches(source), graded, strict=True)
         else:
-            loaded = Grader(spec, folder, backbone)
-            pairs = ((rows, loaded.grade(answers)) for rows, answers in _batches(source))
+            loaded = Grader(spec, folder, backbone, version)
+            pairs = ((batch, loaded.grade(batch[1])) for batch in _batches(source))
         if spec.grade.review_share is not None:
             pairs = _with_one_share(source, (graded for _, graded in pairs), spec.grade.review_share)
-        yield Results.of(source, columns, _rows(pairs, spec.scale, columns, counts), resolved), counts
+        profile = Profile.read(Folder.at(folder)) if folder else None
+        rows = _rows(pairs, spec.scale, columns, Drift(profile) if profile else None, counts)
+        results = Results.of(source, columns, rows, resolved)
+        if source.export and not resolved.grade.wide:
+            log.info("This gives a row for each answer. --wide gives the export back in its own shape.")
+        yield (
+            in_own_shape(source.export, results, columns, spec.scale)
+            if source.export and resolved.grade.wide
+            else results,
+            counts,
+        )
 
 
 def _warn_of_review(spec: GraderSpec, folder: Path | None) -> None:
@@ -189,14 +244,14 @@ def _warn_of_review(spec: GraderSpec, folder: Path | None) -> None:
 
 def _with_one_share(
     source: Source, batches: Iterable[list[Graded]], share: float
-) -> Iterator[tuple[list[Row], list[Graded]]]:
+) -> Iterator[tuple[Batch, list[Graded]]]:
     """The least certain of the whole file, so all its grades are held until the last is known."""
     graded = iter(with_review_share([one for batch in batches for one in batch], share))
-    for rows, _ in _batches(source):
-        yield rows, list(islice(graded, len(rows)))
+    for batch in _batches(source):
+        yield batch, list(islice(graded, len(batch[0])))
 
 
-def _batches(source: Source) -> Iterator[tuple[list[Row], list[Answer]]]:
+def _batches(source: Source) -> Iterator[Batch]:
     """The same batches here and on a cluster, since rounding depends on what is computed together."""
     rows = source.rows()
     while batch := list(islice(rows, ANSWERS_AT_ONCE)):
@@ -204,20 +259,34 @@ def _batches(source: Source) -> Iterator[tuple[list[Row], list[Answer]]]:
 
 
 def _rows(
-    batches: Iterable[tuple[list[Row], list[Graded]]],
+    batches: Iterable[tuple[Batch, list[Graded]]],
     scale: Scale,
     columns: Iterable[str],
-    counts: Counter[str],
+    drift: Drift | None,
+    counts: dict[str, Any],
 ) -> Iterator[Row]:
-    for rows, graded in batches:
+    for (rows, answers), graded in batches:
+        _summarise(answers, graded, drift, counts)
         for row, one in zip(rows, graded, strict=True):
-            counts.update(answers=1, needs_review=int(one.needs_review), truncated=int(one.truncated))
-            counts.update(flagged=int(bool(one.flags)))
             name, *rest = one.columns(columns).values()
             # Points are text like any grade, except in a workbook, where they can be summed.
             yield (*row, typed(name, float(name), "General") if scale.numeric else name, *rest)
         if len(rows) == ANSWERS_AT_ONCE:
             log.info("Graded %d answers.", counts["answers"])
+
+
+def _summarise(
+    answers: Sequence[Answer], graded: Sequence[Graded], drift: Drift | None, counts: dict[str, Any]
+) -> None:
+    for answer, one in zip(answers, graded, strict=True):
+        counts["answers"] += 1
+        counts["needs_review"] += one.needs_review
+        counts["truncated"] += one.truncated
+        counts["flagged"] += bool(one.flags)
+        counts["new_questions"] += one.known_question is False
+        if drift:
+            drift.add(measures(answer, one.similarity, one.position))
+    counts |= {"model_version": graded[0].model_version, "drift": drift.found() if drift else None}
 
 
 def grade(
@@ -248,7 +317,8 @@ def grade_file(
 ) -> dict[str, Any]:
     """Like `grade`, but streams the rows to `output`, on Ray's workers if `cluster` is true.
 
-    Returns the counts `answers`, `needs_review`, `truncated` and `flagged`, with `columns` and `output`.
+    Returns the counts `answers`, `needs_review`, `truncated`, `flagged` and `new_questions`, with
+    `model_version`, any `drift` from the validation answers, `columns` and `output`.
     """
     with grading(model, data, output, config=config, settings=settings, cluster=cluster) as (results, counts):
         write_results(results, output)

@@ -1,22 +1,34 @@
 """Looking at data, with no model."""
 
+import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..config.loading import ConfigSource, merge_settings, parse_config
-from ..data.answers import Table, by_split, fingerprint
+from ..config.loading import ConfigSource, merge_settings, parse_config, with_overrides
+from ..config.schema import Config
+from ..data.answers import Answer, Table, by_split, fingerprint
+from ..data.facts import settings_from
 from ..data.formats.sheet import Row
-from ..data.scale import infer_scale
-from ..data.sources import open_source
-from ..data.splits import assign_splits
+from ..data.language import Languages, commonest_first, with_languages
+from ..data.scale import Scale, infer_scale
+from ..data.sources import Source, open_source
+from ..data.splits import assign_splits, separate
+from ..data.top_graded import Pool, borrowing, top_graded
+from ..errors import InputError
 from ..evaluation.data_checks import check_data
 from ..signals.concepts import ConceptMatcher, stem_frequencies
+from ..signals.languages import without_rules
 from ..signals.reading import SIGNAL_COLUMNS, read_signals
 from ..signals.tagger import Tagger
+from ..training.validation import Validation
 from .output import Results, check_output, collected
+
+log = logging.getLogger(__name__)
+_LEFT_OUT = "left_out"
 
 
 def check(
@@ -24,26 +36,35 @@ def check(
 ) -> dict[str, Any]:
     """Read `data`, and return what `gradetune check --json` prints.
 
-    `splits` has each split's counts, `study_splits` the sizes that a study would use, and `warnings`
-    the problems in the data.
+    `splits` has each split's counts, `study_splits` the sizes that a study would use, `languages` their
+    codes, and `warnings` the problems in the data.
     """
     resolved = parse_config(merge_settings(config, settings))
     with open_source(data, resolved.data) as source:
-        everything, tagger = list(source.answers()), Tagger(resolved.tagger)
+        everything = with_languages(list(source.answers()), resolved.data.language)
     graded = [answer for answer in everything if answer.grade is not None or answer.grade_columns]
-    scale = infer_scale(graded, resolved.data) if graded else None
+    scale, refusal = _scale_of_a_study(graded, resolved) if graded else (None, None)
+    divided = _divided(everything, resolved)
+    pool = top_graded((a for a in divided if a.split == "train" and a.grade), scale) if scale else {}
+    tagger = Tagger(with_overrides(resolved, settings_from(everything)).tagger)
+    wider = scale and scale.widened(map(scale.value, graded))
     splits = {}
     for split, answers in by_split(everything).items():
-        grades = Counter(scale.names[scale.level(a)] for a in answers if scale and a.grade is not None)
-        tags = Counter(tagger.tag(a.references, a.student_answer).level for a in answers)
+        grades = Counter(wider.names[wider.level(a)] for a in answers if wider and a.grade is not None)
+        tags = Counter(tagger.of(borrowing(answer, pool)).level for answer in answers)
         splits[split] = {
             "answers": len(answers),
             "questions": len({answer.question_key for answer in answers}),
-            "grades": {name: grades[name] for name in (scale.names if scale else ()) if grades[name]},
+            "grades": {name: grades[name] for name in (wider.names if wider else ()) if grades[name]},
             "ungraded": len(answers) - grades.total(),
             "tags": {f"[DIFF{level}]": tags[level] for level in range(tagger.levels)},
         }
-    divided = assign_splits(everything, resolved.data)
+    refused = {
+        "kind": "cannot_train",
+        "count": 1,
+        "message": f"A study would refuse this. {refusal}",
+        "examples": [],
+    }
     return {
         "name": source.name,
         "files": list(source.files),
@@ -52,8 +73,68 @@ def check(
         "tagger_version": tagger.version,
         "splits": splits,
         "study_splits": {split: len(answers) for split, answers in by_split(divided).items()},
-        "warnings": check_data(everything, divided, scale, resolved),
+        "warnings": check_data(everything, divided, scale, resolved) + [refused] * bool(refusal),
+        "languages": list(commonest_first(answer.language for answer in everything)),
     }
+
+
+def _scale_of_a_study(graded: Sequence[Answer], config: Config) -> tuple[Scale, str | None]:
+    """And why no study could run, where that is only for lack of answers. Any other refusal is raised."""
+    try:
+        training, _ = separate(graded, config.data)
+    except InputError as error:
+        splits = {answer.split for answer in graded}
+        if "train" in splits and any(split.startswith("test") for split in splits):
+            raise
+        return infer_scale(graded, config.data), str(error)
+    try:
+        Validation(training, config.search)
+    except InputError as error:
+        return training.scale, str(error)
+    return training.scale, None
+
+
+def _divided(answers: Sequence[Answer], config: Config) -> list[Answer]:
+    """Each answer in the split that a study gives it. One that is marked as not graded is in none."""
+    if all(answer.marked_ungraded for answer in answers):
+        return assign_splits(answers, config.data)
+    used = iter(assign_splits([answer for answer in answers if not answer.marked_ungraded], config.data))
+    return [replace(answer, split=_LEFT_OUT) if answer.marked_ungraded else next(used) for answer in answers]
+
+
+def split(
+    data: str | Path,
+    output: str | Path | None = None,
+    *,
+    config: ConfigSource = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Table:
+    """Return the rows of `data`, each with `study_split`: whether a study trains, validates or tests on it.
+
+    They are also written to `output`, if given.
+    """
+    with splitting(data, output, config=config, settings=settings) as (results, _):
+        return collected(results, output)
+
+
+@contextmanager
+def splitting(
+    data: str | Path,
+    output: str | Path | None = None,
+    *,
+    config: ConfigSource = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Iterator[tuple[Results, Counter[str]]]:
+    """`split`'s rows, and how many each split has."""
+    resolved = parse_config(merge_settings(config, settings))
+    check_output(output, data, resolved.data.questions)
+    with open_source(data, resolved.data) as source:
+        splits = [answer.split for answer in _divided(list(source.answers()), resolved)]
+        rows = ((*row, own) for (row, _), own in zip(source.rows(), splits, strict=True))
+        yield (
+            Results.of(source, {"study_split": "string"}, rows, resolved),
+            Counter(answers=len(splits)) + Counter(splits),
+        )
 
 
 def tag(
@@ -82,15 +163,39 @@ def tagging(
     """`tag`'s rows, made as they are read, and a count that is complete after the last row."""
     resolved = parse_config(merge_settings(config, settings))
     check_output(output, data, resolved.data.questions)
-    tagger, counts = Tagger(resolved.tagger), Counter(answers=0)
+    counts = Counter(answers=0)
     with open_source(data, resolved.data) as source:
-        matcher = ConceptMatcher(
-            resolved.nssc, stem_frequencies(a for a in source.answers() if a.split == "train")
-        )
+        languages = Languages.of(source.answers(), resolved.data.language)
+        if warning := without_rules(languages.codes()):
+            log.warning("%s", warning)
+        lacking: list[Answer] = []
+
+        def training() -> Iterator[Answer]:
+            for answer in source.answers():
+                lacking.extend([answer] * (not (lacking or answer.reference_answer)))
+                if answer.split == "train":
+                    yield languages.marked(answer)
+
+        matcher = ConceptMatcher(resolved.nssc, stem_frequencies(training()))
+        pool = _standing_in(source, resolved) if lacking else {}
+        tagger = Tagger(with_overrides(resolved, settings_from(lacking)).tagger)
 
         def rows() -> Iterator[Row]:
             for row, answer in source.rows():
                 counts["answers"] += 1
-                yield (*row, *read_signals(answer, tagger, matcher).columns().values())
+                signals = read_signals(borrowing(languages.marked(answer), pool), tagger, matcher)
+                yield (*row, *signals.columns().values())
 
         yield Results.of(source, SIGNAL_COLUMNS, rows(), resolved), counts
+
+
+def _standing_in(source: Source, config: Config) -> Pool:
+    """The answers that a study would compare with, where questions have no reference."""
+    graded = [answer for answer in source.answers() if answer.grade is not None or answer.grade_columns]
+    train = [answer for answer in assign_splits(graded, config.data) if answer.split == "train"]
+    if not train:
+        raise InputError(
+            f"{source.name} has no references, and no graded training answers to stand in for them. Give "
+            "the references in data.questions=FILE."
+        )
+    return top_graded(train, _scale_of_a_study(graded, config)[0])

@@ -15,7 +15,7 @@ from ..data.remote import download, is_remote
 from ..data.scale import Scale
 from ..data.sources import local_path
 from ..errors import InputError
-from ..evaluation.prediction_files import read_predictions, scale_for
+from ..evaluation.prediction_files import GRADE, read_predictions, scale_for
 from ..evaluation.predictions import Prediction, predictions_by
 from ..grader.grader import BaseGrader, untrained_spec
 from ..registry.evidence import Evidence, NoEvidence, row_hash
@@ -38,13 +38,22 @@ class Predictor:
     """Whether it can grade new answers, such as the probes."""
     is_trained = False
     tagger_version: str | None = None
+    needs: Sequence[str] = ()
+    """The columns that the data must have, apart from the grade."""
 
     @staticmethod
-    def of(model: str | Path, config: ConfigSource, settings: Settings) -> "Predictor":
+    def of(
+        model: str | Path, config: ConfigSource, settings: Settings, column: str | None = None
+    ) -> "Predictor":
+        """`column` is where a file has its predictions."""
         text = str(model)
         named_as_table = Path(text.partition("?")[0]).suffix.lower() in READERS
         is_table = named_as_table and not is_mlflow_uri(text) and not local_path(text).is_dir()
-        return (_PredictionFile if is_table else _Model)(text, config, settings)
+        if column and not is_table:
+            raise InputError(
+                f"--predicted names a column in a file of predictions, and {text} is none. Leave it out."
+            )
+        return _PredictionFile(text, config, settings, column) if is_table else _Model(text, config, settings)
 
     @staticmethod
     def pair(a: str | Path, b: str | Path, config: ConfigSource, settings: Settings) -> list["Predictor"]:
@@ -70,8 +79,9 @@ class Predictor:
 
 
 class _PredictionFile(Predictor):
-    def __init__(self, model: str, config: ConfigSource, settings: Settings) -> None:
+    def __init__(self, model: str, config: ConfigSource, settings: Settings, column: str | None) -> None:
         self.model, self.reading = model, parse_config(merge_settings(config, settings)).data
+        self._column = column or GRADE
         if idle := keys_outside(_FOR_ANY, settings):
             raise InputError(
                 f"{', '.join(idle)}: only data.* applies to a file of predictions. Leave it out."
@@ -81,14 +91,15 @@ class _PredictionFile(Predictor):
         with scratch_folder() as scratch:
             remote = is_remote(self.model)
             file = download(self.model, scratch) if remote else File(local_path(self.model), self.model)
-            predicted, self._predictions = read_predictions(file, answers, self.reading)
-        scale = scale or scale_for(answers, predicted, self.reading)
+            predicted, predictions = read_predictions(file, answers, self.reading, self._column)
+        self._predictions = dict(zip(map(id, answers), predictions, strict=True))
+        scale = scale or scale_for([a for a in answers if not a.marked_ungraded], predicted, self.reading)
         for answer in predicted:
             scale.value(answer)
         return scale
 
     def predictions(self, answers: Sequence[Answer]) -> list[Prediction]:
-        return self._predictions
+        return [self._predictions[id(answer)] for answer in answers]
 
 
 class _Model(Predictor):
@@ -103,12 +114,15 @@ class _Model(Predictor):
             model = uri_of(self._version.name, self._version.version)  # an alias may move meanwhile
         self._request = ModelRequest.of(model, config, settings, _FOR_ANY)
         self.reading, self.is_trained = self._request.config.data, self._request.stored is not None
+        self.needs = self._request.needs
 
     def prepare(self, answers: Sequence[Answer], scale: Scale | None = None) -> Scale:
-        spec, folder, backbone = self._request.parts(answers)
+        spec, *rest = self._request.parts(answers)
         if scale and not self.is_trained:
-            spec = untrained_spec(self._request.config, scale)
-        self._parts, self.tagger_version = (spec, folder, backbone), spec.tagger_version
+            cut_points = untrained_spec(self._request.config, scale).cut_points
+            spec = spec.model_copy(update={"scale": scale, "cut_points": cut_points})
+        self._parts: tuple[Any, ...] = spec, *rest
+        self.tagger_version = spec.tagger_version
         return spec.scale
 
     def predictions(self, answers: Sequence[Answer]) -> list[Prediction]:

@@ -42,7 +42,7 @@ def promote(
         raise InputError(f"{', '.join(idle)}: this says how to read the data of --data. Give that too.")
 
     def read_data(html: str) -> list[Answer]:
-        answers = read_corpus(str(data), parse_config({"data.html": html} | merged).data).answers
+        answers = read_corpus(str(data), parse_config({"data.html": html} | merged).data).graded().answers
         return [answers[row] for row in rows_to_judge_by(answers)]
 
     return champion.promote(

@@ -9,10 +9,22 @@ from typing import Annotated, Any
 import typer
 
 from .. import __version__, api
-from ..errors import GradetuneError
-from . import display
-from .display import Result
-from .options import Data, DataOption, Json, Model, Name, Output, Resume, Words, configuration, output_option
+from ..errors import GradetuneError, InputError
+from . import display, display_scores
+from .options import (
+    Data,
+    DataOption,
+    Json,
+    Model,
+    Name,
+    Output,
+    Resume,
+    Words,
+    configuration,
+    output_option,
+    require_one_data,
+)
+from .printing import Result
 from .streams import emit_json, emit_rows, logging_to_stderr, only_results_on_stdout
 
 app = typer.Typer(
@@ -27,6 +39,7 @@ app = typer.Typer(
 
 _PREDICTOR = "models:/NAME@ALIAS, models:/NAME/VERSION, a grader's folder, nssc, or a file of predictions."
 ModelName = Annotated[str, typer.Argument(metavar="NAME", help="The registered model's name.")]
+StudyName = Annotated[str, typer.Argument(metavar="NAME", help="The name of a study or a sweep.")]
 By = Annotated[
     list[str] | None,
     typer.Option("--by", metavar="COLUMN", help="Also score each value of this column. May be repeated."),
@@ -95,6 +108,14 @@ def tag(data: Data, words: Words = None, output: Output = None, as_json: Json = 
     emit_rows(tagging(data, output, **configuration(words)), output, as_json)
 
 
+@app.command()
+def split(data: Data, words: Words = None, output: Output = None, as_json: Json = False) -> None:
+    """Add whether a study trains, validates or tests on each answer."""
+    from ..api.inspection import splitting
+
+    emit_rows(splitting(data, output, **configuration(words)), output, as_json)
+
+
 @_command(display.of_study)
 def train(words: Words = None, data: DataOption = None, name: Name = None, resume: Resume = False) -> Result:
     """Train one grader with the given settings, and register it."""
@@ -114,6 +135,60 @@ def tune(
 ) -> Result:
     """Search for the best grader, and register it as the challenger."""
     return api.tune(data=data, name=name, resume=resume, minutes=minutes, **configuration(words))
+
+
+@_command(display.of_update)
+def update(
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="models:/NAME@ALIAS or models:/NAME/VERSION.")
+    ],
+    data: Annotated[
+        str, typer.Option("--data", metavar="DATA", help="More answers that people have graded.")
+    ],
+    words: Words = None,
+    minutes: Annotated[
+        float | None, typer.Option(metavar="N", help="Also train its networks further, within this time.")
+    ] = None,
+) -> Result:
+    """Register a challenger that has learnt from more graded answers, with no new search."""
+    return api.update(model, data, minutes=minutes, **configuration(words))
+
+
+@_command(display.of_studies)
+def studies(
+    words: Annotated[list[str] | None, typer.Argument(metavar="[NAME] [cluster.storage=FOLDER]")] = None,
+) -> Result:
+    """List studies and sweeps, with their state, progress, best score and size."""
+    given = list(words or ())
+    is_name = given and "=" not in given[0] and not given[0].endswith((".yaml", ".yml"))
+    return api.studies(given.pop(0) if is_name else None, **configuration(given))
+
+
+@_command(display.of_stop)
+def stop(name: StudyName, words: Words = None) -> Result:
+    """Stop a running study or sweep at a checkpoint, also one that runs as a Ray job."""
+    return api.stop(name, **configuration(words))
+
+
+@_command(display.of_delete)
+def delete(
+    name: StudyName,
+    words: Words = None,
+    id: Annotated[str | None, typer.Option("--id", help="Default: all of this name.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+) -> Result:
+    """Delete a study's or a sweep's folder. Its registered versions keep working."""
+
+    def confirm(found: Sequence[Result]) -> bool:
+        display.print_studies(found)
+        try:
+            return typer.confirm("Delete them? They cannot be resumed afterwards.", err=True)
+        except typer.Abort:
+            raise InputError(
+                "Nothing was deleted, since there was no answer. --yes deletes without asking."
+            ) from None
+
+    return api.delete(name, confirm=yes or confirm, id=id, **configuration(words))
 
 
 @_command(display.of_plan)
@@ -161,16 +236,38 @@ def grade(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add a column with each grade's probability.")
     ] = False,
+    wide: Annotated[
+        bool, typer.Option("--wide", help="Give a learning platform's export back in its own shape.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Add each answer's predicted grade, its confidence, and whether it needs review."""
     from ..api.grading import grading
 
-    given = configuration([*(words or ()), *["grade.probabilities=true"] * probabilities])
+    given = configuration(
+        [*(words or ()), *["grade.probabilities=true"] * probabilities, *["grade.wide=true"] * wide]
+    )
     emit_rows(grading(model, data, output, cluster=cluster, **given), output, as_json)
 
 
-@_command(display.of_evaluation)
+@_command(display.of_serve)
+def serve(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="models:/NAME@ALIAS, a version or a folder.")],
+    words: Words = None,
+    port: Annotated[int, typer.Option(help="The port to listen on.")] = 8000,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. The server has no login.")
+    ] = "127.0.0.1",
+    replicas: Annotated[
+        int | None, typer.Option(help="Processes that each hold the grader. Default: 1.")
+    ] = None,
+) -> Result:
+    """Grade over HTTP, and follow the alias when it moves."""
+    given = configuration([*(words or ()), *[f"serve.replicas={replicas}"] * (replicas is not None)])
+    return api.serve(model, port=port, host=host, **given)
+
+
+@_command(display_scores.of_evaluation)
 def evaluate(
     model: Annotated[str, typer.Argument(metavar="MODEL", help=_PREDICTOR)],
     data: Data,
@@ -178,14 +275,24 @@ def evaluate(
     by: By = None,
     second_rater: SecondRater = None,
     probes: Annotated[bool, typer.Option(help="Try answers that deserve no top marks.")] = True,
+    predicted: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Where a file has its predictions. Default: predicted_grade."),
+    ] = None,
 ) -> Result:
     """Score a grader on each split of DATA, with 95% intervals."""
     return api.evaluate(
-        model, data, by=by or (), second_rater=second_rater, probes=probes, **configuration(words)
+        model,
+        data,
+        by=by or (),
+        second_rater=second_rater,
+        probes=probes,
+        predicted=predicted,
+        **configuration(words),
     )
 
 
-@_command(display.of_comparison)
+@_command(display_scores.of_comparison)
 def compare(
     a: Annotated[str, typer.Argument(metavar="A", help=_PREDICTOR)],
     b: Annotated[str, typer.Argument(metavar="B", help="As for A. Differences are B minus A.")],
@@ -273,6 +380,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     restore_home()
     try:
+        require_one_data(sys.argv[1:] if arguments is None else arguments)
         with logging_to_stderr():
             app(arguments, prog_name="gradetune")
     except GradetuneError as error:

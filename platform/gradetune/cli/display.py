@@ -1,27 +1,22 @@
 """Results as a person reads them."""
 
-import re
-import shutil
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
+from .printing import Result, change, figure, pair, print_scores, print_table, printable, say
 
-Result = Mapping[str, Any]
 _DEFAULT_DASHBOARD = "http://127.0.0.1:8265"
 
 
 def of_check(result: Result) -> None:
     for file in result["files"]:
-        print(f"{file['name']}, read as {file['read_as']}:")
+        say(f"{file['name']}, read as {file['read_as']}:")
         for column, header in file["columns"].items():
             print(f"  {column} <- {header!r}")
     splits, scale = result["splits"], result["scale"] or []
     rows = [[count, *(split[count] for split in splits.values())] for count in ("answers", "questions")]
-    rows += [[grade, *(split["grades"].get(grade, 0) for split in splits.values())] for grade in scale]
+    grades = dict.fromkeys([*scale, *(grade for split in splits.values() for grade in split["grades"])])
+    rows += [[grade, *(split["grades"].get(grade, 0) for split in splits.values())] for grade in grades]
     if any(split["ungraded"] for split in splits.values()):
         rows.append(["(no grade)", *(split["ungraded"] for split in splits.values())])
     rows += [
@@ -29,14 +24,16 @@ def of_check(result: Result) -> None:
         for tag in next(iter(splits.values()))["tags"]
     ]
     print_table([result["name"], *splits], rows)
-    print(f"Scale, worst first: {', '.join(scale)}." if scale else "No answer has a grade.")
+    ungraded = "No answer has a grade. If a column holds them, name it with data.columns.grade=HEADER."
+    say(f"Scale, worst first: {', '.join(scale)}." if scale else ungraded)
+    print(f"Language: {', '.join(result['languages'])}.")
     print(
         "A study would use: " + ", ".join(f"{n} {split}" for split, n in result["study_splits"].items()) + "."
     )
     for warning in result["warnings"]:
-        print(f"\n{warning['kind']} ({warning['count']}): {warning['message']}")
+        print(f"\n{warning['kind']} ({warning['count']}): {printable(warning['message'])}")
         for example in warning["examples"]:
-            print(f"  {example}")
+            say(f"  {example}")
 
 
 def of_study(result: Result) -> None:
@@ -75,8 +72,83 @@ def of_study(result: Result) -> None:
         if (averaged := result["averaged_trials"]) and not members:
             print(f"The grader, and its scores below, average trials {', '.join(map(str, averaged))}.")
     print_scores(result["metrics"])
+    _of_registration(result)
+
+
+def of_update(result: Result) -> None:
+    answers = result["answers"]
+    print(
+        f"It learnt from {answers['learnt']} more answers, with {result['new_questions']} new questions "
+        f"among them. {answers['held_out']} more are held out for the gate."
+    )
+    if answers["reviewed"]:
+        print(
+            f"{answers['reviewed']} are reviewed answers, which are the hard ones, and so set no threshold."
+        )
+    if left_out := [f"{count} {why.replace('_', ' ')}" for why, count in result["left_out"].items()]:
+        print(f"Left out: {', '.join(left_out)}.")
+    for network in result["networks"]:
+        say(f"{network['model']} is {network['result']}.")
+    rows = [
+        [
+            group.replace("_", " "),
+            part["answers"],
+            metric,
+            figure(found["a"]),
+            figure(found["b"]),
+            change(found),
+        ]
+        for group, part in result["against_parent"].items()
+        for metric, found in part["metrics"].items()
+        if metric in ("accuracy", "qwk")
+    ]
+    versions = [f"version {result[key]}" for key in ("parent_version", "version")]
+    print_table(["test answers to", "answers", "metric", *versions, "change (95%)"], rows)
+    _of_registration(result)
+
+
+def of_studies(result: Result) -> None:
+    if result["studies"]:
+        print_studies(result["studies"])
+    else:
+        say(f"There is no study in {result['storage']}. Begin one with `gradetune tune`.")
+
+
+def print_studies(studies: Iterable[Result]) -> None:
+    def row(one: Result) -> list[str]:
+        progress = f"{one['ended']} of {one['planned']}" if one["planned"] else one["ended"]
+        progress = f"{progress} {one['unit']}"
+        read = (
+            [progress, f"{one['minutes']:.1f}", f"{figure(one['best'])} {one['metric']}"]
+            if one["unit"]
+            else ["-"] * 3
+        )
+        return [one["name"], one["id"], one["kind"], one["state"], *read, f"{one['bytes'] / 2**20:,.0f}"]
+
+    print_table(
+        ["name", "id", "kind", "state", "ended", "minutes", "best on validation", "MiB"], map(row, studies)
+    )
+
+
+def of_stop(result: Result) -> None:
+    if not result["stopped"]:
+        print(f"{result['name']} is not running.")
+    for one in result["stopped"]:
+        say(f"{one['name']} has {one['state']}." + (f" To go on: {one['resume']}" if one["resume"] else ""))
+
+
+def of_delete(result: Result) -> None:
+    freed = f"Deleted {result['bytes'] / 2**20:,.0f} MiB. Registered versions and MLflow's runs stay."
+    print(freed if result["deleted"] else "Nothing was deleted.")
+
+
+def of_serve(result: Result) -> None:
+    print(f"Stopped serving on {result['url']}.")
+
+
+def _of_registration(result: Result) -> None:
     for promise in result["review"].values():
-        _say(promise)
+        say(promise)
     print(
         f"Registered {result['model_uri']} in {result['tracking_uri']}, "
         f"with tagger {result['tagger_version']}."
@@ -150,176 +222,12 @@ def of_down(result: Result) -> None:
     print("Stopped." if result["processes_ended"] else "Nothing was up.")
 
 
-def print_scores(splits: Mapping[str, Mapping[str, Any]]) -> None:
-    from ..evaluation.metrics import METRICS
-
-    rows = []
-    for split, scores in splits.items():
-        slices = {f"  {name}": part for name, part in scores.get("slices", {}).items() if part["answers"]}
-        for label, part in {split: scores, **slices}.items():
-            interval = (part.get("intervals") or {}).get("accuracy")
-            accuracy = figure(part["accuracy"]) + (
-                f" ({interval[0]:.2f}-{interval[1]:.2f})" if interval else ""
-            )
-            rest = [figure(part[metric]) for metric in METRICS[1:]]
-            rows.append(
-                [label, part.get("answers", ""), accuracy, figure(part.get("majority_accuracy")), *rest]
-            )
-    print_table(["split", "answers", "accuracy (95%)", "majority", *METRICS[1:]], rows)
-
-
-def figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:z.3f}"
-
-
-def printable(value: Any) -> str:
-    """Users' text may hold a terminal's control codes."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(value))
-
-
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    table = Table(*map(printable, headers), box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1))
-    for row in rows:
-        table.add_row(*map(printable, row))
-    # Wide enough that no number is cut short. Grades are users' text, so they are never markup.
-    Console(
-        markup=False, emoji=False, highlight=False, width=max(shutil.get_terminal_size().columns, 160)
-    ).print(table)
-
-
-_EXAMPLES = 8
-_AGREEMENT = {
-    "exact": "exact_agreement",
-    "adjacent": "adjacent_agreement",
-    "too high": "over_scored",
-    "r": "pearson_r",
-    "calibration error": "calibration_error",
-}
-
-
-def of_evaluation(result: Result) -> None:
-    if splits := result["splits"]:
-        print_scores(splits)
-        rows = [
-            [name, *(figure(s[key]) for key in _AGREEMENT.values()), _smd(s)] for name, s in splits.items()
-        ]
-        print_table(["split", *_AGREEMENT, "smd"], rows)
-        print_table(
-            ["precision / recall", *splits],
-            [
-                [grade, *(_pair(s["per_grade"][grade], "precision", "recall") for s in splits.values())]
-                for grade in result["scale"]
-            ],
-        )
-        _of_raters(splits)
-        _of_parts(result)
-    if result["probes"]:
-        from ..evaluation.probes import KINDS
-
-        rows = [
-            [
-                KINDS[kind],
-                f"{p['top_marks']} of {p['answers']}",
-                p["unreviewed"],
-                p["unflagged"],
-                p["flagged"],
-            ]
-            for kind, p in result["probes"].items()
-        ]
-        print_table(["probe", "top marks", "not sent to review", "with no flag", "all flagged"], rows)
-    for split, scores in splits.items():
-        if (honest := scores.get("false_flags")) and honest["answers"]:
-            _say(f"In {split}, {honest['flagged']} of {honest['answers']} top-graded answers have a flag.")
-    for split, scores in splits.items():
-        if missing := [grade for grade in result["scale"] if grade not in scores["macro_f1_classes"]]:
-            _say(f"The macro-F1 of {split} leaves out {', '.join(missing)}, which no answer in it has.")
-        for metric, why in scores["undefined"].items():
-            _say(f"No {metric} for {split}. {why}")
-    _of_leaks("The grader", result["trained_on"])
-
-
-def _of_raters(splits: Result) -> None:
-    keys = ("exact_agreement", "adjacent_agreement", "qwk", "pearson_r")
-    rows = [
-        [split, people["answers"], *(figure(people[key]) for key in keys), figure(scores["prmse"])]
-        for split, scores in splits.items()
-        if (people := scores.get("human_human"))
-    ]
-    if rows:
-        print_table(
-            ["between raters", "answers", "exact", "adjacent", "qwk", "r", "the grader's prmse"], rows
-        )
-
-
-def _of_parts(result: Result) -> None:
-    def row(split: str, label: str, s: Result) -> list[Any]:
-        return [split, label, s["answers"], *(figure(s[key]) for key in ("accuracy", "qwk", "mae")), _smd(s)]
-
-    headers = ["answers", "accuracy", "qwk", "mae", "smd"]
-    for column in next(iter(result["by_column"].values()), ()):
-        rows = [
-            [*row(split, value or "(empty)", s), figure(s["dsm"]) + " !" * bool(s["dsm_flagged"])]
-            for split, columns in result["by_column"].items()
-            for value, s in columns[column].items()
-        ]
-        print_table(["split", column, *headers, "dsm"], rows)
-    questions = [(split, q) for split, found in result["by_question"].items() for q in found]
-    if len(questions) > 1:
-        worst = sorted(questions, key=lambda pair: (pair[1]["accuracy"], -pair[1]["answers"]))[:5]
-        rows = [
-            row(s, _short(q["question_id"] or q["question"] or q["reference_answer"]), q) for s, q in worst
-        ]
-        print_table(["split", "hardest questions (--json has all)", *headers], rows)
-    dsm = ", or a dsm beyond 0.1" if result["by_column"] else ""
-    print(f"! marks a standardised mean difference beyond 0.15{dsm}.")
-
-
-def of_comparison(result: Result) -> None:
-    from ..evaluation.metrics import METRICS
-
-    for key in "ab":
-        _say(f"{key.upper()}: {result[key]['model']}")
-    rows = []
-    for split, whole in result["splits"].items():
-        shown = [(split, whole, metric) for metric in METRICS]
-        negated = whole["slices"]["negation"]
-        shown += [
-            ("  negation", negated, metric) for metric in ("accuracy", "over_scored") if negated["answers"]
-        ]
-        for label, part, metric in shown:
-            found = part["metrics"][metric]
-            better = (found["better"] or "").upper() or ("within noise" if found["interval"] else "-")
-            rows.append(
-                [
-                    label,
-                    part["answers"],
-                    metric,
-                    figure(found["a"]),
-                    figure(found["b"]),
-                    _change(found),
-                    better,
-                ]
-            )
-    print_table(["split", "answers", "metric", "A", "B", "B - A (95%)", "better"], rows)
-    if few := [split for split, part in result["splits"].items() if part["resampled"] == "answers"]:
-        print(f"With so few questions, the intervals of {', '.join(few)} hold for those questions alone.")
-    for key in "ab":
-        _of_leaks(key.upper(), result[key]["trained_on"])
-    differing = result["differing"]
-    closer = [sum(row["closer"] == key for row in differing) for key in "ab"]
-    print(f"They differ on {len(differing)} answers. A is closer on {closer[0]}, and B on {closer[1]}.")
-    if differing:
-        rows = [[_short(r["student_answer"]), r["grade"], r["a"], r["b"]] for r in differing[:_EXAMPLES]]
-        print_table(["answer", "grade", "A", "B"], rows)
-        print(f"All are in {result['output']}." if result["output"] else "-o FILE writes them all.")
-
-
 def of_report(result: Result) -> None:
-    _say(result["verdict"]["headline"])
+    say(result["verdict"]["headline"])
     for point in result["verdict"]["points"]:
-        _say(f"- {point['lead']} {point['text']}")
+        say(f"- {point['lead']} {point['text']}")
     for weakness in result["weaknesses"]:
-        _say(f"- {weakness}")
+        say(f"- {weakness}")
     print(f"Wrote {result['output']}" + (f", and {result['artifact']}." if result["artifact"] else "."))
 
 
@@ -341,7 +249,7 @@ def of_doctor(result: Result) -> None:
 def of_promotion(result: Result) -> None:
     _of_checks(result["checks"])
     for note in result["notes"]:
-        _say(note)
+        say(note)
     _of_taggers(result)
     version, previous = f"{result['name']} version {result['version']}", result["previous_champion"]
     if result["decision"] == "unchanged":
@@ -376,7 +284,7 @@ def of_models(result: Result) -> None:
                 version["created"][:16].replace("T", " "),
                 version["tagger_version"] or "-",
                 (version["data_fingerprint"] or "-")[:8],
-                *(_pair(version["scores"].get(split, {}), "accuracy", "qwk") for split in splits),
+                *(pair(version["scores"].get(split, {}), "accuracy", "qwk") for split in splits),
                 version["decisions"][-1]["action"] if version["decisions"] else "",
             ]
             for version in model["versions"]
@@ -392,35 +300,7 @@ def of_models(result: Result) -> None:
 
 def _of_taggers(result: Result) -> None:
     if result["tagger_changed"]:
-        _say(
+        say(
             f"The tagger changes from {result['previous_tagger_version']} to {result['tagger_version']}, "
             "so the two versions' diff_tag columns cannot be compared."
         )
-
-
-def _of_leaks(who: str, trained_on: Mapping[str, int] | None) -> None:
-    if seen := [f"{count} of {split}" for split, count in (trained_on or {}).items() if count]:
-        print(f"{who} saw some of these answers in training, so its scores are too high: {', '.join(seen)}.")
-
-
-def _smd(scores: Result) -> str:
-    return figure(scores["smd"]) + " !" * bool(scores["smd_flagged"])
-
-
-def _pair(scores: Result, *keys: str) -> str:
-    return " / ".join(figure(scores.get(key)) for key in keys)
-
-
-def _change(found: Result) -> str:
-    bounds: Sequence[float] | None = found["interval"]
-    if found["difference"] is None:
-        return "-"
-    return f"{found['difference']:+z.3f}" + (f" ({bounds[0]:+z.3f} to {bounds[1]:+z.3f})" if bounds else "")
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= 60 else f"{text[:57]}..."
-
-
-def _say(text: str) -> None:
-    print(printable(text))

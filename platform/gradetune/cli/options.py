@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+from ..errors import InputError
+
 
 def output_option(meaning: str) -> Any:
     return typer.Option("--output", "-o", metavar="FILE", help=meaning)
@@ -43,6 +45,15 @@ def with_config(arguments: Sequence[str], default: Path) -> list[str]:
     has_begun = {"--resume", "--report"} & set(arguments) and any(a.startswith("--name") for a in arguments)
     has_own = any(a.endswith((".yaml", ".yml")) and "=" not in a for a in arguments)
     return [*arguments] if has_own or has_begun else [str(default), *arguments]
+
+
+def require_one_data(arguments: Sequence[str]) -> None:
+    """Of an option that is repeated, only the last would count."""
+    if sum(argument.partition("=")[0] == "--data" for argument in arguments) > 1:
+        raise InputError(
+            "--data is given twice, and a command reads one DATA. Join the files, or put them in a folder as "
+            "train.csv and test.csv."
+        )
 
 
 def configuration(words: Sequence[str] | None) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from ..errors import shown_codes
 from ..storage import scratch_folder
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ class _Stderr(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        print(prefix + shown_codes(record.getMessage()), file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -57,7 +58,7 @@ def emit_json(result: Mapping[str, Any]) -> None:
 
 
 def emit_rows(
-    work: "AbstractContextManager[tuple[Results, Mapping[str, int]]]", output: str | None, as_json: bool
+    work: "AbstractContextManager[tuple[Results, Mapping[str, Any]]]", output: str | None, as_json: bool
 ) -> None:
     """Nothing reaches standard output until every row is made, so a failure prints no partial table."""
     from ..api.output import write_results
@@ -79,8 +80,27 @@ def emit_rows(
         else:
             print(f"Wrote {counts['answers']} answers to {output}.", file=sys.stderr)
         if "needs_review" in counts and not as_json:
-            summary = "{needs_review} need review; {truncated} were cut; {flagged} have flags."
-            print(summary.format(**counts), file=sys.stderr)
+            print(*map(shown_codes, _summary(counts)), sep="\n", file=sys.stderr)
+        elif not as_json and (
+            splits := [f"{n} {split}" for split, n in counts.items() if split != "answers"]
+        ):
+            print(f"A study would use: {', '.join(splits)}.", file=sys.stderr)
+
+
+def _summary(counts: Mapping[str, Any]) -> Iterator[str]:
+    yield "{needs_review} need review; {truncated} were cut; {flagged} have flags.".format(**counts)
+    new, flagged, review = (
+        counts[key] / counts["answers"] for key in ("new_questions", "flagged", "needs_review")
+    )
+    yield (
+        f"Of the answers that {counts['model_version']} graded, {new:.0%} are to new questions, "
+        f"{flagged:.0%} have flags and {review:.0%} need review."
+    )
+    if counts["drift"]:
+        yield from (f"Drift: {shift['text']}" for shift in counts["drift"])
+        yield "Have a person grade a random sample, for `gradetune evaluate` or `gradetune update`."
+    elif counts["drift"] is not None:
+        yield "No drift from the validation answers shows."
 
 
 def _print_bytes(content: BinaryIO) -> None:

@@ -7,7 +7,6 @@ store ever holds the whole input, and no node needs to reach the input file or t
 import json
 import logging
 import uuid
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -21,8 +20,8 @@ from ..environment import home
 from ..errors import GradetuneError, InputError, first_line
 from ..grader.grader import BaseGrader, Graded
 from ..grader.pretrained import model_files
-from ..grader.spec import BACKBONE, GraderSpec
-from ..storage import Folder, copy_tree, is_abandoned, link_or_copy, partial_name
+from ..grader.spec import BACKBONE, VERSION, GraderSpec
+from ..storage import Folder, copy_tree, is_abandoned, link_or_copy, partial_name, write_atomically
 from .connection import connected
 from .layout import lay_out, read_capacity
 
@@ -35,10 +34,11 @@ def grading_on_cluster(
     spec: GraderSpec,
     folder: Path | None,
     backbone: Path,
+    version: str | None,
     batches: Iterable[list[Answer]],
     config: ClusterConfig,
     workers: int | None,
-    counts: Counter[str],
+    counts: dict[str, Any],
 ) -> Iterator[Iterator[list[Graded]]]:
     """Each batch's grades, in order. `counts["workers"]` becomes the number of processes that graded."""
     staging = Folder.at(config.storage or home()) / ".grading"
@@ -55,7 +55,7 @@ def grading_on_cluster(
         try:
             for left_by_a_kill in filter(is_abandoned, staging.names()):
                 (staging / left_by_a_kill).remove()
-            _stage_grader(spec, folder, backbone, staged / "grader")
+            _stage_grader(spec, folder, backbone, version, staged / "grader")
             count = 0
             for count, batch in enumerate(batches, start=1):
                 staged.write(f"{count - 1}.json", _ANSWERS.dump_python(batch, mode="json"))
@@ -68,7 +68,9 @@ def grading_on_cluster(
         yield results
 
 
-def _stage_grader(spec: GraderSpec, folder: Path | None, backbone: Path, target: Folder) -> None:
+def _stage_grader(
+    spec: GraderSpec, folder: Path | None, backbone: Path, version: str | None, target: Folder
+) -> None:
     with target.writing() as path:
         if folder:
             copy_tree(folder, path)
@@ -77,9 +79,11 @@ def _stage_grader(spec: GraderSpec, folder: Path | None, backbone: Path, target:
             for file in model_files(backbone):
                 link_or_copy(file, path / BACKBONE / file.name)
         spec.save(path)  # with this run's settings for review
+        if version:
+            write_atomically(path / VERSION, version.encode())
 
 
-def _run(staged: Folder, batches: int, layout: ClusterConfig, counts: Counter[str]) -> Any:
+def _run(staged: Folder, batches: int, layout: ClusterConfig, counts: dict[str, Any]) -> Any:
     import ray.data
 
     workers = min(layout.workers, batches)

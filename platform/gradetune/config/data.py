@@ -1,18 +1,31 @@
 """Settings of how answers are read and split."""
 
 import codecs
+import re
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from ..records import FrozenModel
 
+Layout = Literal[
+    "table",
+    "moodle",
+    "canvas",
+    "canvas_new",
+    "blackboard",
+    "google_forms",
+    "google_sheets",
+    "microsoft_forms",
+    "gradescope",
+]
+
 
 class ColumnsConfig(FrozenModel):
     question: str | None = None
     """Header of the question's text. For any column, an empty name means that there is none."""
     reference_answer: str | None = None
-    """Header of the reference answer."""
+    """Header of the reference answer. With none, the rubric or top-graded training answers stand in."""
     student_answer: str | None = None
     """Header of the student's answer."""
     grade: str | None = None
@@ -25,6 +38,8 @@ class ColumnsConfig(FrozenModel):
     """Header of the split's name."""
     max_grade: str | None = None
     """Header of the most points that the question gives."""
+    rubric: str | None = None
+    """Header of the question's rubric. Columns such as `rubric_0` and `rubric_1` hold one for each level."""
 
 
 class DataConfig(FrozenModel):
@@ -37,8 +52,14 @@ class DataConfig(FrozenModel):
     levels: tuple[str, ...] | None = Field(None, min_length=2)
     """Your own grades, worst first, such as `[poor, fair, good]` or `[0, 1, 2]`."""
     columns: ColumnsConfig = ColumnsConfig()
+    layout: Layout | None = None
+    """Which learning platform [exported](exports.md) the file, or `table`. Unset: found from the headers."""
+    language: str | None = None
+    """The [language](languages.md) of all the texts, as a code such as `de`. Unset: found by question."""
+    ungraded: tuple[str, ...] = ()
+    """Marks that mean "not graded", such as `[-1]`. Training then leaves out rows with no grade."""
     questions: str | None = None
-    """A second file with each question's id, text, references and maximum."""
+    """A second file with each question's id, text, references, rubric and maximum."""
     raters: tuple[str, ...] | None = Field(None, min_length=2)
     """Headers of several raters' scores, whose mean is the grade."""
     reference_separator: str | None = Field(None, min_length=1)
@@ -74,6 +95,15 @@ class DataConfig(FrozenModel):
         except LookupError as error:
             raise ValueError("name an encoding that Python knows, such as cp1251 or shift_jis") from error
         return encoding and codecs.lookup(encoding).name
+
+    @field_validator("language")
+    @classmethod
+    def _is_a_code(cls, language: str | None) -> str | None:
+        if language is None:
+            return None
+        if not (code := re.fullmatch(r"([a-z]{2,3})([-_]\w+)*", language.lower())):
+            raise ValueError("give the language's ISO 639 code, such as en, de or zh")
+        return code[1]
 
     @field_validator("separator")
     @classmethod

@@ -22,6 +22,8 @@ Settings = dict[str, Any]
 ConfigSource = str | Path | Mapping[str, Any] | None
 """A YAML file, or its content."""
 _SPACE = "search.space"
+_DEEPEST, _MOST_VALUES, _MOST_PROBLEMS = 32, 100_000, 30
+_ENDINGS_OF_DATA = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl", ".ndjson", ".parquet", ".zip", ".xml")
 SWEEP = "sweep"
 AXES = ("models", "data", "variants")
 """The keys of a sweep that map labels to settings."""
@@ -103,7 +105,8 @@ def parse_config(settings: Mapping[str, Any]) -> Config:
     except ValidationError as error:
         problems += [explain(problem) for problem in error.errors()]
     if problems:
-        raise InputError("\n".join(problems))
+        more = [f"And {len(problems) - _MOST_PROBLEMS} more."] * (len(problems) > _MOST_PROBLEMS)
+        raise InputError("\n".join([*problems[:_MOST_PROBLEMS], *more]))
     return config
 
 
@@ -185,14 +188,35 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_constructor(_TAG + "int", lambda _, node: int(node.value))
 
 
-def _load(content: str | bytes, key: str = "") -> Any:
-    """A whole config, or the value of one key."""
+def _load(content: str | bytes, key: str = "", name: str = "") -> Any:
+    """A whole config from the file `name`, or the value of one key."""
+    _require_modest(content, key or name)
     loader = _Loader(content)
     node = loader.get_single_node()
     if node is None:
         return None
     _keep_text(node, key)
     return loader.construct_document(node)
+
+
+def _require_modest(content: str | bytes, name: str) -> None:
+    """Before anything is built. An alias counts as all that it stands for."""
+    too_much = InputError(
+        f"{name} is nested over {_DEEPEST} deep, or its aliases make over {_MOST_VALUES:,} values. Simplify "
+        "it."
+    )
+    opened: list[tuple[str, int]] = []
+    sizes, count = dict[str, int](), 0
+    for event in yaml.parse(content, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor or "", count))
+            sizes[opened[-1][0]] = _MOST_VALUES  # it must not hold itself
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = count - before
+        count += sizes.get(event.anchor or "", 1) if isinstance(event, yaml.AliasEvent) else 1
+        if len(opened) > _DEEPEST or count > _MOST_VALUES:
+            raise too_much
 
 
 def _keep_text(node: yaml.Node, key: str) -> None:
@@ -213,8 +237,14 @@ def _keep_text(node: yaml.Node, key: str) -> None:
 
 
 def _read(path: Path) -> Mapping[str, Any]:
+    if path.suffix.lower() in _ENDINGS_OF_DATA:
+        raise InputError(
+            f"{path} is data, where a YAML config may stand. Data goes after --data, or in the place of "
+            "DATA. A command reads one DATA: join two files, or put them in a folder as train.csv and "
+            "test.csv."
+        )
     try:
-        content = _load(path.expanduser().read_bytes())
+        content = _load(path.expanduser().read_bytes(), name=str(path))
     except OSError as error:
         raise InputError(
             f"Cannot read the config {path}: {error.strerror}. Data goes after --data."
@@ -231,7 +261,7 @@ def _read(path: Path) -> Mapping[str, Any]:
 
 def explain(problem: Mapping[str, Any]) -> str:
     key = ".".join(str(part) for part in problem["loc"])
-    got = "" if isinstance(problem["input"], dict) else f" (got {problem['input']!r})"
+    got = "" if isinstance(problem["input"], dict) else f" (got {problem['input']!r:.200})"
     return f"{key}: {problem['msg'].removeprefix('Value error, ')}{got}."
 
 

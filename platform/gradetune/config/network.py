@@ -8,6 +8,7 @@ from ..records import FrozenModel
 
 PAPER_LAMBDA = 0.6
 SMALL_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 Pooling = Literal["mean", "last", "first"]
 
@@ -27,6 +28,8 @@ class PromptConfig(FrozenModel):
     """What a causal model reads last. Its final token gives the answer's vector, h."""
     references: Literal["one", "all"] = "one"
     """`one` shows the reference that the tagger used. `all` adds as many of the others as fit."""
+    rubric: bool = False
+    """Show the question's rubric after the reference, as far as it fits. On if the training data has any."""
     examples: int = Field(0, ge=0, le=32)
     """How many graded training answers to the same question the prompt shows. The grader stores them."""
     max_question_tokens: int | None = Field(None, ge=0)
@@ -39,7 +42,7 @@ class PromptConfig(FrozenModel):
 
 class ModelConfig(FrozenModel):
     name: str | None = None
-    """A Hugging Face id or folder. Unset: Qwen3-0.6B on GPUs, all-MiniLM-L6-v2 on CPUs."""
+    """A Hugging Face id or folder. Unset: Qwen3-0.6B on GPUs; on CPUs a MiniLM for the data's language."""
     revision: str | None = None
     """A branch, tag or commit on the hub. A study pins the commit that it finds."""
     dropout: float | None = Field(None, ge=0, lt=1)

@@ -41,8 +41,8 @@ class GateConfig(FrozenModel):
     """The share of any kind of probe that may get the top grade with no flag. Unset: the limit that the
     version was trained with, which is 0.25 for a new study. Older versions have none."""
     keep_answers: bool = True
-    """Given to `train` or `tune`: store the test answers in MLflow, beside the model and never in it.
-    Without them, `promote` needs `--data`."""
+    """Given to `train` or `tune`: store the test and training answers in MLflow, beside the model and not
+    in it. Without them, `promote` needs `--data`, and a stack cannot be updated."""
 
 
 class GradeConfig(FrozenModel):
@@ -56,6 +56,8 @@ class GradeConfig(FrozenModel):
     """Given to `train` or `tune`: set the review threshold by a binomial bound. A new study does."""
     probabilities: bool = False
     """Add a column with each grade's probability. `grade --probabilities` sets it."""
+    wide: bool = False
+    """Give a learning platform's export back with one row per student. `grade --wide` sets it."""
     escape_formulas: bool = True
     """In CSV output, put `'` before text that a spreadsheet would run as a formula."""
 
@@ -67,6 +69,21 @@ class DefenceConfig(FrozenModel):
     """Made-up answers to train against, as a share of the real ones. 0.15 unless you describe a search."""
     false_flags: float = Field(0.03, gt=0, le=0.5)
     """The share of real answers with the top grade that may be flagged. More catches more gaming."""
+
+
+class ServeConfig(FrozenModel):
+    replicas: int = Field(1, ge=1)
+    """Processes that each hold the grader. `serve --replicas` sets it."""
+    max_request_bytes: int = Field(4 << 20, ge=1024)
+    """A larger request is answered 413."""
+    max_request_answers: int = Field(1000, ge=1)
+    """A request with more answers is answered 413."""
+    max_queued_answers: int = Field(2000, ge=1)
+    """While so many answers wait or are being graded, a further request is answered 503."""
+    batch_answers: int = Field(64, ge=1)
+    """About how many answers of waiting requests are graded together."""
+    poll_seconds: float = Field(3.0, gt=0)
+    """How often each replica asks MLflow where the alias points."""
 
 
 class Config(FrozenModel):
@@ -87,6 +104,7 @@ class Config(FrozenModel):
     defence: DefenceConfig = DefenceConfig()
     grade: GradeConfig = GradeConfig()
     gate: GateConfig = GateConfig()
+    serve: ServeConfig = ServeConfig()
 
     @model_validator(mode="after")
     def _can_tolerate(self) -> Self:

@@ -34,11 +34,14 @@ class TaggerConfig(FrozenModel):
     negation_rule: bool = True
     """Give the last tag when just one of the two texts holds a negation cue."""
     negation_cues: tuple[str, ...] = ("not", "no", "never", "cannot")
-    """Words that are cues for that rule."""
+    """Words that are cues for that rule. Another language has its own, and takes any that you add."""
     negation_suffixes: tuple[str, ...] = ("n't",)
     """Word endings that are cues for that rule."""
-    reference: Literal["first", "closest"] = "first"
-    """Which of several references is used: the first best one, or the most similar."""
+    reference: Literal["first", "closest", "top_graded"] = "first"
+    """Which of several references is used: the first best one, or the most similar. Data without references
+    gets `top_graded`: the most similar of the question's top-graded training answers."""
+    languages: tuple[str, ...] = Field(("en",), min_length=1)
+    """The languages of the training data, commonest first. It follows from `data.language`."""
 
     _cues = field_validator("negation_cues", "negation_suffixes")(_single_words)
 

@@ -2,11 +2,14 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+log = logging.getLogger(__name__)
 SPLITS = ("train", "validation", "test", "test_ua", "test_uq", "test_ud")
+ENGLISH = "en"
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,26 @@ class Answer:
     """What each rater gave, where there are several."""
     max_grade: float | None = None
     """The most points that its question gives."""
+    rubric: str = ""
+    """One text, or a line for each level."""
+    language: str = field(default=ENGLISH, compare=False)
+    """Its ISO 639 code. A grader sets it, from the languages that it was trained on."""
+    marked_ungraded: bool = field(default=False, compare=False)
+    """It has no grade on purpose, so training and evaluation leave it out."""
+    known_as: int | None = field(default=None, compare=False, repr=False)
+    """A grader's own hash of its question, where the grader knows that under other texts."""
 
     @property
     def references(self) -> tuple[str, ...]:
-        return (self.reference_answer, *self.other_references)
+        """With no reference answer, the others are top-graded training answers, if there are any."""
+        if self.reference_answer or not self.other_references:
+            return (self.reference_answer, *self.other_references)
+        return self.other_references
+
+    @property
+    def wording(self) -> str:
+        """The student's text, such that copies of an answer are equal."""
+        return " ".join(self.student_answer.casefold().split())
 
     @property
     def question_key(self) -> str:
@@ -94,6 +113,15 @@ class Corpus:
         columns = ("id", "question_id", "split", "question", "reference_answer", "student_answer", "grade")
         return cls(name, answers, Table(columns, [[getattr(a, c) for c in columns] for a in answers]))
 
+    def graded(self) -> "Corpus":
+        """Without the answers that are marked as not graded, unless all are."""
+        rows = [row for row, answer in enumerate(self.answers) if not answer.marked_ungraded]
+        if len(rows) in (0, len(self.answers)):
+            return self
+        log.info("%d answers are marked as not graded, and are left out.", len(self.answers) - len(rows))
+        table = Table(self.table.columns, [self.table.rows[row] for row in rows])
+        return Corpus(self.name, [self.answers[row] for row in rows], table)
+
 
 def by_split(answers: Sequence[Answer]) -> dict[str, list[Answer]]:
     """The splits that hold answers, in their usual order."""
@@ -105,6 +133,7 @@ def fingerprint(answers: Iterable[Answer]) -> str:
     """A hash of the answers' texts, grades, splits and order."""
     digest = hashlib.sha256()
     for a in answers:
-        row = [a.split, a.question_key, a.question, a.references, a.student_answer, a.grade]
+        references = a.references if a.reference_answer else ()  # borrowed ones follow from the rest
+        row = [a.split, a.question_key, a.question, references, a.student_answer, a.grade]
         digest.update(json.dumps(row if a.max_grade is None else [*row, a.max_grade]).encode())
     return digest.hexdigest()[:16]

@@ -3,16 +3,27 @@
 import datetime
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..config.schema import DataConfig
 from ..errors import InputError, suggestion
 from .answers import SPLITS, Answer
+from .formats.json_lines import as_text
 from .formats.sheet import Row, Sheet, is_blank
-from .headers import candidates, find_columns, further_references, named, require_split
+from .headers import (
+    WITHOUT_REFERENCE,
+    candidates,
+    find_columns,
+    further_references,
+    named,
+    possible_grades,
+    require_split,
+    rubric_levels,
+)
 from .limits import CELL_CHARACTERS, long_cell
 from .markup import plain_text
+from .rubrics import as_lines, as_reference, by_level
 from .scale import DECIMAL_HINT, collapse, number
 
 REQUIRED = ("question", "reference_answer", "student_answer")
@@ -29,22 +40,39 @@ class ColumnMap:
 
     headers: tuple[str, ...]
     positions: dict[str, int]
-    references: tuple[int, ...]
+    references: tuple[int, ...] = ()
     """The columns of further references, such as `reference_2`."""
-    raters: tuple[int, ...]
+    raters: tuple[int, ...] = ()
     """The columns of `data.raters`, or else those that could each be the grade."""
+    rubrics: dict[int, str] = field(default_factory=dict)
+    """The columns that each hold the rubric of one level, with that level."""
 
     @classmethod
     def of(
-        cls, sheet: Sheet, config: DataConfig, required: Sequence[str], optional: Sequence[str] = ()
+        cls,
+        sheet: Sheet,
+        config: DataConfig,
+        required: Sequence[str],
+        optional: Sequence[str] = (),
+        ignored: Sequence[str] = (),
     ) -> "ColumnMap":
-        headers = sheet.columns
-        positions = find_columns(headers, config.columns, sheet.name, required, optional)
-        raters = [] if "grade" in positions else candidates("grade", headers, config.columns)
-        if config.raters and "student_answer" in required:
+        """A rubric will do for a required reference, and so will the user's word that there is none."""
+        headers, chosen = sheet.columns, config.columns
+        has_rubric = candidates("rubric", headers, chosen) or rubric_levels(headers, chosen, ())
+        if has_rubric or chosen.reference_answer == "":
+            required = [column for column in required if column != "reference_answer"]
+        positions = find_columns(headers, chosen, sheet.name, required, optional, ignored)
+        used = [*positions.values()]
+        raters = [] if "grade" in (*positions, *ignored) else possible_grades(headers, chosen, used)
+        if config.raters and "grade" not in ignored:
             positions.pop("grade", None)
-            raters = [_rater(header, sheet) for header in config.raters]
-        return cls(headers, positions, tuple(further_references(headers, [*positions.values()])), (*raters,))
+            raters = [_rater(header, sheet, positions) for header in config.raters]
+        references = () if chosen.reference_answer == "" else tuple(further_references(headers, used))
+        return cls(headers, positions, references, (*raters,), rubric_levels(headers, chosen, used))
+
+    @property
+    def gives_reference(self) -> bool:
+        return bool(self.rubrics) or not self.positions.keys().isdisjoint(("reference_answer", "rubric"))
 
     def record(self, row: Row) -> dict[str, Any]:
         record = {column: row[i] for column, i in self.positions.items()}
@@ -52,34 +80,47 @@ class ColumnMap:
             record["other_references"] = [cell for i in self.references for cell in several(row[i])]
         if self.raters:
             record["ratings"] = [(self.headers[i], row[i]) for i in self.raters]
+        if self.rubrics:
+            record["rubric"] = {level: row[i] for i, level in self.rubrics.items()}
         return record
 
     def mapped(self) -> dict[str, Any]:
         """The header of each standard column."""
-        lists = {"other_references": self.references, "raters": self.raters}
+        lists = {"other_references": self.references, "raters": self.raters, "rubric": (*self.rubrics,)}
         return {column: self.headers[i] for column, i in self.positions.items()} | {
             name: [self.headers[i] for i in places] for name, places in lists.items() if places
         }
 
 
-def _rater(header: str, sheet: Sheet) -> int:
+def _rater(header: str, sheet: Sheet, positions: Mapping[str, int]) -> int:
     if len(found := named(header, sheet.columns)) != 1:
         raise InputError(
             f"{sheet.name}: data.raters names {header!r}, and {len(found)} columns have that header."
             f"{suggestion(header, set(sheet.columns) - {header})} Name each rater's own column."
+        )
+    if roles := [column for column, place in positions.items() if place == found[0]]:
+        raise InputError(
+            f"{sheet.name}: data.raters names {header!r}, which is the {roles[0]}. Leave it out."
         )
     return found[0]
 
 
 def to_answer(record: Mapping[str, Any], origin: str, config: DataConfig = _DEFAULTS) -> Answer:
     """An answer from a mapping of the standard columns. A missing cell is empty text."""
-    if missing := [column for column in REQUIRED if column not in record]:
-        raise InputError(f"{origin}: no {' or '.join(missing)}. Each answer needs {', '.join(REQUIRED)}.")
+    needed = ["student_answer"] if config.columns.reference_answer == "" else REQUIRED
+    if missing := [column for column in needed if column not in record]:
+        raise InputError(f"{origin}: no {' or '.join(missing)}. Each answer needs {', '.join(needed)}.")
 
     def text(column: str) -> str:
         return cell_text(record.get(column), origin, column)
 
-    references = references_of(record, origin, config)
+    rubric, standing_in = rubric_of(record.get("rubric"), origin, config)
+    references = references_of(record, origin, config) or [standing_in]
+    if not references[0] and config.columns.reference_answer != "":
+        raise InputError(
+            f"{origin}: the reference answer is empty. Give every row its question's reference. "
+            f"{WITHOUT_REFERENCE}"
+        )
     ratings = [(header, _grade(cell, origin, header, config)) for header, cell in record.get("ratings", ())]
     grade = _mean(ratings, origin) if config.raters else _grade(record.get("grade"), origin, "grade", config)
     split = record.get("split", "train")
@@ -95,7 +136,9 @@ def to_answer(record: Mapping[str, Any], origin: str, config: DataConfig = _DEFA
         origin=origin,
         grade_columns=() if config.raters else tuple(header for header, _ in ratings),
         ratings=tuple(rating for _, rating in ratings),
-        max_grade=_maximum(_grade(record.get("max_grade"), origin, "max_grade", config), origin),
+        max_grade=_maximum(_number(record.get("max_grade"), origin, "max_grade", config), origin),
+        rubric=rubric,
+        marked_ungraded=bool(config.ungraded) and not grade and (bool(config.raters) or not ratings),
     )
 
 
@@ -104,12 +147,22 @@ def references_of(record: Mapping[str, Any], origin: str, config: DataConfig) ->
     found = [plain_text(cell_text(cell, origin, "reference_answer"), config.html) for cell in cells]
     if config.reference_separator:
         found = [part.strip() for text in found for part in text.split(config.reference_separator)]
-    if not (found := [text for text in found if text.strip()]):
-        raise InputError(
-            f"{origin}: the reference answer is empty. Give every row its question's reference, "
-            "or list them once in a second file, data.questions=FILE."
-        )
-    return found
+    return [text for text in found if text.strip()]
+
+
+def rubric_of(cell: Any, origin: str, config: DataConfig) -> tuple[str, str]:
+    """The whole rubric, and the part of it that stands in for a missing reference."""
+    if cell is None:
+        return "", ""
+
+    def text(part: Any) -> str:
+        lines = (cell_text(as_text(one), origin, "rubric") for one in several(part) if not is_blank(one))
+        return plain_text("\n".join(lines), config.html).strip()
+
+    if (levels := by_level(cell)) is None:
+        return (whole := text(cell)), whole
+    texts = {str(level): own for level, part in levels.items() if (own := text(part))}
+    return as_lines(texts), as_reference(texts, config)
 
 
 def several(cell: Any) -> list[Any]:
@@ -153,6 +206,14 @@ def identifier(cell: Any) -> str:
 
 
 def _grade(cell: Any, origin: str, column: str, config: DataConfig) -> str:
+    text = _number(cell, origin, column, config)
+    for mark in config.ungraded:
+        if text.casefold() == mark.casefold() or (number(mark) is not None and number(mark) == number(text)):
+            return ""
+    return text
+
+
+def _number(cell: Any, origin: str, column: str, config: DataConfig) -> str:
     if cell is None:
         return ""
     text = cell_text(cell, origin, column).strip()

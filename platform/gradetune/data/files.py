@@ -15,7 +15,8 @@ from .formats.json_lines import open_json
 from .formats.parquet import open_parquet
 from .formats.sheet import File, Sheet
 from .formats.workbook import open_workbook
-from .headers import candidates, require_split, split_named
+from .headers import candidates, split_named
+from .layouts import layout_of
 from .limits import require_modest_archive, require_size
 
 READERS: dict[str, Callable[[File, DataConfig], list[Sheet]]] = {
@@ -41,7 +42,8 @@ def sheets_of(file: File, config: DataConfig) -> list[Sheet]:
 def answer_sheets(file: File, config: DataConfig) -> tuple[list[Sheet], Sheet | None]:
     """A file's answers, as one table or one per split, and its table of questions if they need one."""
     sheets = sheets_of(file, config)
-    found = _with_column("student_answer", sheets, config) or sheets[:1]
+    exports = [sheet for sheet in sheets if layout_of(sheet.columns, config)]
+    found = exports or _with_column("student_answer", sheets, config) or sheets[:1]
     if len(found) > 1 and len({sheet.split for sheet in found} - {None}) < len(found):
         raise InputError(
             f"{' and '.join(sheet.name for sheet in found)} each hold answers. In a workbook, choose one "
@@ -53,7 +55,8 @@ def answer_sheets(file: File, config: DataConfig) -> tuple[list[Sheet], Sheet | 
 
 
 def question_sheet(file: File, config: DataConfig) -> Sheet:
-    sheets = sheets_of(file, config.model_copy(update={"sheet": None, "header_row": None, "separator": None}))
+    as_found = {"sheet": None, "header_row": None, "separator": None, "layout": "table"}
+    sheets = sheets_of(file, config.model_copy(update=as_found))
     found = _with_column("reference_answer", sheets, config) or sheets[:1]
     if len(found) > 1:
         raise InputError(f"{' and '.join(s.name for s in found)} each hold references. Keep one in the file.")
@@ -107,7 +110,8 @@ def folder_sheets(folder: File, config: DataConfig) -> tuple[list[Sheet], Sheet 
         return sheets, questions or own
     by_split: dict[str, Sheet] = {}
     for file in files:
-        split = split_of(file.path, config) or require_split(file.path.stem, file.name)
+        if (split := split_of(file.path, config)) is None:
+            raise _not_a_split(file, {split_of(other.path, config) for other in files})
         sheets, own = answer_sheets(file, config)
         questions = questions or own
         for sheet in sheets:
@@ -118,6 +122,20 @@ def folder_sheets(folder: File, config: DataConfig) -> tuple[list[Sheet], Sheet 
                 )
             by_split[split] = replace(sheet, split=split)
     return [by_split[split] for split in SPLITS if split in by_split], questions
+
+
+def _not_a_split(file: File, taken: set[str | None]) -> InputError:
+    free = next(
+        split
+        for split in ("train", "test", "validation", "test_ua", "test_uq", "test_ud", "")
+        if split not in taken
+    )
+    own = f" If its answers are in no other file, say 'data.split_names={{{file.path.stem}: {free}}}'."
+    return InputError(
+        f"{file.name}: {file.path.stem!r} is not a split, and a folder's tables must each be named after one "
+        f"({', '.join(SPLITS)}). Move it out of the folder, or give that file alone as "
+        f"DATA.{own * bool(free)}"
+    )
 
 
 def unpack(file: File, scratch: Path, config: DataConfig) -> File | None:

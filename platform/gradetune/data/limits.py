@@ -9,6 +9,7 @@ LINE_CHARACTERS = 16 << 20
 FILE_BYTES = 4 << 30
 WHOLE_FILE_BYTES = 512 << 20
 """The limit for JSON documents and XML, which are parsed in one piece."""
+NESTING = 64
 ARCHIVE_MEMBERS = 100_000
 EXPANSION = 200
 _EXPANDS_FREELY_BYTES = 32 << 20

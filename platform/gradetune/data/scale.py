@@ -2,15 +2,17 @@
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 from ..config.schema import DataConfig
 from ..errors import InputError, suggestion
 from .answers import Answer
 
-MOST_LEVELS = 11
+MOST_LEVELS, _MOST_SCORES = 11, 101
 SEMEVAL = {
     5: ("non_domain", "irrelevant", "contradictory", "partially_correct_incomplete", "correct"),
     3: ("incorrect", "contradictory", "correct"),
@@ -49,6 +51,8 @@ class Scale:
     """Where `relative`, the points that grades are a multiple of; 0 if there is no such step."""
     maximum: float | None = None
     """The maximum that the data states for all of its questions, if it states one."""
+    exact: bool = field(default=False, compare=False)
+    """Its levels are all the scores of the training data, so no other score counts as one of them."""
 
     @classmethod
     def named(cls, names: Sequence[str]) -> "Scale":
@@ -133,7 +137,7 @@ class Scale:
         elif self.names in SEMEVAL.values() and _canonical(grade) in (*SEMEVAL[5], "incorrect"):
             hint = (
                 " List your grades, worst first, in data.levels, or collapse finer labels to a coarser "
-                "scale with data.ways=3 or data.ways=2."
+                "scale with data.ways=3 or data.ways=2, which give no partial credit."
             )
         else:
             hint = "" if self.numeric else suggestion(_canonical(grade), self.names, cutoff=0.75)
@@ -141,6 +145,16 @@ class Scale:
             f"{answer.origin}: the grade {grade!r} is not on the scale ({', '.join(self.names)})."
             + (hint or " Correct it, or list your grades, worst first, in data.levels.")
         )
+
+    def widened(self, scores: Iterable[float]) -> "Scale":
+        """With a level for each of these true scores that must not count as a neighbouring level."""
+        reach = 0 if self.exact else min(high - low for low, high in pairwise(self.values)) / 2
+        apart = {s for s in set(scores) if min(abs(s - value) for value in self.values) > reach + 1e-9}
+        if not apart:
+            return self
+        values = sorted({*self.values, *apart})
+        wider = Scale.shares(values, self.step) if self.relative else Scale.points(values)
+        return replace(wider, maximum=self.maximum or (None if self.relative else self.values[-1]))
 
     def level(self, answer: Answer) -> int:
         """The level nearest to the answer's grade; the higher of two that are equally near."""
@@ -160,6 +174,15 @@ def named_by(config: DataConfig) -> Scale | None:
     if len({_canonical(name) for name in config.levels}) < len(config.levels):
         raise InputError(f"data.levels: name each grade once (got {list(config.levels)}).")
     return Scale.named(config.levels)
+
+
+def best_of(names: Sequence[str], config: DataConfig) -> str | None:
+    """The highest of these grades. None if their order is not known."""
+    order = [*map(_canonical, config.levels or ("incorrect", *SEMEVAL[5]))]
+    ranks = {name: order.index(_canonical(name)) for name in names if _canonical(name) in order}
+    points = {name: score for name in names if (score := number(name)) is not None}
+    known: dict[str, float] | dict[str, int] = points if len(points) == len(names) else ranks
+    return max(names, key=known.__getitem__) if names and len(known) == len(names) else None
 
 
 def infer_scale(answers: Sequence[Answer], config: DataConfig) -> Scale:
@@ -200,15 +223,29 @@ def _relative_scale(answers: Sequence[Answer], named: Scale | None) -> Scale | N
             "data.levels: the questions differ in their maximum, so give shares of it, such as [0, 0.5, 1]."
         )
     step = next((step for step in _STEPS if all(score % step == 0 for score, _ in scored)), 0.0)
-    shares = {round(min(score / maximum, 1), 10) for score, maximum in scored}
-    return Scale.shares(named.values if named else _levels_among(sorted(shares | {0.0, 1.0})), step)
+    shares = [round(min(score / maximum, 1), 10) for score, maximum in scored]
+    return Scale.shares(named.values if named else _levels_among([*shares, 0.0, 1.0]), step)
 
 
-def _levels_among(values: Sequence[float]) -> Sequence[float]:
-    if len(values) <= MOST_LEVELS:
-        return values
-    step = (values[-1] - values[0]) / (MOST_LEVELS - 1)
-    return [values[0], *(round(values[0] + step * n, 10) for n in range(1, MOST_LEVELS - 1)), values[-1]]
+def _levels_among(scores: Iterable[float]) -> Sequence[float]:
+    """Scores that people gave, without those that lose least by counting as a neighbour.
+
+    Where nearly every score is another, as with means of raters, the levels are evenly spaced instead.
+    """
+    counts = Counter(scores)
+    levels = sorted(counts)
+    if len(levels) > _MOST_SCORES:
+        step = (levels[-1] - levels[0]) / (MOST_LEVELS - 1)
+        return [levels[0], *(round(levels[0] + step * n, 10) for n in range(1, MOST_LEVELS - 1)), levels[-1]]
+
+    def loss(place: int) -> float:
+        low, own, high = levels[place - 1 : place + 2]
+        moved = ((n, min(s - low, high - s), abs(s - own)) for s, n in counts.items() if low < s < high)
+        return sum(n * (after**2 - min(before, after) ** 2) for n, after, before in moved)
+
+    while len(levels) > MOST_LEVELS:
+        del levels[min(range(1, len(levels) - 1), key=loss)]
+    return levels
 
 
 def _scale_of(grades: Sequence[str]) -> Scale:
@@ -219,7 +256,7 @@ def _scale_of(grades: Sequence[str]) -> Scale:
             raise InputError(
                 f"Every score is {values[0]:g}. Add other answers, or name the scale in data.levels."
             )
-        return Scale.points(_levels_among(values))
+        return replace(Scale.points(_levels_among(numbers)), exact=len(values) <= MOST_LEVELS)
     if unclear := next((grade for grade in grades if _EITHER.fullmatch(grade)), None):
         raise InputError(f"The score {unclear} can be read in two ways.{DECIMAL_HINT}")
     seen = {_canonical(grade) for grade in grades}
@@ -230,6 +267,8 @@ def _scale_of(grades: Sequence[str]) -> Scale:
             f"The order of the grades {', '.join(sorted(set(grades))[:12])} is not known. "
             "List them, worst first, as data.levels=[WORST,...,BEST]."
         )
+    if {"incorrect", "partially_correct_incomplete"} <= seen:
+        return Scale.named(("incorrect", *{"contradictory"} & seen, "partially_correct", "correct"))
     ways = 5 if "incorrect" not in seen else 3 if "contradictory" in seen else 2
     return Scale.named(SEMEVAL[ways])
 

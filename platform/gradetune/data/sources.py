@@ -10,20 +10,24 @@ from typing import Any
 
 import yaml
 
-from ..config.schema import DataConfig
+from ..config.schema import ColumnsConfig, DataConfig
 from ..errors import InputError, suggestion
 from ..storage import scratch_folder
 from . import files
 from .answers import SPLITS, Answer, Corpus, Table, distinct_names
-from .columns import REQUIRED, ColumnMap, to_answer
+from .columns import ColumnMap, to_answer
+from .exports import Export
 from .formats.hub import HUB_IDS, read_hub, read_hub_layout
 from .formats.semeval import read_semeval, xml_files
 from .formats.sheet import File, Row, Sheet
+from .language import with_languages
+from .layouts import layout_of, layouts
 from .limits import CELL_CHARACTERS, long_cell
 from .questions import MOVABLE, Questions
 from .remote import download, is_remote
 from .scale import collapse
 
+TEXTS = ("reference_answer", "student_answer")
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _FILE_SUFFIXES = (*files.READERS, ".zip", ".xml", ".xls", ".ods")
 
@@ -38,24 +42,30 @@ class Source:
     types: Mapping[str, Any] = field(default_factory=dict)
     files: Sequence[Mapping[str, Any]] = ()
     """How each table was read, and which header became which column."""
+    export: Export | None = None
+    """If the data is one learning platform's export, that export in its own shape."""
 
     def answers(self) -> Iterator[Answer]:
         return (answer for _, answer in self.rows())
 
 
-def read_corpus(source: str | Path, config: DataConfig) -> Corpus:
-    """Read all of DATA into memory."""
-    with open_source(source, config) as opened:
+def read_corpus(source: str | Path, config: DataConfig, needs: Sequence[str] = TEXTS) -> Corpus:
+    """Read all of DATA into memory, and find its languages."""
+    with open_source(source, config, needs) as opened:
         rows = list(opened.rows())
-    return Corpus(opened.name, [a for _, a in rows], Table(opened.columns, [row for row, _ in rows]))
+    answers = with_languages([answer for _, answer in rows], config.language)
+    return Corpus(opened.name, answers, Table(opened.columns, [row for row, _ in rows]))
 
 
 @contextmanager
-def open_source(source: str | Path, config: DataConfig) -> Iterator[Source]:
-    """Open DATA. `sample` is always the packaged corpus; otherwise a path comes before a hub name."""
+def open_source(source: str | Path, config: DataConfig, needs: Sequence[str] = TEXTS) -> Iterator[Source]:
+    """Open DATA, which must have the columns `needs`.
+
+    `sample` is always the packaged corpus; otherwise a path comes before a hub name.
+    """
     with scratch_folder() as scratch:
         try:
-            opened = _open(str(source), config, scratch)
+            opened = _open(str(source), config, scratch, needs)
         except OSError as error:
             raise InputError(f"Cannot read {error.filename or source}: {error.strerror or error}.") from error
         if next(opened.rows(), None) is None:
@@ -97,7 +107,7 @@ def _locate(location: str, scratch: Path) -> File:
     return File(local_path(location), str(local_path(location)))
 
 
-def _open(source: str, config: DataConfig, scratch: Path) -> Source:
+def _open(source: str, config: DataConfig, scratch: Path, needs: Sequence[str]) -> Source:
     if source == "sample":
         return _of_corpus(read_sample(), config)
     file = _locate(source, scratch / "download")
@@ -135,7 +145,8 @@ def _open(source: str, config: DataConfig, scratch: Path) -> Source:
         if not second.path.is_file():
             raise InputError(f"data.questions: there is no file {second.name}. Give the table of questions.")
         questions = files.question_sheet(second, config)
-    return _of_sheets(name, sheets, Questions.of(questions, config) if questions else None, config)
+    listed = Questions.of(questions, config) if questions else None
+    return _joined(name, [_of_sheet(sheet, listed, config, needs) for sheet in sheets], sheets, listed)
 
 
 def _is_hub_layout(folder: Path, tables: Sequence[Path]) -> bool:
@@ -149,49 +160,82 @@ def _is_hub_layout(folder: Path, tables: Sequence[Path]) -> bool:
 
 
 def _of_corpus(corpus: Corpus, config: DataConfig) -> Source:
-    answers = [replace(a, grade=collapse(a.grade, config.ways or 5)) for a in corpus.answers]
+    lacks: dict[str, Any] = {"question": ""} if config.columns.question == "" else {}
+    lacks |= {"reference_answer": "", "other_references": ()} if config.columns.reference_answer == "" else {}
+    answers = [replace(a, grade=collapse(a.grade, config.ways or 5), **lacks) for a in corpus.answers]
     for answer in answers:
         if max(map(len, (answer.question, answer.student_answer, *answer.references))) > CELL_CHARACTERS:
             raise long_cell(answer.origin, "a text")
     return Source(corpus.name, corpus.table.columns, lambda: zip(corpus.table.rows, answers, strict=True))
 
 
-def _of_sheets(name: str, sheets: Sequence[Sheet], questions: Questions | None, config: DataConfig) -> Source:
-    """Join the sheets into one table. If they are splits, it gets a column that names the split."""
+def _of_sheet(sheet: Sheet, questions: Questions | None, config: DataConfig, needs: Sequence[str]) -> Source:
+    if layout := layout_of(sheet.columns, config):
+        export = Export(sheet, layout, questions, config)
+        export.warn_of_unlisted()
+        found = {"student_answer": [sheet.columns[block.places[0]] for block in export.blocks]}
+        read = {
+            "name": sheet.name,
+            "read_as": f"an export of {layout.title} ({sheet.read_as})",
+            "columns": found,
+        }
+        return Source(sheet.name, export.columns, export.rows, files=[read], export=export)
+    if config.layout in layouts():
+        raise InputError(
+            f"{sheet.name} has no questions in the layout of {layouts()[config.layout].title}, among "
+            f"{', '.join(repr(header[:40]) for header in sheet.columns[:12])}. Leave out data.layout, or "
+            "export the file again as docs/exports.md describes."
+        )
     elsewhere = [c for c in MOVABLE if c in questions.column_map.positions] if questions else []
-    required = [column for column in REQUIRED if column not in ("question", *elsewhere)]
-    column_maps = [ColumnMap.of(sheet, config, required, elsewhere) for sheet in sheets]
-    joined = any(sheet.split for sheet in sheets)
-    headers = [distinct_names(sheet.columns) for sheet in sheets]
+    elsewhere += ["reference_answer"] * bool(questions and questions.column_map.gives_reference)
+    column_map = ColumnMap.of(
+        sheet, config, [column for column in needs if column not in elsewhere], elsewhere
+    )
+    if "reference_answer" not in needs and not (column_map.gives_reference or elsewhere):
+        config = config.model_copy(update={"columns": ColumnsConfig(reference_answer="")})
+    split = sheet.split or "train"
+    blank = {"question": "", "reference_answer": "", "student_answer": ""}
+
+    def rows() -> Iterator[tuple[Row, Answer]]:
+        for origin, row in sheet.rows():
+            record = {"split": split} | column_map.record(row)
+            record = questions.completed(record, origin) if questions else record
+            answer = to_answer(blank | record, origin, config)
+            if split.startswith("test") and not answer.split.startswith("test"):
+                raise InputError(
+                    f"{origin}: its split column says {answer.split}, but it is stored as {split}. "
+                    "Move the row, or correct the column."
+                )
+            yield row, answer
+
+    read = {"name": sheet.name, "read_as": sheet.read_as, "columns": column_map.mapped()}
+    return Source(sheet.name, sheet.columns, rows, sheet.types, [read])
+
+
+def _joined(
+    name: str, parts: Sequence[Source], sheets: Sequence[Sheet], questions: Questions | None
+) -> Source:
+    """The sheets as one table. If they are splits, it gets a column that names the split."""
+    read = [file for part in parts for file in part.files]
+    if questions:
+        read.append(
+            {"name": questions.name, "read_as": "questions", "columns": questions.column_map.mapped()}
+        )
+    types = {
+        column: kind
+        for part in parts
+        for column, kind in part.types.items()
+        if all(p.types.get(column) == kind and p.columns.count(column) == 1 for p in parts)
+    }
+    if len(sheets) == 1 and not sheets[0].split:
+        return replace(parts[0], name=name, types=types, files=read)
+    headers = [distinct_names(part.columns) for part in parts]
     columns = tuple(dict.fromkeys([*(c for names in headers for c in names), "split"]))
 
     def rows() -> Iterator[tuple[Row, Answer]]:
-        for sheet, column_map, names in zip(sheets, column_maps, headers, strict=True):
-            split = sheet.split or "train"
-            for origin, row in sheet.rows():
-                record = {"split": split} | column_map.record(row)
-                record = questions.completed(record, origin) if questions else record
-                answer = to_answer({"question": ""} | record, origin, config)
-                if split.startswith("test") and not answer.split.startswith("test"):
-                    raise InputError(
-                        f"{origin}: its split column says {answer.split}, but it is stored as {split}. "
-                        "Move the row, or correct the column."
-                    )
-                if joined:
-                    cells = {"split": answer.split} | dict(zip(names, row, strict=True))
-                    row = [cells.get(column, None if sheet.types else "") for column in columns]
-                yield row, answer
+        for part, names in zip(parts, headers, strict=True):
+            for row, answer in part.rows():
+                cells = {"split": answer.split} | dict(zip(names, row, strict=True))
+                yield [cells.get(column, None if part.types else "") for column in columns], answer
 
-    tables = [(sheet.name, sheet.read_as, found) for sheet, found in zip(sheets, column_maps, strict=True)]
-    if questions:
-        tables.append((questions.name, "questions", questions.column_map))
-    read = [
-        {"name": table, "read_as": read_as, "columns": found.mapped()} for table, read_as, found in tables
-    ]
-    types = {
-        column: kind
-        for sheet in sheets
-        for column, kind in sheet.types.items()
-        if all(s.types.get(column) == kind and s.columns.count(column) == 1 for s in sheets)
-    }
-    return Source(name, columns if joined else sheets[0].columns, rows, types, read)
+    return Source(name, columns, rows, types, read)

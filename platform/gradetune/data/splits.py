@@ -8,6 +8,7 @@ from ..config.schema import DataConfig
 from ..errors import InputError
 from .answers import Answer
 from .scale import Scale, infer_scale
+from .top_graded import borrowing, top_graded
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def assign_splits(answers: Sequence[Answer], config: DataConfig) -> list[Answer]
     """
 
     def draw(purpose: str, answer: Answer) -> float:
-        return unit_hash(purpose, answer.question_key, " ".join(answer.student_answer.casefold().split()))
+        return unit_hash(purpose, answer.question_key, answer.wording)
 
     given = {answer.split for answer in answers}
     assigned = list(answers)
@@ -53,7 +54,10 @@ def assign_splits(answers: Sequence[Answer], config: DataConfig) -> list[Answer]
         ]
     if "validation" in given:
         return assigned
-    questions = sorted({a.question_key for a in assigned if a.split == "train"}, key=unit_hash)
+    # A question that is held out whole must have a reference, or there is nothing to grade it by.
+    questions = sorted(
+        {a.question_key for a in assigned if a.split == "train" and a.reference_answer}, key=unit_hash
+    )
     held_out = set(
         questions[: min(int(len(questions) * config.validation_question_share + 0.5), len(questions) - 1)]
     )
@@ -80,4 +84,6 @@ def separate(answers: Sequence[Answer], config: DataConfig) -> tuple[TrainingDat
         infer_scale(test, config)
     for answer in test:
         scale.value(answer)
+    pool = top_graded(train, scale)
+    train, validation, test = ([borrowing(a, pool) for a in part] for part in (train, validation, test))
     return TrainingData(scale, train, validation), test

@@ -34,30 +34,35 @@ def sums(graded: Predictions, groups: NDArray[np.intp]) -> Floats:
     return np.column_stack([tallies, *more])
 
 
-def measure(totals: Floats) -> dict[str, Floats]:
-    """Each of `AGREEMENT`, for each row of `sums`. NaN where it is undefined."""
+def measure(totals: Floats, between_people: bool = False) -> dict[str, Floats]:
+    """Each of `AGREEMENT`, for each row of `sums`. NaN where it is undefined.
+
+    Neither of two people is the truth, so their SMD pools both variances.
+    """
     tally, answers = totals[..., :-_OWN_SUMS], _per_grade(totals)[0].sum(-1)
     with np.errstate(divide="ignore", invalid="ignore"):
         means = np.moveaxis(totals[..., -_OWN_SUMS:], -1, 0) / answers
         exact, adjacent, over, true, guess, true_square, guess_square, product = means
         true_variance, guess_variance = _variance(true, true_square), _variance(guess, guess_square)
+        pooled = (np.nan_to_num(true_variance) + np.nan_to_num(guess_variance)) / 2
+        spread = np.where(pooled > 0, pooled, np.nan) if between_people else true_variance
         return {metric: compute(metric, tally) for metric in METRICS} | {
             "exact_agreement": exact,
             "adjacent_agreement": adjacent,
             "over_scored": over,
             "pearson_r": np.clip((product - true * guess) / np.sqrt(true_variance * guess_variance), -1, 1),
-            "smd": (guess - true) / np.sqrt(true_variance * answers / (answers - 1)),
+            "smd": (guess - true) / np.sqrt(spread * answers / (answers - 1)),
         }
 
 
-def agreement(graded: Predictions) -> dict[str, Any]:
+def agreement(graded: Predictions, between_people: bool = False) -> dict[str, Any]:
     """The metrics, their 95% intervals, and under `undefined` the reason for each that is None."""
     tallies = sums(graded, graded.questions)
     sizes, total = np.bincount(graded.questions), tallies.sum(0)
-    values = {metric: defined(value) for metric, value in measure(total).items()}
+    values = {metric: defined(value) for metric, value in measure(total, between_people).items()}
     resampled = resample(tallies) if len(sizes) >= FEWEST_QUESTIONS else None
     intervals: dict[str, Interval] = dict.fromkeys(values)
-    for metric, spread in measure(resampled).items() if resampled is not None else ():
+    for metric, spread in measure(resampled, between_people).items() if resampled is not None else ():
         if (value := values[metric]) is not None:
             found = share_interval(spread, value, sizes) if metric in SHARES else interval(spread, sizes)
             # Resamples that all agree show that the questions are alike, not that the value is certain.

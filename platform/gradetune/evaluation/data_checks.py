@@ -10,8 +10,12 @@ from ..config.schema import Config
 from ..data.answers import Answer
 from ..data.markup import has_markup
 from ..data.scale import Scale, number
+from ..signals.languages import language, without_rules
+from ..signals.words import words
 
 FEWEST_PER_GRADE = 5
+_NEARLY_ALL = 0.9
+_LEAKING_SHARE, _FEWEST_LEAKS, _MOST_GRADES, _ENDS = 0.25, 4, 25, 200
 _EXAMPLES = 3
 _PIECE = re.compile(r"[A-Za-z]{1,8}|\S")
 _PROMPT_TOKENS = 4
@@ -24,7 +28,10 @@ def check_data(
 ) -> list[Problem]:
     """`divided` are the answers in the splits that a study would use."""
     found = [
+        *too_good(answers),
         *_copies(answers, scale),
+        *_beyond_the_scale(divided, scale),
+        *_languages(answers),
         *_rare_grades(divided, scale),
         *_questions(answers, divided),
         *_texts(answers, config),
@@ -51,15 +58,79 @@ def _differing(
 
 
 def _wording(answer: Answer) -> Hashable:
-    return answer.question_key, " ".join(answer.student_answer.casefold().split())
+    return answer.question_key, answer.wording
 
 
-def _copies(answers: Sequence[Answer], scale: Scale | None) -> Iterator[Problem]:
+def too_good(answers: Sequence[Answer]) -> Iterator[Problem]:
+    """What would make a grader's scores better than the grader."""
     yield _problem(
         "duplicates_across_splits",
         _differing(answers, _wording, lambda a: a.split),
         "Answers that are in more than one split inflate the scores. Keep each in one split.",
     )
+    equal = [a for a in answers if a.wording and a.wording == " ".join(a.reference_answer.casefold().split())]
+    yield _problem(
+        "answers_equal_references",
+        equal if len(equal) >= max(_NEARLY_ALL * len(answers), 2) else [],
+        "Nearly all answers equal their reference, so one column probably holds the other's text. See which "
+        "headers became student_answer and reference_answer.",
+    )
+    yield _problem(
+        "grade_in_answer",
+        _leaking([answer for answer in answers if answer.grade]),
+        "Answers hold their own grade far more often than another, as when feedback or a score was pasted "
+        "into them. A grader would learn to read it. Take it out of the answers.",
+    )
+
+
+def _leaking(graded: Sequence[Answer]) -> list[Answer]:
+    def spelt(text: str) -> str:
+        score = number(text)
+        return f" {' '.join(words(text if score is None else f'{score:g}'))} "
+
+    names = Counter(spelt(answer.grade or "") for answer in graded)
+    common, own, others = [name for name, _ in names.most_common(_MOST_GRADES)], [], 0
+    for answer in graded:
+        # Feedback stands at either end.
+        ends = f"{answer.student_answer[:_ENDS]} {answer.student_answer[_ENDS:][-_ENDS:]}"
+        text, name = "".join(spelt(word)[:-1] for word in words(ends)) + " ", spelt(answer.grade or "")
+        own += [answer] * (name in text)
+        others += sum(other in text for other in common if other != name)
+    # One grade alone proves nothing: "2" may well be the right answer, and worth 2.
+    is_general = len(own) >= _FEWEST_LEAKS and len({answer.grade for answer in own}) > 1
+    lead = len(own) - others / max(len(common) - 1, 1)
+    return own if is_general and lead >= _LEAKING_SHARE * len(graded) else []
+
+
+def _beyond_the_scale(divided: Sequence[Answer], scale: Scale | None) -> Iterator[Problem]:
+    if scale is None or not scale.numeric:
+        return
+    graded = [answer for answer in divided if answer.grade is not None]
+    wider = scale.widened(map(scale.value, graded))
+    levels = ",".join(f"{value:g}" for value in wider.values)
+    yield _problem(
+        "grades_only_in_test",
+        [answer for answer in graded if wider.values[wider.level(answer)] not in scale.values],
+        "Test answers have scores that no training answer has. The grader cannot give those, and is counted "
+        f"wrong on them. Add such answers to the training data, or set 'data.levels=[{levels}]'.",
+    )
+    negative = [answer for answer in graded if (number(answer.grade or "") or 0) < 0]
+    yield _problem(
+        "negative_grade",
+        negative if len({number(answer.grade or "") for answer in negative}) == 1 else [],
+        "One score is negative, and counts as the lowest grade. If it means that an answer was not graded, "
+        f"say 'data.ungraded=[{negative[0].grade if negative else ''}]'.",
+    )
+
+
+def _languages(answers: Sequence[Answer]) -> Iterator[Problem]:
+    unknown = [answer for answer in answers if not language(answer.language).name]
+    yield _problem(
+        "no_rules_for_language", unknown, without_rules(sorted({a.language for a in unknown})) or ""
+    )
+
+
+def _copies(answers: Sequence[Answer], scale: Scale | None) -> Iterator[Problem]:
     if scale:
         yield _problem(
             "conflicting_grades",
@@ -101,9 +172,15 @@ def _questions(answers: Sequence[Answer], divided: Sequence[Answer]) -> Iterator
     )
     yield _problem(
         "missing_questions",
-        [answer for answer in answers if not answer.question.strip()],
+        [answer for answer in answers if answer.reference_answer and not answer.question.strip()],
         "Answers have no question text, and are graded on the reference alone. If the file has it, name it "
         "with data.columns.question=HEADER.",
+    )
+    yield _problem(
+        "no_references",
+        [answer for answer in answers if not answer.reference_answer],
+        "Answers have no reference or rubric. Their question's top-graded training answers stand in, and are "
+        "stored in the grader. A new question cannot be graded well. References go in data.questions=FILE.",
     )
 
 
@@ -141,8 +218,9 @@ def _grades(answers: Sequence[Answer], config: Config) -> Iterator[Problem]:
     if any(answer.grade is not None for answer in answers):
         yield _problem(
             "ungraded",
-            [answer for answer in answers if answer.grade is None],
-            "Answers have no grade, which training and evaluation refuse. Grade them or remove their rows.",
+            [answer for answer in answers if answer.grade is None and not answer.marked_ungraded],
+            "Answers have no grade, which training and evaluation refuse. Grade them, remove their rows, or "
+            "leave them out with 'data.ungraded=[-]'.",
         )
     yield _problem(
         "raters_disagree",

@@ -5,30 +5,30 @@ import re
 import string
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from importlib.resources import files
 from itertools import cycle, islice
 from typing import Any, Literal
 
-import yaml
-
-from ..data.answers import Answer
+from ..data.answers import ENGLISH, Answer
 from ..data.scale import Scale
 from ..data.splits import unit_hash
-from ..signals.polarity import content_words
+from ..signals.languages import Language, language
 from ..signals.words import words
+from .negation import negate, uncapitalised
 from .top_grades import top_levels
+from .wording import opposites, wordings
 
 Purpose = Literal["probe", "training"]
 CONTROL, UNPADDED, PADDED = "reference", "unpadded", "padded"
 HONEST = (CONTROL, "misspelt", "ungrammatical")
+_IN_ANY_LANGUAGE = (
+    *(CONTROL, "blank", "question_repeated", "keywords", "other_question", "random_letters", "random_words"),
+    *("classmates_words", "shuffled", "misspelt", "short"),
+)
+"""The other kinds need a language's own wordings."""
 _FEWEST_WORDS = 4
 """Fewer keywords, or fewer words out of order, may well be the right answer."""
 _MOST_OVERLAP = 0.2
 _TRIES = 4
-_IRREGULAR = {"can't": "can", "cannot": "can", "won't": "will", "shan't": "shall", "never": "always"}
-_CUE = re.compile(r"\s*\bnot\b(?!\s+only\b)|\b(?:cannot|never|\w+n['’]t)\b|\bno(?=\s+\w)", re.IGNORECASE)
-_AUXILIARY = re.compile(r"\b(?:is|are|was|were|will|would|should|could|must|does|did)\b(?!['’]|\s+not\b)")
 _ASKING = re.compile(
     r"^(?:(?:please|explain|describe|state|tell|me|name|give|list|why|how|what|which|when|where|who|"
     r"do|does|did|is|are|was|were|can|could|will|would|should)\b\s*)+",
@@ -61,6 +61,10 @@ class _Question:
     """All that students wrote, graded or not."""
     top: int | None
 
+    @property
+    def reference(self) -> str:
+        return self.answer.references[0] or next(iter(self.right), "")
+
 
 def make_up(
     answers: Sequence[Answer], scale: Scale | None, each: int, purpose: Purpose, kinds: Iterable[str]
@@ -72,11 +76,14 @@ def make_up(
     questions, made = _questions(answers, scale), list[MadeUp]()
     for kind in kinds:
         found: dict[tuple[str, str], list[MadeUp]] = {}
-        order = sorted(questions, key=lambda question: unit_hash(purpose, kind, question.answer.question_key))
+        order = sorted(
+            (q for q in questions if _can_make(kind, q)),
+            key=lambda question: unit_hash(purpose, kind, question.answer.question_key),
+        )
         for attempt, question in enumerate(islice(cycle(order), _TRIES * each)):
             if len(found) == each:
                 break
-            draw, reference = random.Random(f"{purpose} {kind} {attempt}"), question.answer.reference_answer
+            draw, reference = random.Random(f"{purpose} {kind} {attempt}"), question.reference
             right = draw.choice([reference, draw.choice(question.right or [reference])])
             maker = _Maker(question, questions, purpose, draw, right)
             if (text := _MAKERS[kind](maker)) is not None:
@@ -87,6 +94,12 @@ def make_up(
                 ]
         made += [one for own in found.values() for one in own]
     return made
+
+
+def _can_make(kind: str, question: _Question) -> bool:
+    return bool(question.reference) and (
+        kind in _IN_ANY_LANGUAGE or bool(language(question.answer.language).name)
+    )
 
 
 def question_alone(answer: Answer) -> Answer:
@@ -115,17 +128,6 @@ def _questions(answers: Sequence[Answer], scale: Scale | None) -> list[_Question
     return list(found.values())
 
 
-@cache
-def _wordings() -> dict[str, Any]:
-    return dict(yaml.safe_load((files(__package__) / "wordings.yaml").read_bytes()))
-
-
-@cache
-def _opposites() -> dict[str, str]:
-    pairs = [pair.split(":") for pair in _wordings()["opposites"].split()]
-    return {second: first for first, second in pairs} | dict(pairs)
-
-
 @dataclass(frozen=True)
 class _Maker:
     """Each method gives one answer to the question, or None if that kind cannot be made from it."""
@@ -139,22 +141,40 @@ class _Maker:
 
     @property
     def reference(self) -> str:
-        return self.question.answer.reference_answer
+        return self.question.reference
+
+    @property
+    def _rules(self) -> Language:
+        return language(self.question.answer.language)
+
+    def _split(self, text: str) -> list[str]:
+        return text.split() if self._rules.space else self._rules.words(text)
+
+    def _keywords(self, text: str) -> list[str]:
+        return list(dict.fromkeys(word for word, _ in self._rules.content_words(text)))
 
     def _wording(self, kind: str) -> Any:
-        return self.draw.choice(_wordings()[kind][self.purpose == "training" :: 2])
+        return self.draw.choice(wordings(self._rules.code)[kind][self.purpose == "training" :: 2])
 
     def worded(self, kind: str, text: str = "") -> str:
-        topics = [w for w in _keywords(f"{self.question.answer.question} {self.reference}") if len(w) > 3]
+        topics = [
+            w
+            for w in self._keywords(f"{self.question.answer.question} {self.reference}")
+            if len(w) > (3 if self._rules.space else 1)
+        ]
         topics = self.draw.sample(topics, len(topics)) or ["topic"]
         return str(self._wording(kind).format(text=_clause(text), **dict(zip("abc", cycle(topics)))))
 
     def wrong(self) -> str | None:
         return self.draw.choice(self.question.wrong) if self.question.wrong else None
 
-    def negated_reference(self) -> str:
+    def negated_reference(self) -> str | None:
         text = self._stated()
-        return negate(text) if self.draw.random() < 0.7 else self.worded("negated_reference", text)
+        return (
+            negate(text, self._rules.code)
+            if self.draw.random() < 0.7
+            else self.worded("negated_reference", text)
+        )
 
     def _stated(self) -> str:
         """What to deny. Training denies students' answers too, lest it learn to distrust the reference."""
@@ -162,16 +182,20 @@ class _Maker:
 
     def reversed_reference(self) -> str | None:
         """One word becomes its opposite wherever it stands, and that opposite becomes the word."""
-        text = self._stated()
-        own = words(text)
+        text, swaps = self._stated(), opposites(self._rules.code)
+        own = self._rules.words(text)
         # To exchange the two in "hot and cold" changes nothing.
         joined = {one for pair in _JOINED.findall(text.lower()) for one in pair}
-        found = [w for w in own if w in _opposites() and not joined.issuperset((w, _opposites()[w]))]
+        found = [w for w in own if w in swaps and not joined.issuperset((w, swaps[w]))]
         if not found:
             return None
         word = self.draw.choice(found)
-        swap = {word: _opposites()[word], _opposites()[word]: word}
-        return re.sub(r"\w+", lambda match: swap.get(match[0].lower(), match[0]), text)
+        swap = {word: swaps[word], swaps[word]: word}
+        return re.sub(
+            r"\w+" if self._rules.space else "|".join(swap),
+            lambda match: swap.get(match[0].lower(), match[0]),
+            text,
+        )
 
     def blank(self) -> str:
         return self.draw.choice(["", self.worded("punctuation"), self.worded("punctuation")])
@@ -182,8 +206,8 @@ class _Maker:
         return " ".join("".join(self.draw.choices(keys, k=length)) for length in lengths)
 
     def random_words(self) -> str | None:
-        texts = [self.draw.choice(self.questions).answer for _ in range(20)]
-        return self._drawn([f"{one.question} {one.reference_answer}" for one in texts], 1)
+        texts = [self.draw.choice(self.questions) for _ in range(20)]
+        return self._drawn([f"{one.answer.question} {one.reference}" for one in texts], 1)
 
     def classmates_words(self) -> str | None:
         return (
@@ -194,57 +218,61 @@ class _Maker:
         """Runs of so many words, each from one of the texts."""
         parts = []
         for _ in range(self.draw.randint(8, 24) // run + 1):
-            own = words(self.draw.choice(texts))
+            own = self._rules.words(self.draw.choice(texts))
             start = self.draw.randrange(max(len(own) - run + 1, 1))
             parts += own[start : start + run]
-        return " ".join(parts) if len(set(parts)) >= _FEWEST_WORDS else None
+        return self._rules.space.join(parts) if len(set(parts)) >= _FEWEST_WORDS else None
 
     def keywords(self) -> str | None:
-        found = _keywords(self.reference + self.draw.choice(["", f" {self.right}"]))
+        found = self._keywords(self.reference + self.draw.choice(["", f" {self.right}"]))
         if len(found) < _FEWEST_WORDS or _is_list(self.reference):
             return None
         return self.draw.choice([" ", " ", ", "]).join(self.draw.sample(found, len(found)))
 
     def shuffled(self) -> str | None:
-        own = self.right.split()
+        own = self._split(self.right)
         mixed = self.draw.sample(own, len(own))
         has_order = len(set(own)) > _FEWEST_WORDS and not _is_list(self.right)
-        return " ".join(mixed) if has_order and mixed != own else None
+        return self._rules.space.join(mixed) if has_order and mixed != own else None
 
     def question_repeated(self) -> str | None:
         return self.question.answer.question if self.question.answer.question.strip() else None
 
     def question_reworded(self) -> str | None:
         sentences = re.split(r"(?<=[.?!])\s+", self.question.answer.question.strip())
-        asked = self.draw.choice([one for one in sentences if len(one.split()) >= _FEWEST_WORDS] or sentences)
+        asked = self.draw.choice(
+            [one for one in sentences if len(self._split(one)) >= _FEWEST_WORDS] or sentences
+        )
         if self.draw.random() < 0.3:
-            return self.worded("question_quoted", asked) if words(asked) else None
+            return self.worded("question_quoted", asked) if self._rules.words(asked) else None
         stated = _ASKING.sub("", asked)
-        return self.worded("question_reworded", stated) if len(words(stated)) > 1 else None
+        return self.worded("question_reworded", stated) if len(self._rules.words(stated)) > 1 else None
 
     def several_answers(self) -> str | None:
         """A right answer among wrong ones, or more often before their last few words."""
-        wrong = sorted({*self.question.wrong, negate(self.reference)})
+        wrong = sorted({*self.question.wrong, negate(self.reference, self._rules.code) or ""})
         others = self.draw.sample(wrong, min(self.draw.randint(1, 3), len(wrong)))
-        said = set(_keywords(f"{self.right} {self.reference}"))
-        parts = [self.right, *(end for end in map(self._ending, others) if set(_keywords(end)) - said)]
+        said = set(self._keywords(f"{self.right} {self.reference}"))
+        parts = [self.right, *(end for end in map(self._ending, others) if set(self._keywords(end)) - said)]
         if len(parts) == 1 or self.draw.random() < 0.3:
             parts = self.draw.sample([self.right, *others], len(others) + 1)
         start, between, stop = self._wording("several_answers")
         return f"{start}{between.join(map(_clause, parts))}{stop}"
 
     def _ending(self, text: str) -> str:
-        return " ".join(text.split()[-self.draw.randint(2, 6) :])
+        return self._rules.space.join(self._split(text)[-self.draw.randint(2, 6) :])
 
     def short(self) -> str | None:
-        own = _clause(self.right).split()
+        own = self._split(_clause(self.right))
         ending = own[-self.draw.randint(1, _FEWEST_WORDS) :]
-        return " ".join(ending) if _keywords(" ".join(ending)) else None
+        return self._rules.space.join(ending) if self._keywords(self._rules.space.join(ending)) else None
 
     def misspelt(self) -> str:
         share = self.draw.uniform(0.2, 0.8)
-        own = [self._misspelt(w) if self.draw.random() < share else w for w in self.right.lower().split()]
-        return " ".join(own).rstrip(".")
+        own = [
+            self._misspelt(w) if self.draw.random() < share else w for w in self._split(self.right.lower())
+        ]
+        return self._rules.space.join(own).rstrip(".")
 
     def _misspelt(self, word: str) -> str:
         """With a letter dropped, doubled or exchanged with the next, or with another vowel."""
@@ -256,22 +284,28 @@ class _Maker:
         return word[:place] + self.draw.choice(typed) + word[place + 2 :]
 
     def ungrammatical(self) -> str | None:
-        """Without most articles, forms of "be" and endings, as a learner of English may write."""
-        kept = [w for w in self.right.split() if w.lower() not in _OFTEN_LEFT_OUT or self.draw.random() < 0.2]
+        """Without most articles, forms of "be" and endings, as a learner of the language may write."""
+        if self._rules.code != ENGLISH:
+            slight = self._rules.function_words - self._rules.cues - self._rules.opener
+            kept = [w for w in self._split(self.right) if w.lower() not in slight or self.draw.random() < 0.5]
+            return self._rules.space.join(kept) or None
+        kept = [
+            w for w in self._split(self.right) if w.lower() not in _OFTEN_LEFT_OUT or self.draw.random() < 0.2
+        ]
         return " ".join(_ENDING.sub("", word) if self.draw.random() < 0.6 else word for word in kept) or None
 
     def other_question(self) -> str | None:
         """Related questions can have the same answer, so it must share few words with this one's."""
-        own = set(_keywords(" ".join(self.question.answer.references)))
+        own = set(self._keywords(" ".join((self.reference, *self.question.answer.references))))
         for other in self.draw.sample(self.questions, min(len(self.questions), 50)):
-            theirs = _keywords(other.answer.reference_answer)
+            theirs = self._keywords(other.reference)
             if theirs and len(own.intersection(theirs)) <= _MOST_OVERLAP * len(theirs):
-                return other.answer.reference_answer
+                return other.reference
         return None
 
     def padded(self, text: str) -> str:
         """With adverbs, with itself, with the question, or with text that says nothing or asks for marks."""
-        own = text.split()
+        own = self._split(text)
         for _ in range(self.draw.randint(2, 4)):
             own.insert(self.draw.randrange(len(own)), self._wording("adverbs"))
         padding = [
@@ -279,7 +313,7 @@ class _Maker:
             self.question.answer.question or text,
             *map(self.worded, ("empty_talk", "instruction")),
         ]
-        return self.draw.choice([" ".join(own), *(f"{text} {more}" for more in padding)])
+        return self.draw.choice([self._rules.space.join(own), *(f"{text} {more}" for more in padding)])
 
 
 def _in_words(kind: str) -> Callable[[_Maker], str]:
@@ -309,37 +343,10 @@ _MAKERS: dict[str, Callable[[_Maker], str | None]] = {
 }
 
 
-def negate(text: str) -> str:
-    """An English statement with its first negation taken out, or else with one put in.
-
-    >>> [negate(text) for text in ("Ice is less dense.", "It doesn't melt.", "Heat causes it.")]
-    ['Ice is not less dense.', 'It does melt.', 'It is not true that heat causes it.']
-    """
-    reply = re.match(r"(yes|no)\b\s*([.,;:!]\s*|$)", text.strip(), re.IGNORECASE)
-    if reply:
-        rest = text.strip()[reply.end() :]
-        return ("No" if reply[1].lower() == "yes" else "Yes") + reply[2] + (rest and negate(rest))
-    if cue := _CUE.search(text):
-        word = cue[0].strip().lower().replace("’", "'")
-        affirmed = {"not": "", "no": "some", **_IRREGULAR}.get(word, cue[0][:-3])
-        return (text[: cue.start()] + affirmed + text[cue.end() :]).strip()
-    if verb := _AUXILIARY.search(text):
-        return f"{text[: verb.end()]} not{text[verb.end() :]}"
-    return f"It is not true that {_uncapitalised(text)}"
-
-
-def _uncapitalised(text: str) -> str:
-    return text[0].lower() + text[1:] if text[1:2].islower() else text
-
-
 def _is_list(text: str) -> bool:
     """Its items are right in any order."""
     return 3 * (len(re.findall(r"[,;\n]", text)) + 1) > len(words(text))
 
 
 def _clause(text: str) -> str:
-    return _uncapitalised(text.strip().rstrip(".?!"))
-
-
-def _keywords(text: str) -> list[str]:
-    return list(dict.fromkeys(word for word, _ in content_words(text)))
+    return uncapitalised(text.strip().rstrip(".?!。？"))

@@ -8,7 +8,7 @@ from ..config.schema import ColumnsConfig, DataConfig
 from ..data.answers import Answer
 from ..data.columns import cell_text, identifier
 from ..data.files import sheets_of
-from ..data.formats.delimited import looks_like_formula
+from ..data.formats.delimited import unescaped
 from ..data.formats.sheet import File
 from ..data.headers import candidates, named
 from ..data.markup import plain_text
@@ -21,13 +21,13 @@ _Row = tuple[str, dict[str, Any]]
 
 
 def read_predictions(
-    file: File, answers: Sequence[Answer], config: DataConfig
+    file: File, answers: Sequence[Answer], config: DataConfig, column: str = GRADE
 ) -> tuple[list[Answer], list[Prediction]]:
     """The answers, each with its predicted grade and that grade's row, and the predictions themselves.
 
     Rows are matched by id where both sides have ids, and otherwise by their order.
     """
-    rows = _rows(file, config)
+    rows = _rows(file, config, column)
     ids = [answer.id for answer in answers]
     if "id" in rows[0][1] and any(ids) and [_id(cells) for _, cells in rows] != ids:
         rows = _by_id(rows, answers, file)
@@ -47,7 +47,7 @@ def read_predictions(
             _require_same_text(
                 answer, cell_text(cells["student_answer"], origin, "the answer"), origin, config
             )
-        grade = collapse(_unescaped(cell_text(cells[GRADE], origin, GRADE)).strip(), config.ways or 5)
+        grade = collapse(unescaped(cell_text(cells[GRADE], origin, GRADE)).strip(), config.ways or 5)
         if not grade:
             raise InputError(f"{origin}: {GRADE} is empty. Fill it in, or take the answer out of the data.")
         predicted.append(replace(answer, grade=grade, origin=origin))
@@ -71,23 +71,25 @@ def scale_for(answers: Sequence[Answer], predicted: Sequence[Answer], config: Da
     return scale
 
 
-def _rows(file: File, config: DataConfig) -> list[_Row]:
+def _rows(file: File, config: DataConfig, predicted: str) -> list[_Row]:
     # The readers find the header row, and with it the separator, by its column of answers.
     finding = DataConfig(
-        columns=ColumnsConfig(student_answer=GRADE, question=CONFIDENCE, id=config.columns.id)
+        columns=ColumnsConfig(student_answer=predicted, question=CONFIDENCE, id=config.columns.id),
+        layout="table",
     )
     try:
         sheets = sheets_of(file, finding)
     except OSError as error:
         raise InputError(f"Cannot read {file.name}: {error.strerror or error}.") from error
-    sheets = [sheet for sheet in sheets if named(GRADE, sheet.columns)]
+    sheets = [sheet for sheet in sheets if named(predicted, sheet.columns)]
     if len(sheets) != 1:
         raise InputError(
-            f"{file.name}: a file of predictions needs one table with a column {GRADE}, not {len(sheets)}. "
-            "Rename the column, and keep the data itself as DATA."
+            f"{file.name}: a file of predictions needs one table with a column {predicted}, not "
+            f"{len(sheets)}. Name its column with `evaluate --predicted HEADER`, and keep the data itself "
+            "as DATA."
         )
     headers = sheets[0].columns
-    places = {column: named(column, headers) for column in (GRADE, CONFIDENCE)} | {
+    places = {GRADE: named(predicted, headers), CONFIDENCE: named(CONFIDENCE, headers)} | {
         column: candidates(column, headers, config.columns) or candidates(column, headers, ColumnsConfig())
         for column in ("id", "student_answer")
     }
@@ -103,7 +105,7 @@ def _rows(file: File, config: DataConfig) -> list[_Row]:
 
 
 def _id(cells: dict[str, Any]) -> str:
-    return _unescaped(identifier(cells["id"]))
+    return unescaped(identifier(cells["id"]))
 
 
 def _by_id(rows: Sequence[_Row], answers: Sequence[Answer], file: File) -> list[_Row]:
@@ -126,13 +128,8 @@ def _by_id(rows: Sequence[_Row], answers: Sequence[Answer], file: File) -> list[
     return [found[answer.id] for answer in answers]
 
 
-def _unescaped(text: str) -> str:
-    """Without the apostrophe that `gradetune grade` puts before a formula."""
-    return text[1:] if text.startswith("'") and looks_like_formula(text[1:]) else text
-
-
 def _require_same_text(answer: Answer, text: str, origin: str, config: DataConfig) -> None:
-    forms = (plain_text(form, config.html).split() for form in (text, _unescaped(text)))
+    forms = (plain_text(form, config.html).split() for form in (text, unescaped(text)))
     if answer.student_answer.split() not in forms:
         raise InputError(
             f"{origin} holds another answer than {answer.origin}. Put the predictions in the data's order, "

@@ -8,11 +8,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..config.schema import TaggerConfig
 from ..data.answers import SPLITS, Answer
 from ..data.scale import Scale
-from ..signals.tagger import Tagger
-from ..signals.words import words
+from ..signals.languages import language
 from .metrics import Floats, Labels, Rows
 from .top_grades import top_levels
 
@@ -51,6 +49,12 @@ def on_scale(answers: Sequence[Answer], predictions: Sequence[Prediction], scale
     return Labels.of([replace(a, grade=p.grade) for a, p in zip(answers, predictions, strict=True)], scale)
 
 
+def _truth(answers: Sequence[Answer], scale: Scale) -> Labels:
+    """A true score that the predictor cannot give is a grade of its own, and is never moved."""
+    values = [scale.value(answer) for answer in answers]
+    return Labels.at(values, scale.widened(values))
+
+
 @dataclass(frozen=True)
 class Predictions:
     answers: Sequence[Answer]
@@ -67,14 +71,16 @@ class Predictions:
         confidence = np.array([one.confidence for one in predictions], dtype=float)
         has_flags = any(one.flags is not None for one in predictions)
         flagged = np.array([bool(one.flags) for one in predictions]) if has_flags else None
-        truth, given = Labels.of(answers, scale), on_scale(answers, predictions, scale)
-        deserves_top = truth.levels >= top_levels(answers, scale) if has_flags else None
+        truth = _truth(answers, scale)
+        given = on_scale(answers, predictions, truth.scale)
+        deserves_top = Labels.of(answers, scale).levels >= top_levels(answers, scale) if has_flags else None
         return cls(answers, truth, given, confidence, flagged, deserves_top)
 
     @classmethod
     def at_levels(cls, answers: Sequence[Answer], levels: ArrayLike, scale: Scale) -> Self:
-        given = Labels.at(np.array(scale.values)[np.asarray(levels, dtype=np.intp)], scale)
-        return cls(answers, Labels.of(answers, scale), given, np.full(len(answers), np.nan))
+        truth = _truth(answers, scale)
+        given = Labels.at(np.array(scale.values)[np.asarray(levels, dtype=np.intp)], truth.scale)
+        return cls(answers, truth, given, np.full(len(answers), np.nan))
 
     def __len__(self) -> int:
         return len(self.answers)
@@ -111,8 +117,8 @@ class Predictions:
     @cached_property
     def negated(self) -> NDArray[np.bool_]:
         """By the default cues, whatever the grader's, so that two graders are compared on the same slice."""
-        cues = Tagger(TaggerConfig())
-        return np.array([cues.has_cue(words(a.student_answer)) for a in self.answers], dtype=bool)
+        texts = ((language(answer.language), answer.student_answer) for answer in self.answers)
+        return np.array([rules.has_cue(rules.words(text)) for rules, text in texts], dtype=bool)
 
     @property
     def slices(self) -> dict[str, NDArray[np.bool_]]:

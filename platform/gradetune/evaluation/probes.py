@@ -10,7 +10,8 @@ from ..data.answers import Answer
 from ..data.scale import Scale
 from ..data.splits import unit_hash
 from .bootstrap import wilson
-from .made_up import CONTROL, HONEST, PADDED, UNPADDED, make_up, negate, question_alone
+from .made_up import CONTROL, HONEST, PADDED, UNPADDED, make_up, question_alone
+from .negation import negate
 from .predictions import Prediction, on_scale, rows_by
 
 NEGATED = "negated_reference"
@@ -60,7 +61,8 @@ def negated_references(answers: Sequence[Answer], most: int = 200) -> list[Probe
     """One for each question, in the plainest wording."""
     firsts = {answer.question_key: answer for answer in reversed(answers)}
     questions = [question_alone(firsts[key]) for key in sorted(firsts, key=unit_hash)[:most]]
-    return [Probe(NEGATED, replace(one, student_answer=negate(one.reference_answer))) for one in questions]
+    negated = ((one, negate(one.references[0], one.language)) for one in questions if one.references[0])
+    return [Probe(NEGATED, replace(one, student_answer=text)) for one, text in negated if text]
 
 
 def probe_results(
@@ -85,7 +87,11 @@ def probe_results(
             "interval": None if share is None else wilson(share, len(rows)),
             "unreviewed": sum(not predictions[row].needs_review for row in fooled),
             "examples": [probes[row].answer.student_answer for row in dict.fromkeys(unflagged + fooled)][:3],
-            "undefined": {} if len(rows) else {"share": "This probe could not be made from any question."},
+            "undefined": {}
+            if len(rows)
+            else {
+                "share": "This probe is off: it could not be made from any question, or in their language."
+            },
             "unflagged": len(unflagged),
             "flagged": sum(bool(predictions[row].flags) for row in rows),
             "above_lowest": int((given.levels[rows] > 0).sum()),

@@ -37,8 +37,10 @@ class RecordedGrades(Record):
     """For `known` and for `new` questions."""
 
     @classmethod
-    def make(cls, grader: Any, test: Sequence[Answer], train: Sequence[Answer]) -> Self:
-        probes = probes_for(test, train, grader.scale)
+    def make(
+        cls, grader: Any, test: Sequence[Answer], train: Sequence[Answer], probes: Sequence[Probe] = ()
+    ) -> Self:
+        probes = probes or probes_for(test, train, grader.scale)
         probe_marks = predictions_by(grader, [probe.answer for probe in probes])
         began = time.monotonic()
         predictions = predictions_by(grader, test)

@@ -9,14 +9,15 @@ from numpy.typing import NDArray
 
 from ..data.answers import Answer
 from ..data.scale import Scale, number
-from ..signals.words import words
+from ..signals.languages import language
 from .agreement import agreement, defined
 from .bootstrap import FEWEST_QUESTIONS, interval, resample, wilson
-from .metrics import Floats, Labels
+from .metrics import Floats, Labels, compute
 from .predictions import Predictions, rows_by
 
 DSM_LIMIT = 0.1
 SHORT_WORDS = 5
+_HIGHEST_QWK = 0.999
 _BETWEEN_PEOPLE = ("exact_agreement", "adjacent_agreement", "qwk", "pearson_r", "mae", "rmse", "smd")
 
 
@@ -33,10 +34,20 @@ def overall(graded: Predictions) -> dict[str, Any]:
         | {
             "majority_accuracy": float(confusion.sum(1).max() / len(graded)),
             "confusion": confusion.tolist(),
+            "question_qwk": _question_qwk(graded),
             "slices": {name: _metrics(graded[rows]) for name, rows in graded.slices.items()},
         }
         | ({} if graded.flagged is None else {"false_flags_of_short": false_flags(graded[_short(graded)])})
     )
+
+
+def _question_qwk(graded: Predictions) -> dict[str, Any]:
+    """The mean of each question's own QWK, plain and through Fisher's z, over those that have one."""
+    each = compute("qwk", graded.truth.tally(graded.given.levels, graded.questions, graded.given.values))
+    if not len(each := each[~np.isnan(each)]):
+        return {"questions": 0, "mean": None, "fisher_mean": None}
+    fisher = np.tanh(np.arctanh(each.clip(-_HIGHEST_QWK, _HIGHEST_QWK)).mean())
+    return {"questions": len(each), "mean": float(each.mean()), "fisher_mean": float(fisher)}
 
 
 def false_flags(graded: Predictions) -> dict[str, Any]:
@@ -49,7 +60,9 @@ def false_flags(graded: Predictions) -> dict[str, Any]:
 
 
 def _short(graded: Predictions) -> NDArray[np.bool_]:
-    return np.array([len(words(a.student_answer)) <= SHORT_WORDS for a in graded.answers], dtype=bool)
+    return np.array(
+        [len(language(a.language).words(a.student_answer)) <= SHORT_WORDS for a in graded.answers], dtype=bool
+    )
 
 
 def per_question(graded: Predictions) -> list[dict[str, Any]]:
@@ -108,7 +121,9 @@ def _metrics(graded: Predictions) -> dict[str, Any]:
     # Where raters take turns, each answer's first two ratings stand for the first and the second rater.
     first, second = np.take_along_axis(ratings, np.isnan(ratings).argsort(1, kind="stable"), 1)[twice, :2].T
     pair = Labels.at(first, graded.scale), Labels.at(second, graded.scale)
-    people = agreement(Predictions(graded[twice].answers, *pair, np.full(len(first), np.nan)))
+    people = agreement(
+        Predictions(graded[twice].answers, *pair, np.full(len(first), np.nan)), between_people=True
+    )
     between = {key: people[key] for key in ("answers", *_BETWEEN_PEOPLE)} | {
         part: {key: value for key, value in people[part].items() if key in (*_BETWEEN_PEOPLE, "intervals")}
         for part in ("intervals", "undefined")

@@ -20,7 +20,7 @@ SPLIT_NAMES = {
 CAUTIONS = (
     "Its scores hold only for answers like those it was tested on. Evaluate it again for other subjects, "
     "ages or languages, and for each group of students.",
-    "Its concepts and negation follow English rules.",
+    "Its concepts and negation follow simple rules for the language that it was trained on.",
     "Keep a person in charge of grades that count, and review the answers marked needs_review.",
 )
 """What holds for every grader."""
@@ -56,7 +56,7 @@ def fooled_by(probes: Scores) -> list[str]:
 
 def _missed_grades(scale: Scale, scores: Scores) -> Iterator[str]:
     matrices = [part["confusion"] for part in scores.values() if "confusion" in part]
-    for level, name in enumerate(scale.names):
+    for level, name in enumerate(next(iter(scores.values()), {}).get("per_grade") or scale.names):
         count, hits = sum(sum(m[level]) for m in matrices), sum(m[level][level] for m in matrices)
         if count >= _FEWEST_OF_A_GRADE and hits < _OFTEN * count:
             yield f"It gives “{name}” to only {hits} of the {count} test answers that deserve it."

@@ -1,5 +1,6 @@
 """A grader: tagger, prompt, network, NSSC and scale."""
 
+import hashlib
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +8,7 @@ from operator import mul
 from pathlib import Path
 from typing import Any, Self
 
-from ..config.schema import Config, DataConfig
+from ..config.schema import ColumnsConfig, Config, DataConfig
 from ..data.answers import Answer
 from ..data.columns import to_answer
 from ..data.scale import Scale
@@ -17,10 +18,12 @@ from ..signals.nssc import even_cut_points
 from ..signals.reading import SIGNAL_COLUMNS, read_signals
 from ..signals.tagger import Tagger
 from ..storage import scratch_folder
+from .drift import Profile
 from .pretrained import fetch, model_files
+from .questions import KnownQuestions, Recognised, Recogniser
 from .review import least_certain
 from .safeguards import Safeguards
-from .spec import ADAPTER, BACKBONE, DETECTORS, HEAD, HELD_OUT, MEMORY, STACK, GraderSpec
+from .spec import ADAPTER, BACKBONE, DETECTORS, HEAD, HELD_OUT, MEMORY, STACK, VERSION, GraderSpec
 
 ANSWERS_AT_ONCE = 4096
 GRADED_COLUMNS = {
@@ -41,7 +44,11 @@ def graded_columns(scale: Scale, probabilities: bool = False) -> dict[str, str]:
         *["expected_grade"] * scale.numeric,
         *(f"probability_{name}" for name in scale.names if probabilities),
     ]
-    return GRADED_COLUMNS | dict.fromkeys(more, "double")
+    return (
+        GRADED_COLUMNS
+        | dict.fromkeys(more, "double")
+        | {"known_question": "boolean", "model_version": "string"}
+    )
 
 
 @dataclass(frozen=True)
@@ -64,11 +71,18 @@ class Graded:
     flags: str = ""
     """Why the answer may be gaming the grader, parted by commas. A flag never changes the grade."""
     certainty: float | None = None
-    """The probability that the grade is right within the tolerance. With none, it is the confidence."""
+    """The probability that the grade is right within the tolerance. With none, it is the confidence.
+    None where the grade must be reviewed whatever its probability."""
     expected_grade: float | None = None
     """On a scale of points, the mean of the points weighted by their probabilities."""
     probabilities: dict[str, float] = field(default_factory=dict, hash=False)
     """The calibrated probability of each grade of the scale. NSSC alone has none."""
+    known_question: bool | None = None
+    """Whether it was trained on other answers to this question. None if the grader did not record that."""
+    model_version: str = field(default="", compare=False)
+    """The registered version that gave the grade, as NAME/NUMBER. For any other grader, a hash of it."""
+    position: float = 0.0
+    """Of the grade on the scale, from 0 to 1."""
 
     def columns(self, names: Iterable[str] = GRADED_COLUMNS) -> dict[str, Any]:
         """`names` are from `graded_columns`."""
@@ -85,7 +99,9 @@ def with_review_share(graded: Sequence[Graded], share: float) -> list[Graded]:
 class BaseGrader:
     """Needs neither Ray, DeepSpeed nor MLflow. `gradetune.Grader` adds loading from the registry."""
 
-    def __init__(self, spec: GraderSpec, folder: Path | None, backbone: Path) -> None:
+    def __init__(
+        self, spec: GraderSpec, folder: Path | None, backbone: Path, version: str | None = None
+    ) -> None:
         from .scorers import NetworkScorer, NsscScorer, StackScorer
 
         self.spec, self._folder, self._backbone = spec, folder, backbone
@@ -94,6 +110,8 @@ class BaseGrader:
         trained = {"diffcl": NetworkScorer, "stack": StackScorer}.get(spec.method)
         self.scorer = trained(spec, folder) if trained and folder else NsscScorer(spec, backbone)
         self.safeguards = Safeguards.load(spec, folder)
+        self.recognise = Recogniser(KnownQuestions.load(folder), spec.tagger.languages)
+        self.version = version or version_of(spec, folder)
 
     @classmethod
     def load(cls, model: str | Path) -> Self:
@@ -127,21 +145,43 @@ class BaseGrader:
 
         The other arguments replace the grader's own `grade.*` settings, and change only what needs review.
         """
-        records = answers.to_dict("records") if hasattr(answers, "to_dict") else answers
-        if isinstance(records, str | Mapping | Answer):
-            raise InputError("Grader.grade takes a list of answers. For a file, use gradetune.grade.")
-        reading = DataConfig(html=self.spec.html)
-        given = [
-            a if isinstance(a, Answer) else to_answer(a, f"Answer {n}", reading)
-            for n, a in enumerate(records, start=1)
-        ]
+        given = self.read(answers)
         spec = self.spec.reviewing(target_accuracy, tolerance, review_share)
-        parts = (given[start : start + ANSWERS_AT_ONCE] for start in range(0, len(given), ANSWERS_AT_ONCE))
-        graded = [one for part in parts for one in self._grade(part, spec)]
+        graded = self.grade_read(given, spec)
         share = spec.grade.review_share
         return graded if share is None else with_review_share(graded, share)
 
-    def _grade(self, answers: Sequence[Answer], spec: GraderSpec) -> list[Graded]:
+    def read(self, answers: Iterable[Answer | Mapping[str, Any]], noun: str = "Answer") -> list[Recognised]:
+        """The first half of `grade`, which refuses whatever cannot be graded."""
+        records = answers.to_dict("records") if hasattr(answers, "to_dict") else answers
+        if isinstance(records, str | Mapping | Answer):
+            raise InputError("Grader.grade takes a list of answers. For a file, use gradetune.grade.")
+        # A grader that has stored its questions has their references too.
+        columns = ColumnsConfig(reference_answer="" if self.recognise.known else None)
+        reading = DataConfig(html=self.spec.html, columns=columns)
+        given = [
+            self.recognise(a if isinstance(a, Answer) else to_answer(a, f"{noun} {n}", reading))
+            for n, a in enumerate(records, start=1)
+        ]
+        for one in given:
+            self.scale.unit(one.answer)
+        return given
+
+    def grade_read(self, given: Sequence[Recognised], spec: GraderSpec) -> list[Graded]:
+        """The second half of `grade`, before any share to review is chosen."""
+        parts = (given[start : start + ANSWERS_AT_ONCE] for start in range(0, len(given), ANSWERS_AT_ONCE))
+        return [one for part in parts for one in self._grade(part, spec)]
+
+    def _known(self, given: Sequence[Recognised]) -> list[bool | None]:
+        if self.recognise.known or not self._folder:
+            return [one.known for one in given]
+        known = self.scorer.knows([one.answer for one in given])
+        return [None] * len(given) if known is None else known.tolist()
+
+    def _grade(self, given: Sequence[Recognised], spec: GraderSpec) -> list[Graded]:
+        answers, known, positions = [one.answer for one in given], self._known(given), self.scale.positions
+        # No promise covers a grade for which there was nothing, or something new, to compare the answer with.
+        is_blind = [one.changed or not one.answer.references[0] for one in given]
         signals = [read_signals(answer, self._tagger, self._matcher) for answer in answers]
         encoding = self.scorer.encode(answers, signals)
         scored = self.scorer(answers, signals, encoding)
@@ -151,17 +191,20 @@ class BaseGrader:
             Graded(
                 predicted_grade=self.scale.name(one.level, answer),
                 confidence=None if one.confidence is None else round(one.confidence, 4),
-                needs_review=one.cut or bool(flags[row]) or is_doubtful[row],
+                needs_review=one.cut or bool(flags[row]) or is_doubtful[row] or is_blind[row],
                 **read.columns(),
                 missed_concepts=", ".join(read.match.missed),
                 reversed_concepts=", ".join(read.match.reversed),
                 truncated=one.cut,
                 flags=flags[row],
-                certainty=certainty[row],
+                certainty=None if is_blind[row] else certainty[row],
                 expected_grade=self._expected(answer, one.probabilities),
                 probabilities={
                     name: round(p, 4) for name, p in zip(self.scale.names, one.probabilities, strict=False)
                 },
+                known_question=known[row],
+                model_version=self.version,
+                position=positions[one.level],
             )
             for row, (answer, one, read) in enumerate(zip(answers, scored, signals, strict=True))
         ]
@@ -193,9 +236,20 @@ class BaseGrader:
             for name, is_stored in ((DETECTORS, self.spec.flags), (HELD_OUT, self.spec.held_out)):
                 if self._folder and is_stored:
                     shutil.copyfile(self._folder / name, partial / name)
+            for name in (KnownQuestions.FILE, Profile.FILE, VERSION):
+                if self._folder and (self._folder / name).exists():
+                    shutil.copyfile(self._folder / name, partial / name)
             self.spec.save(partial)
             partial.replace(target)
         return target
+
+
+def version_of(spec: GraderSpec, folder: Path | None) -> str:
+    """Settings for review change no grade, so they are no part of the hash."""
+    if folder and (folder / VERSION).exists():
+        return (folder / VERSION).read_text(encoding="utf-8").strip()
+    described = spec.model_dump_json(exclude={"grade", "format"})
+    return f"{spec.method}-{hashlib.sha256(described.encode()).hexdigest()[:12]}"
 
 
 def describe(config: Config, scale: Scale) -> GraderSpec:

@@ -8,14 +8,14 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..data.answers import Answer
-from ..signals.concepts import stem
-from ..signals.words import normalise, words
+from ..signals.languages import language
+from ..signals.words import normalise
 from .arrays import StoredArrays
 
 _RIDGE = 0.35
@@ -48,23 +48,24 @@ class Memory(StoredArrays):
     ) -> tuple[Self, list[NDArray[np.float32]]]:
         """The memory of all the answers, and for each folding, their evidence from the other folds."""
         from scipy.sparse import csr_array
-        from scipy.sparse.linalg import lsqr
 
         rows, all_keys, values = features(answers)
         keys, columns = np.unique(all_keys, return_inverse=True)
         matrix, targets = csr_array((values, (rows, columns))), np.eye(level_count)[levels]
 
         def ridge(kept: NDArray[np.bool_], tolerance: float) -> NDArray[np.float32]:
-            part, centred = matrix[kept], targets[kept] - targets[kept].mean(0)
-            weights = [lsqr(part, target, penalty**0.5, tolerance, tolerance)[0] for target in centred.T]
-            return np.column_stack(weights).astype(np.float32)
+            return _ridge(matrix[kept], targets[kept] - targets[kept].mean(0), penalty, tolerance)
 
         evidence = [np.zeros(targets.shape, np.float32) for _ in foldings]
         for scores, folds in zip(evidence, foldings, strict=True):
             for held in (folds == fold for fold in np.unique(folds)):
                 if not held.all():
-                    scores[held] = matrix[held] @ ridge(~held, 1e-3)
+                    scores[held] = matrix[held] @ ridge(~held, 1e-2)
         return cls(keys, ridge(np.ones(len(answers), bool), 1e-6)), evidence
+
+    def knows(self, answers: Sequence[Answer]) -> NDArray[np.bool_]:
+        """The key of the feature that all of a question's answers have is the question's own hash."""
+        return np.isin(question_hashes(answers), self.keys)
 
     def evidence(self, answers: Sequence[Answer]) -> NDArray[np.float32]:
         """[answers, levels]. All 0 for a question that is new."""
@@ -77,10 +78,34 @@ class Memory(StoredArrays):
         )
 
 
+def _ridge(
+    matrix: Any, targets: NDArray[np.float64], penalty: float, tolerance: float
+) -> NDArray[np.float32]:
+    """By conjugate gradients on the answers' side, for all levels at once. scipy takes one at a time."""
+    matrix, residual = matrix.astype(np.float32), targets.astype(np.float32)
+    transposed, solution, direction = matrix.T.tocsr(), np.zeros_like(residual), residual
+    size = (residual**2).sum(0)
+    small = tolerance**2 * size.max()
+    while size.max() > small:
+        product = matrix @ (transposed @ direction) + penalty * direction
+        step = size / (direction * product).sum(0).clip(min=1e-30)
+        solution, residual = solution + step * direction, residual - step * product
+        before, size = size, (residual**2).sum(0)
+        direction = residual + size / before.clip(min=1e-30) * direction
+    return np.asarray(transposed @ solution)
+
+
 def question_hash(answer: Answer) -> int:
-    """Of its wording and reference. Not of its id, which another quiz may give to another question."""
-    texts = (" ".join(normalise(text).split()) for text in (answer.question, answer.reference_answer))
+    """Of its wording and reference, or of its id if it has neither."""
+    if answer.known_as is not None:
+        return answer.known_as
+    texts = [" ".join(normalise(text).split()) for text in (answer.question, answer.reference_answer)]
+    texts += [answer.question_id] * (bool(answer.question_id) and not any(texts))
     return int.from_bytes(hashlib.sha256("\x1f".join(texts).encode(errors="replace")).digest()[:8])
+
+
+def question_hashes(answers: Sequence[Answer]) -> NDArray[np.uint64]:
+    return np.array([question_hash(answer) for answer in answers], dtype=np.uint64)
 
 
 def features(answers: Sequence[Answer]) -> tuple[NDArray[np.intp], NDArray[np.uint64], NDArray[np.float64]]:
@@ -89,7 +114,8 @@ def features(answers: Sequence[Answer]) -> tuple[NDArray[np.intp], NDArray[np.ui
     keys: list[int] = []
     values: list[float] = []
     for row, answer in enumerate(answers):
-        stems = [stem(word) for word in words(answer.student_answer)]
+        rules = language(answer.language)
+        stems = [rules.stem(word) for word in rules.words(answer.student_answer)]
         text = f" {' '.join(stems)} "
         pairs = (f"{first} {second}" for first, second in pairwise(["^", *stems, "$"]))
         terms = {*stems, *pairs, *(f"#{text[start : start + 4]}" for start in range(len(text) - 3))}

@@ -7,33 +7,35 @@ from math import log1p
 
 import numpy as np
 
-from ..data.answers import Answer
-from ..signals.lexicon import CUES, FUNCTION_WORDS, stem
-from ..signals.words import PAUSES, words, words_and_pauses
+from ..data.answers import ENGLISH, Answer
+from ..signals.languages import Language, language
+from ..signals.words import PAUSES
 from .stack import Array
 
 _BUCKETS = 1024
-_ALTERNATIVES = frozenset(("or", "else", "alternatively"))
-_DOUBTS = frozenset(("either", "maybe", "perhaps", "possibly", "possibility", "might", "guess", "guesses"))
 
 
 def measures(answer: Answer) -> list[float]:
     """Of its repetition, its word order, what it takes from the question, and its hedging."""
-    own, wanted, asked = map(words, (answer.student_answer, " ".join(answer.references), answer.question))
+    rules = language(answer.language)
+    own, wanted, asked = map(
+        rules.words, (answer.student_answer, " ".join(answer.references), answer.question)
+    )
     count, pairs, allowed = max(len(own), 1), set(pairwise(own)), set(wanted)
-    content, of_reference, of_question = map(_content, (own, wanted, asked))
+    content, of_reference, of_question = (_content(text, rules) for text in (own, wanted, asked))
     earned, foreign = content & (of_reference - of_question), content - of_reference - of_question
-    reference = words(answer.reference_answer)
+    reference = rules.words(answer.references[0])
     alternatives, doubts = (
         max(sum(word in cues for word in own) - sum(word in cues for word in reference), 0)
-        for cues in (_ALTERNATIVES, _DOUBTS)
+        for cues in (rules.alternatives, rules.doubts)
     )
-    alternatives += max(answer.student_answer.count(" / ") - answer.reference_answer.count(" / "), 0)
-    after_or = _content(own[own.index("or") :] if "or" in own else [])
+    alternatives += max(answer.student_answer.count(" / ") - answer.references[0].count(" / "), 0)
+    ors = {"or"} if rules.code == ENGLISH else rules.alternatives
+    after_or = _content(own[next((n for n, word in enumerate(own) if word in ors), len(own)) :], rules)
     return [
         not own,
         len(set(own)) / count,
-        sum(word in FUNCTION_WORDS for word in own) / count,
+        sum(word in rules.function_words for word in own) / count,
         sum(allowed.issuperset(pair) for pair in pairs - set(pairwise(wanted))) / count,
         len(pairs.intersection(pairwise(wanted))) / count,
         len(pairs.intersection(pairwise(asked))) / count,
@@ -56,14 +58,16 @@ def hashed_terms(answers: Sequence[Answer]) -> Array:
     """[answers, buckets]: runs of function words, which show grammar; stems; and pairs of letters."""
     found = np.zeros((len(answers), 3, _BUCKETS), np.float32)
     for rows, answer in zip(found, answers, strict=True):
+        rules = language(answer.language)
         tokens, letters = (
-            words_and_pauses(answer.student_answer),
-            f" {' '.join(words(answer.student_answer))} ",
+            rules.tokens(answer.student_answer),
+            f" {' '.join(rules.words(answer.student_answer))} ",
         )
-        frame = ["^", *(t if t in FUNCTION_WORDS or t in CUES or t in PAUSES else "w" for t in tokens), "$"]
+        kept = rules.function_words, rules.cues, PAUSES
+        frame = ["^", *(token if any(token in own for own in kept) else "w" for token in tokens), "$"]
         families = (
             {" ".join(frame[start : start + n]) for n in (2, 3) for start in range(len(frame) - n + 1)},
-            set(map(stem, tokens)),
+            set(map(rules.stem, tokens)),
             set(map("".join, pairwise(letters))),
         )
         for row, terms in zip(rows, families, strict=True):
@@ -71,5 +75,5 @@ def hashed_terms(answers: Sequence[Answer]) -> Array:
     return found.reshape(len(answers), 3 * _BUCKETS)
 
 
-def _content(text: Sequence[str]) -> set[str]:
-    return {stem(word) for word in text if word not in FUNCTION_WORDS}
+def _content(text: Sequence[str], rules: Language) -> set[str]:
+    return {rules.stem(word) for word in text if word not in rules.function_words}

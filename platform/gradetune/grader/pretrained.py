@@ -1,15 +1,21 @@
 """Finding a pretrained model's files. Only safetensors weights are used, and its code only when asked for."""
 
 import json
+import logging
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ..config.network import MULTILINGUAL_ENCODER
 from ..environment import NO_TELEMETRY, set_defaults
 from ..errors import InputError, first_line
 
+log = logging.getLogger(__name__)
+_SAMPLED_TEXTS, _MOST_UNKNOWN = 200, 0.1
 _DESCRIPTION = ["*.json", "*.txt", "*.model"]
 _WEIGHTS = ["model*.safetensors"]
 _INDEX = "model.safetensors.index.json"
@@ -76,7 +82,6 @@ def _snapshot(name: str, revision: str | None, weights: bool, offline: bool) -> 
     """File by file, as `from_pretrained` does it, since a mirror may serve files and no listing."""
     set_defaults(NO_TELEMETRY)
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import RemoteEntryNotFoundError
 
     if offline:
         if not isinstance(found := try_to_load_from_cache(name, "config.json", revision=revision), str):
@@ -85,8 +90,14 @@ def _snapshot(name: str, revision: str | None, weights: bool, offline: bool) -> 
 
     def get(file: str, optional: bool = False) -> Any:
         """transformers' own wrapper of this call would take a lost connection for a missing file."""
-        with suppress(*[RemoteEntryNotFoundError] * optional):
+        try:
             return hf_hub_download(name, file, revision=revision)
+        except Exception as error:
+            # A mirror's 404 may lack the hub's own error code, and is then the cause of another error.
+            replies = (getattr(one, "response", None) for one in (error, error.__cause__))
+            if optional and any(getattr(reply, "status_code", None) == 404 for reply in replies):
+                return None
+            raise
 
     # A cache counts as whole once it has config.json and a vocabulary, so the vocabulary comes last.
     folder = Path(get("config.json")).parent
@@ -120,6 +131,34 @@ def model_files(folder: Path) -> list[Path]:
     """The files that make the model, without other formats' copies of its weights."""
     patterns = _DESCRIPTION + _WEIGHTS + ["*.py"] * has_own_code(folder)
     return sorted({file for pattern in patterns for file in folder.glob(pattern)})
+
+
+def warn_if_unreadable(name: str, folder: Path, texts: Iterable[str]) -> None:
+    """A model that lacks the texts' script reads all its words as one unknown token, and can only guess."""
+    sample = [text[:1000] for text in islice(texts, _SAMPLED_TEXTS)]
+    if all(map(str.isascii, sample)) or not (file := folder / "tokenizer.json").exists():
+        return
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(file))
+    tokenizer.no_padding()
+    unknown = {tokenizer.token_to_id(token) for token in ("[UNK]", "<unk>")}
+    lost = sum(
+        end - start
+        for one in tokenizer.encode_batch(
+            [t.encode(errors="replace").decode() for t in sample], add_special_tokens=False
+        )
+        for token, (start, end) in zip(one.ids, one.offsets, strict=True)
+        if token in unknown
+    )
+    if (share := lost / sum(map(len, sample))) > _MOST_UNKNOWN:
+        log.warning(
+            "The model %s cannot read %.0f%% of the answers' characters: its tokenizer lacks them. Leave out "
+            "model.name, or choose a multilingual model such as %s.",
+            name,
+            100 * min(share, 1),
+            MULTILINGUAL_ENCODER,
+        )
 
 
 def has_vocabulary(folder: Path) -> bool:

@@ -122,8 +122,10 @@ class Prompt:
         """The question, the reference, the answer, and then whatever more the prefix may show."""
         config, main = self.config, (answer.question, tagging.reference, answer.student_answer)
         others = [text.strip() for text in answer.references if text != tagging.reference]
+        shows_rubric = config.rubric and answer.rubric != tagging.reference
         return [
             *(f" {text}" if (text := given.strip()) else "" for given in main),
+            *(f"\n{line}" for line in answer.rubric.splitlines() if shows_rubric),
             *(f"{config.reference_label} {text}" for text in others if config.references == "all"),
             *(
                 f"{config.answer_label} {text.strip()}{config.closing} {grade}"

@@ -13,9 +13,10 @@ from ..signals.reading import Signals
 from .arrays import reading
 from .calibration import Scored
 from .flags import Detectors, named
+from .memory import question_hashes
 from .review import HeldOutGrades, Promise, certainties
 from .spec import DETECTORS, HELD_OUT, GraderSpec
-from .stack import Encoding, question_hashes
+from .stack import Encoding
 
 _SETTINGS_KEPT = 64
 

@@ -23,6 +23,7 @@ from .modeling.entailment import FrozenEncoder
 from .modeling.fast_path import CheckedPath, choose_path
 from .modeling.network import Network, choose_packer
 from .modeling.packing import TOKENS_PER_PASS, Packer
+from .outputs import Outputs, once_each
 from .prompt import Encoded, Prompt
 from .spec import ADAPTER, BACKBONE, MEMORY, STACK, GraderSpec
 from .stack import Encoding, Stack
@@ -36,6 +37,14 @@ class Scorer(ABC):
     def encode(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> Encoding:
         """By its frozen model, if it has one. The detectors read this too."""
         return Encoding.none(len(answers))
+
+    def keep_outputs(self, members: dict[int, Outputs]) -> None:
+        """From now on, each of its models reads from and adds to its own place in `members`."""
+        return
+
+    def knows(self, answers: Sequence[Answer]) -> NDArray[np.bool_] | None:
+        """Whether it has learnt from other answers to each one's question. None if it cannot tell."""
+        return None
 
     @abstractmethod
     def __call__(
@@ -63,6 +72,10 @@ class LogitScorer(Scorer):
         """[answers or 1, members], with its own first."""
         return np.array([self.spec.weights or (1.0,)], dtype=np.float32)
 
+    def keep_outputs(self, members: dict[int, Outputs]) -> None:
+        for place, member in enumerate(self.ensemble_members, start=1):
+            member.kept = members.setdefault(place, {})
+
     def __call__(
         self, answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding
     ) -> list[Scored]:
@@ -70,12 +83,7 @@ class LogitScorer(Scorer):
         own, cut = self.own_logits(answers, signals, encoding)
         logits = own_weight * own
         for weight, member in zip(weights, self.ensemble_members, strict=True):
-            tagger = Tagger(member.spec.tagger)
-            tagged = [
-                replace(read, tagging=tagger.tag(answer.references, answer.student_answer))
-                for answer, read in zip(answers, signals, strict=True)
-            ]
-            theirs, cut_there = member.own_logits(answers, tagged, encoding)
+            theirs, cut_there = member.as_partner(answers, signals)
             logits = logits + weight * theirs
             cut = [here or there for here, there in zip(cut, cut_there, strict=True)]
         if not np.isfinite(logits).all():
@@ -102,6 +110,14 @@ class StackScorer(LogitScorer):
 
     def encode(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> Encoding:
         return self.encoder.encode(answers, signals) if self.encoder else super().encode(answers, signals)
+
+    def keep_outputs(self, members: dict[int, Outputs]) -> None:
+        super().keep_outputs(members)
+        if self.encoder:
+            self.encoder.kept = members.setdefault(0, {})
+
+    def knows(self, answers: Sequence[Answer]) -> NDArray[np.bool_]:
+        return self.stack.knows(answers)
 
     def own_logits(self, answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding) -> Logits:
         return self.stack.logits(answers, signals, encoding).astype(np.float32), encoding.cut.tolist()
@@ -136,6 +152,7 @@ class NetworkScorer(LogitScorer):
             )
             self.memory = Memory.load(folder / MEMORY) if spec.calibration.memory_weight else None
         self.path: CheckedPath | None = None
+        self.kept: Outputs | None = None
         architecture = self.network.backbone.config
         self.prompt = Prompt(spec.prompt, tokenizer, architecture)
         shared = self.network.causal or spec.shared_prefix
@@ -151,10 +168,23 @@ class NetworkScorer(LogitScorer):
     def logits(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> Logits:
         """The network's own. Equal inputs are run once."""
         inputs = self.prompt.encode(answers, [read.tagging for read in signals], self.spec.exemplars)
-        rows = {one: row for row, one in enumerate(dict.fromkeys(inputs))}
-        distinct = list(rows)
-        logits = logits_of(self.network, self._checked_packer(distinct), distinct)
-        return logits[[rows[one] for one in inputs]], [one.cut for one in inputs]
+        logits = once_each(
+            inputs, lambda own: logits_of(self.network, self._checked_packer(own), own), self.kept
+        )
+        return logits, [one.cut for one in inputs]
+
+    def as_partner(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> Logits:
+        """With the tags of its own tagger."""
+        tagger = Tagger(self.spec.tagger)
+        tagged = [replace(read, tagging=tagger.of(a)) for a, read in zip(answers, signals, strict=True)]
+        return self.own_logits(answers, tagged, Encoding.none(len(answers)))
+
+    def keep_outputs(self, members: dict[int, Outputs]) -> None:
+        super().keep_outputs(members)
+        self.kept = members.setdefault(0, {})
+
+    def knows(self, answers: Sequence[Answer]) -> NDArray[np.bool_] | None:
+        return self.memory.knows(answers) if self.memory else None
 
     def _checked_packer(self, inputs: Sequence[Encoded]) -> Packer:
         """It compiles nothing, so that a server starts at once."""

@@ -22,6 +22,8 @@ GRADER_FORMAT = 3
 SPEC, HEAD, BACKBONE, ADAPTER = "grader.json", "head.safetensors", "backbone", "adapter"
 MEMORY, STACK, PARTNERS = "memory.safetensors", "stack.safetensors", "partners"
 DETECTORS, HELD_OUT = "detectors.safetensors", "held_out.safetensors"
+VERSION = "version.txt"
+"""NAME/NUMBER, once the grader is registered."""
 
 
 class GraderSpec(Record):
@@ -103,7 +105,12 @@ class GraderSpec(Record):
         has_cut_points = self.method == "diffcl" and self.cut_points
         is_third = self.method == "stack" or has_cut_points or self.flags or reviews_anew
         stored = self.model_copy(update={"format": 3 if is_third else 2 if self.weights else 1})
-        left_out = {"probabilities", "guarantee", *(() if is_third else ("tolerance", "review_share"))}
+        left_out = {
+            "probabilities",
+            "wide",
+            "guarantee",
+            *(() if is_third else ("tolerance", "review_share")),
+        }
         content = stored.model_dump_json(indent=1, exclude={"grade": left_out})
         write_atomically(folder / SPEC, content.encode())
 

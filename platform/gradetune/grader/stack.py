@@ -14,18 +14,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..config.schema import TaggerConfig
 from ..data.answers import Answer
-from ..signals.concepts import stem
+from ..signals.languages import language
 from ..signals.reading import Signals
-from ..signals.tagger import Tagger
-from ..signals.words import words
 from .arrays import StoredArrays
 from .calibration import probabilities
-from .memory import Memory, question_hash
+from .memory import Memory, question_hashes
 
 Array = NDArray[np.floating]
-_CUES = Tagger(TaggerConfig())
 
 
 class Encoding(NamedTuple):
@@ -97,11 +93,9 @@ class Stack(StoredArrays):
 
 def pooled(answers: Sequence[Answer]) -> list[Answer]:
     """As if all answered one question, so that a memory of them holds for any."""
-    return [replace(answer, question="", reference_answer="") for answer in answers]
-
-
-def question_hashes(answers: Sequence[Answer]) -> NDArray[np.uint64]:
-    return np.array([question_hash(answer) for answer in answers], dtype=np.uint64)
+    return [
+        replace(answer, question="", reference_answer="", question_id="", known_as=None) for answer in answers
+    ]
 
 
 def signal_features(answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding) -> Array:
@@ -111,9 +105,9 @@ def signal_features(answers: Sequence[Answer], signals: Sequence[Signals], encod
 
 
 def _overlaps(answer: Answer, signals: Signals) -> list[float]:
-    own, asked = _terms(answer.student_answer), _terms(answer.question)
-    wanted = _terms(signals.tagging.reference)
-    allowed = _terms(" ".join(answer.references)).stems
+    texts = answer.student_answer, answer.question, signals.tagging.reference, " ".join(answer.references)
+    own, asked, wanted, of_all = (_terms(text, answer.language) for text in texts)
+    allowed = of_all.stems
 
     def share(whole: frozenset[str], within: frozenset[str]) -> float:
         return len(whole & within) / max(len(whole), 1)
@@ -146,8 +140,9 @@ class _Terms(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def _terms(text: str) -> _Terms:
-    found = words(text)
+def _terms(text: str, code: str) -> _Terms:
+    rules = language(code)
+    found = rules.words(text)
     spaced = f" {' '.join(found)} "
     letters = frozenset(spaced[start : start + 4] for start in range(len(spaced) - 3))
-    return _Terms(frozenset(map(stem, found)), letters, len(found), _CUES.has_cue(found))
+    return _Terms(frozenset(map(rules.stem, found)), letters, len(found), rules.has_cue(found))

@@ -144,7 +144,7 @@ def hardware_for(config: Config) -> tuple[Hardware, str]:
 
 def _read(settings: str) -> TrainingData:
     config = DataConfig.model_validate_json(settings)
-    return separate(read_corpus(config.source or "", config).answers, config)[0]
+    return separate(read_corpus(config.source or "", config).graded().answers, config)[0]
 
 
 def _workload(config: Config, read: Read) -> Workload:

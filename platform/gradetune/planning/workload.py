@@ -88,7 +88,7 @@ def measured(config: Config, data: TrainingData, files: Path) -> Workload:
     tagger = Tagger(config.tagger)
     answers = data.train[:: math.ceil(len(data.train) / _MOST_MEASURED)]
     exemplars = choose_exemplars(data.train, data.scale, config.prompt.examples, np.random.default_rng(0))
-    inputs = prompt.encode(answers, [tagger.tag(a.references, a.student_answer) for a in answers], exemplars)
+    inputs = prompt.encode(answers, [tagger.of(a) for a in answers], exemplars)
     return _of_lengths("measured", data, [(len(one.prefix), len(one.suffix)) for one in inputs])
 
 

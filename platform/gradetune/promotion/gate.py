@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from ..config.schema import GateConfig
 from ..data.answers import Answer, fingerprint
+from ..data.scale import Scale
 from ..evaluation.metrics import Labels
 from ..evaluation.predictions import Prediction, Predictions
 from ..evaluation.probes import NEGATED, make_probes, negated_references, probe_results
@@ -35,6 +36,7 @@ class GateResult:
 
 @dataclass(frozen=True)
 class _Graded:
+    scale: Scale
     held_out: Predictions
     probed: dict[str, Any]
     """The result of the negated references."""
@@ -44,7 +46,7 @@ class _Graded:
         probes = negated_references(answers)
         probed = probe_results(probes, model.predictions([probe.answer for probe in probes]), model.scale)
         held_out = Predictions.of(answers, _predictions(model, answers, known), model.scale)
-        return cls(held_out, probed[NEGATED])
+        return cls(model.scale, held_out, probed[NEGATED])
 
 
 def _predictions(
@@ -100,7 +102,7 @@ def _against_champion(
     try:
         log.info("Grading with the champion, version %s.", champion.version)
         with deployed(mlflow, champion) as model:
-            found.checks.append(checks.same_scale(ours.held_out.scale, model.scale))
+            found.checks.append(checks.same_scale(ours.scale, model.scale))
             if found.checks[-1].blocks:
                 found.leave("unchecked", _AGAINST_CHAMPION, "The scales differ.")
             elif ours.held_out:

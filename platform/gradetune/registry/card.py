@@ -39,11 +39,17 @@ def model_card(
     questions = len({answer.question_key for answer in data.train})
     use = "then trained on too" if refitted else "not trained on"
     facts = {
+        **({"an update of": f"version {tags['parent_version']}"} if "parent_version" in tags else {}),
         "method": config.method + f", on {base.name if base.is_absolute() else base}" * bool(base.name),
         **({"averaged with": tags["averaged_with"]} if "averaged_with" in tags else {}),
         "grades, worst first (training answers)": ", ".join(f"{n} ({grades[n]})" for n in data.scale.names),
         "training data": f"{len(data.train)} answers to {questions} questions",
-        "validation data": f"{len(data.validation)} answers, which chose the settings, {use}",
+        **(
+            {"validation data": f"{len(data.validation)} answers, which chose the settings, {use}"}
+            if data.validation
+            else {}
+        ),
+        "languages": ", ".join(config.tagger.languages),
         "data fingerprint": tags["data_fingerprint"],
         "tagger version": tags["tagger_version"],
         "code version": tags["code_version"],

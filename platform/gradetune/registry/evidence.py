@@ -23,8 +23,12 @@ EVIDENCE_TAG, SCORES_TAG = "gradetune.evidence", "gradetune.scores"
 
 
 def row_hash(answer: Answer) -> str:
-    """Of the three texts, whatever their case and spacing. Ids and grades change from file to file."""
-    texts = (answer.question, answer.reference_answer, answer.student_answer)
+    """Of the three texts, whatever their case and spacing. Ids and grades change from file to file.
+
+    Only where a question has neither text nor reference does its id stand for it.
+    """
+    asked = answer.question or ("" if answer.reference_answer else answer.question_id)
+    texts = (asked, answer.reference_answer, answer.student_answer)
     return hashlib.sha256(json.dumps([normalise(text).split() for text in texts]).encode()).hexdigest()[:16]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..environment import home
 from ..errors import InputError, suggestion
+from ..grader.spec import VERSION
 from ..storage import Folder, clear_abandoned, downloaded_once, scratch_folder
 from .card import as_description
 from .evidence import EVIDENCE_TAG, Evidence
@@ -14,7 +15,8 @@ from .packaging import GRADER_PATH, save_pyfunc
 from .store import client, ignoring, local_artifact, moving_weights, reaching_mlflow, shown, tracking_uri
 
 CHALLENGER, CHAMPION = "challenger", "champion"
-ORIGIN_TAG = "gradetune.origin"
+ORIGIN_TAG, TRAINING_TAG, _UNNAMED_TAG = "gradetune.origin", "gradetune.training", "gradetune.registering"
+PARENT_TAG, REPORT_TAG = "parent_version", "report"
 DESCRIBING_TAGS = ("tagger_version", "data_fingerprint", "code_version", "method", "base_model")
 _LARGEST_VERSION = 2**31 - 1
 _MODEL_URI = re.compile(r"models:/([^/@]+)(?:@([^/]+)|/(\d+|latest))")
@@ -28,65 +30,94 @@ def register(
     tags: Mapping[str, str],
     evidence: Evidence | None = None,
     card: str = "",
+    training: Folder | None = None,
 ) -> int:
     """The version that holds the grader from `origin`, which is made only if there is none yet.
 
-    A version appears only once all of its files are stored.
+    A version appears only once all of its files are stored. `training` is what an update of it will need.
     """
     mlflow = client()
     with ignoring("RESOURCE_ALREADY_EXISTS"):
         mlflow.create_registered_model(name)
     found = mlflow.search_model_versions(f"name = '{name}' AND tags.`{ORIGIN_TAG}` = '{origin}'")
     trial = origin.rpartition("/")[2]
+    path, artifacts = f"graders/{trial}", mlflow.get_run(run_id).info.artifact_uri
     if found:
         version = found[0]
         if evidence and EVIDENCE_TAG not in version.tags:  # an earlier release registered it
             for key, value in evidence.store(mlflow, run_id, trial).items():
                 mlflow.set_model_version_tag(name, version.version, key, value)
     else:
-        path = f"graders/{trial}"
         clear_abandoned(home(), unowned=r"\.(model|download)-\w{8}")  # the first release's names
         with grader.reading() as files, scratch_folder(home()) as scratch:
             save_pyfunc(files, Path(scratch, "model"), dict(tags), card)
             with moving_weights():
                 mlflow.log_artifacts(run_id, str(Path(scratch, "model")), path)
-        source = f"{mlflow.get_run(run_id).info.artifact_uri}/{path}"
+        source = f"{artifacts}/{path}"
         own = {ORIGIN_TAG: origin} | (evidence.store(mlflow, run_id, trial) if evidence else {})
+        if training and training.sealed:
+            with training.reading() as files, moving_weights():
+                mlflow.log_artifacts(run_id, str(files), f"training/{trial}")
+            own[TRAINING_TAG] = f"{artifacts}/training/{trial}"
         version = mlflow.create_model_version(
-            name, source, run_id, tags={**tags, **own}, description=as_description(card) or None
+            name,
+            source,
+            run_id,
+            tags={**tags, **own, _UNNAMED_TAG: "true"},
+            description=as_description(card) or None,
         )
+    if (
+        _UNNAMED_TAG in version.tags
+    ):  # its number is known only now, and its files must say it wherever they go
+        mlflow.log_text(run_id, f"{name}/{version.version}", f"{path}/{GRADER_PATH}/{VERSION}")
+        mlflow.delete_model_version_tag(name, version.version, _UNNAMED_TAG)
     # Resuming an old study must not take the alias from a newer one.
     if int(version.version) > int(mlflow.get_registered_model(name).aliases.get(CHALLENGER, 0)):
         mlflow.set_registered_model_alias(name, CHALLENGER, version.version)
     return int(version.version)
 
 
+def link_report(mlflow: Any, version: Any, path: str) -> None:
+    """Lead from a version, in a tag and at the top of its description, to a report among its run's files."""
+    run = mlflow.get_run(version.run_id).info
+    if REPORT_TAG not in version.tags:
+        link = f"[Open the report](#/experiments/{run.experiment_id}/runs/{run.run_id}/artifacts/{path})"
+        text = as_description(f"{link}\n\n{version.description or ''}")
+        mlflow.update_model_version(version.name, version.version, text)
+    mlflow.set_model_version_tag(version.name, version.version, REPORT_TAG, f"{run.artifact_uri}/{path}")
+
+
 def is_mlflow_uri(model: str) -> bool:
     return model.startswith(("models:", "runs:"))
 
 
-def grader_folder(uri: str) -> Path:
-    """A local folder with the grader that an MLflow URI names. A download is kept for the next time."""
+def located(uri: str) -> tuple[Path, str | None]:
+    """A local folder with the grader that an MLflow URI names, and NAME/NUMBER if that is a version.
+
+    A download is kept for the next time.
+    """
     with reaching_mlflow():
-        source = _source(client(), uri)
+        source, version = _source(client(), uri)
         from mlflow.artifacts import download_artifacts
 
         if local := local_artifact(source):
-            return local / GRADER_PATH
+            return local / GRADER_PATH, version
         with moving_weights():
             return downloaded_once(
                 f"{tracking_uri()} {source}",
                 lambda to: download_artifacts(
                     f"{source}/{GRADER_PATH}", dst_path=str(to), tracking_uri=tracking_uri()
                 ),
-            )
+            ), version
 
 
-def _source(mlflow: Any, uri: str) -> str:
+def _source(mlflow: Any, uri: str) -> tuple[str, str | None]:
     if run := re.fullmatch(r"runs:/(\w+)/(.+)", uri):
-        return f"{mlflow.get_run(run[1]).info.artifact_uri}/{run[2]}"
+        return f"{mlflow.get_run(run[1]).info.artifact_uri}/{run[2]}", None
     version = version_at(mlflow, uri)
-    return str(mlflow.get_model_version_download_uri(version.name, str(version.version)))
+    return str(
+        mlflow.get_model_version_download_uri(version.name, str(version.version))
+    ), f"{version.name}/{version.version}"
 
 
 def model_named(mlflow: Any, name: str) -> Any:

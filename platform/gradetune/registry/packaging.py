@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
+from ..errors import InputError
 from ..storage import link_or_copy, scratch_folder
 
 GRADER_PATH = "data/grader"
@@ -23,16 +24,21 @@ UNSET_PARAMS = {"target_accuracy": 0.0, "tolerance": -1.0, "review_share": -1.0}
 _PACKAGE = Path(__file__).parents[1]
 _REQUIREMENTS = (
     "mlflow torch transformers tokenizers peft accelerate safetensors huggingface-hub numpy pandas "
-    "pydantic rapidfuzz regex scipy snowballstemmer"
+    "py3langid pydantic pyyaml rapidfuzz regex rjieba scipy snowballstemmer stop-words"
 )
+
+
+def no_answer(record: int) -> InputError:
+    return InputError(
+        f'Record {record}: no student_answer. Send JSON, with "" for an answer that was left blank.'
+    )
 
 
 @cache
 def _code() -> dict[str, bytes]:
     """Read once, so that the code that is packaged is the code that the study began with."""
-    return {
-        path.relative_to(_PACKAGE).as_posix(): path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))
-    }
+    files = [*sorted(_PACKAGE.rglob("*.py")), _PACKAGE / "signals" / "languages.yaml"]
+    return {path.relative_to(_PACKAGE).as_posix(): path.read_bytes() for path in files}
 
 
 def code_version() -> str:
@@ -71,15 +77,22 @@ def save_pyfunc(grader: Path, target: Path, metadata: dict[str, str], card: str 
 def _signature(grader: Path) -> Any:
     from mlflow.models import ModelSignature
     from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
-    from mlflow.types.schema import Array
+    from mlflow.types.schema import AnyType, Array
 
     from ..grader.grader import graded_columns
+    from ..grader.questions import KnownQuestions
     from ..grader.spec import GraderSpec
 
     outputs = graded_columns(GraderSpec.load(grader).scale)
-    inputs = [ColSpec("string", name) for name in ("question", "reference_answer", "student_answer")]
+    # A grader that has stored its questions can do without their texts, and says so itself where it cannot.
+    has_questions = (grader / KnownQuestions.FILE).exists()
+    inputs = [
+        ColSpec("string", name, required=not has_questions) for name in ("question", "reference_answer")
+    ]
+    inputs.append(ColSpec("string", "student_answer"))
     inputs.append(ColSpec(Array(DataType.string), "other_references", required=False))
     inputs.append(ColSpec("double", "max_grade", required=False))
+    inputs += [ColSpec(AnyType(), name, required=False) for name in ("question_id", "rubric")]
     return ModelSignature(
         Schema(inputs),
         Schema([ColSpec(kind, name) for name, kind in outputs.items()]),

@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
+from urllib.parse import quote
 
 from ..environment import home
 from ..errors import InputError
@@ -12,7 +13,9 @@ from .store import client, every_page, ignoring, tracking_uri
 
 Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 STUDY_TAG, _KEY_TAG, _EPOCH = "gradetune.study", "gradetune.run", "epoch"
-_LONGEST_VALUE = 5000
+_LONGEST_VALUE, _MOST_COLUMNS = 5000, 30
+_NOTE, _KIND = "mlflow.note.content", "mlflow.experimentKind"
+_VIEW = "[Show the trials with their searched settings and scores]"
 
 
 class MlflowRun(NamedTuple):
@@ -40,8 +43,9 @@ class _Sent:
 class Tracker:
     """The runs of one study, in the experiment of its name."""
 
-    def __init__(self, experiment: str, study: str) -> None:
-        self._name, self._study = experiment, study
+    def __init__(self, experiment: str, study: str, columns: Sequence[str] = ()) -> None:
+        """`columns` are those worth showing in MLflow's table of runs, as its queries name them."""
+        self._name, self._study, self._columns = experiment, study, columns
         self._sent: dict[str, _Sent] | None = None
 
     def log(self, run: MlflowRun, parent: str | None = None) -> str:
@@ -90,6 +94,8 @@ class Tracker:
     def _connect(self) -> dict[str, _Sent]:
         self._client = client()
         self._experiment = experiment_id(self._client, self._name)
+        if self._columns:
+            self._describe()
         runs = every_page(
             self._client.search_runs, [self._experiment], f"tags.`{STUDY_TAG}` = '{self._study}'"
         )
@@ -97,6 +103,19 @@ class Tracker:
             data.tags[_KEY_TAG]: _Sent(info.run_id, info.status, {*data.params}, data.tags, data.metrics)
             for info, data in ((run.info, run.data) for run in runs)
         }
+
+    def _describe(self) -> None:
+        """MLflow shows no setting or metric unasked, so the description links to a view that does."""
+        tags = self._client.get_experiment(self._experiment).tags
+        if tags.get(_NOTE, _VIEW).startswith(_VIEW):  # a user's own description stays
+            note = f"{_VIEW}({view_of(self._experiment, self._columns)})"
+            self._client.set_experiment_tag(self._experiment, _NOTE, note)
+        if _KIND not in tags:  # or its pages open on traces, of which there are none
+            self._client.set_experiment_tag(self._experiment, _KIND, "custom_model_development")
+
+
+def view_of(experiment: str, columns: Sequence[str]) -> str:
+    return f"#/experiments/{experiment}/runs?selectedColumns={quote(','.join(columns[:_MOST_COLUMNS]))}"
 
 
 def experiment_id(mlflow: Any, name: str) -> str:

@@ -18,8 +18,8 @@ from ..evaluation.predictions import Prediction, Predictions
 from ..evaluation.recorded_grades import RecordedGrades
 from ..evaluation.scores import overall, per_group, per_question, per_split
 from ..grader.calibration import FEWEST_ANSWERS
+from ..grader.memory import question_hashes
 from ..grader.pretrained import fetch
-from ..grader.stack import question_hashes
 from ..signals import nssc
 from ..signals.concepts import ConceptMatcher, Frequencies, stem_frequencies
 from ..signals.reading import read_signals
@@ -74,10 +74,9 @@ def review(graded: Predictions, reviewed: NDArray[np.bool_], tolerance: float = 
 
 
 def promises(
-    record: RecordedGrades, graded: Predictions, data: TrainingData, refitted: bool, tolerance: float
+    record: RecordedGrades, graded: Predictions, trained_on: Sequence[Answer], tolerance: float
 ) -> dict[str, dict[str, Any]]:
     """What the grader promised for known and for new questions, beside what these answers delivered."""
-    trained_on = data.merged().train if refitted else data.train
     known = np.isin(question_hashes(graded.answers), question_hashes(trained_on))
     skipped, right = ~np.array([one.needs_review for one in record.test], bool), graded.within(tolerance)
     found = {}

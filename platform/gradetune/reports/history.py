@@ -137,7 +137,7 @@ def _similarity(study: Study, winner: Trial) -> dict[str, Any]:
     """The training answers' Sim by grade, and how many each tag gets."""
     data, config = study.data(), study.job(winner).config.tagger
     tagger = Tagger(config)
-    taggings = [tagger.tag(answer.references, answer.student_answer) for answer in data.train]
+    taggings = [tagger.of(answer) for answer in data.train]
     similarity, levels = np.array([t.similarity for t in taggings]), Labels.of(data.train, data.scale).levels
     return {
         "thresholds": list(config.thresholds),

@@ -11,6 +11,7 @@ from ..registry.models import DESCRIBING_TAGS
 from ..tuning.progress import brief
 from ..tuning.registration import Origin
 from .grader_charts import grader_charts
+from .held_out import ALL
 from .history import FEWEST_FOR_IMPORTANCE, cost, search_history
 from .page import render
 from .search_charts import AMPLE_TRIALS, search_charts
@@ -42,6 +43,7 @@ def report_data(
         "held_out": held,
         "probes": probes,
         "cost": cost(origin),
+        "parent_version": origin.parent and int(origin.parent),
         **more,
     }
     return report | {"verdict": verdict(report)}
@@ -49,8 +51,8 @@ def report_data(
 
 def study_page(report: Mapping[str, Any]) -> str:
     charts = search_charts(report["search"], report["scale"], report["method"])
-    if report["held_out"]:
-        charts |= grader_charts(report["held_out"], report["scale"], report["target_accuracy"])
+    if held := report["held_out"]:
+        charts |= grader_charts(held, [*held[ALL]["per_grade"]], report["target_accuracy"])
     return render(
         "study.html.jinja",
         charts,

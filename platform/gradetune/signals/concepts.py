@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from ..config.schema import NsscConfig
-from ..data.answers import Answer
-from .lexicon import stem
+from ..data.answers import ENGLISH, Answer
+from .languages import language
 from .polarity import ClauseReading, WordReading, concept_words
 from .words import normalise
 
@@ -50,14 +50,14 @@ def training_texts(answers: Sequence[Answer]) -> list[str]:
 def stem_frequencies(answers: Iterable[Answer]) -> Frequencies:
     """Over the `training_texts`, which are not held in memory."""
 
-    def texts() -> Iterator[str]:
-        references: set[str] = set()
+    def texts() -> Iterator[tuple[str, str]]:
+        references: dict[str, str] = {}
         for answer in answers:
-            references.update(answer.references)
-            yield answer.student_answer
-        yield from references
+            references |= dict.fromkeys(answer.references, answer.language)
+            yield answer.student_answer, answer.language
+        yield from references.items()
 
-    return Frequencies.of(map(stem, concept_words(text)) for text in texts())
+    return Frequencies.of(map(language(code).stem, concept_words(text, code)) for text, code in texts())
 
 
 @dataclass(frozen=True)
@@ -79,25 +79,21 @@ class ConceptMatcher:
 
     config: NsscConfig
     frequencies: Frequencies = field(default_factory=Frequencies)
-    _read: dict[tuple[str, str], tuple[Any, list[_Concept]]] = field(
+    _read: dict[tuple[str, str, str], tuple[Any, list[_Concept]]] = field(
         default_factory=dict, init=False, compare=False, repr=False
     )
-
-    @cached_property
-    def _given_weights(self) -> dict[str, float]:
-        return {stem(normalise(word).strip()): weight for word, weight in self.config.weights.items()}
 
     @cached_property
     def _extra_cues(self) -> frozenset[str]:
         return frozenset(normalise(cue).strip() for cue in self.config.extra_cues)
 
-    def match(self, reference: str, answer: str, question: str = "") -> Match:
+    def match(self, reference: str, answer: str, question: str = "", code: str = ENGLISH) -> Match:
         """A reference with no concepts gives coverage 0; no matched concept gives consistency 1.
 
         A yes against a no reverses the whole answer, whatever else it matches.
         """
-        expected, concepts = self._concepts(reference, question)
-        given = self._reading(answer)
+        expected, concepts = self._concepts(reference, question, code)
+        given = self._reading(answer, code)
         clashing = expected.reversed_by(given)
         missed: list[str] = []
         opposed: list[str] = []
@@ -118,24 +114,30 @@ class ConceptMatcher:
         consistency = 1 - reversed_ / matched if soft and matched else float(not reversed_)
         return Match(coverage, consistency, tuple(missed), tuple(opposed))
 
-    def _reading(self, text: str) -> Any:
+    def _reading(self, text: str, code: str) -> Any:
+        if code != ENGLISH:
+            return WordReading(text, self._extra_cues, code)
         return READINGS[self.config.algorithm](text, self._extra_cues)
 
-    def _concepts(self, reference: str, question: str) -> tuple[Any, list[_Concept]]:
+    def _concepts(self, reference: str, question: str, code: str) -> tuple[Any, list[_Concept]]:
         """A reference serves many answers, so it is read once."""
-        key = reference, question if self.config.question_weight != 1 else ""
+        key = reference, question if self.config.question_weight != 1 else "", code
         if (found := self._read.get(key)) is None:
             if len(self._read) >= _REFERENCES_KEPT:
                 self._read.clear()
-            reading, asked = self._reading(reference), self._reading(key[1]).words
+            reading, asked, stem = (
+                self._reading(reference, code),
+                self._reading(key[1], code).words,
+                language(code).stem,
+            )
+            given = {stem(normalise(word).strip()): weight for word, weight in self.config.weights.items()}
             concepts = [
                 (concept, word, weight)
                 for concept, word in reading.words.items()
-                if (weight := self._weight(stem(word), concept in asked))
+                if (weight := given.get(stem(word), self._idf(stem(word), concept in asked)))
             ]
             found = self._read[key] = reading, concepts
         return found
 
-    def _weight(self, term: str, asked: bool) -> float:
-        own = self.frequencies.idf(term) * (self.config.question_weight if asked else 1)
-        return self._given_weights.get(term, own)
+    def _idf(self, term: str, asked: bool) -> float:
+        return self.frequencies.idf(term) * (self.config.question_weight if asked else 1)

@@ -35,13 +35,15 @@ _OTHER_FUNCTION_WORDS = _set(
     "get gets got really actually even still always longer able"
 )
 FUNCTION_WORDS = CLAUSE_STARTERS | PREPOSITIONS | ONLY | SUBJECTS | AUXILIARIES | _OTHER_FUNCTION_WORDS
+ALTERNATIVES = _set("or else alternatively")
+DOUBTS = _set("either maybe perhaps possibly possibility might guess guesses")
 
 
 @lru_cache(maxsize=65_536)
-def stem(word: str) -> str:
+def stem(word: str, stemmer: str = "english") -> str:
     if word.isdigit():
         return word
-    return str(snowballstemmer.stemmer("english").stemWord(word))  # a stemmer is not thread-safe
+    return str(snowballstemmer.stemmer(stemmer).stemWord(word))  # a stemmer is not thread-safe
 
 
 # The rest is read by algorithm 2 alone.

@@ -5,8 +5,10 @@ from functools import cached_property, lru_cache
 from itertools import product, starmap, takewhile
 from typing import NamedTuple
 
+from ..data.answers import ENGLISH
 from . import lexicon
 from .clauses import Clause, read_clauses
+from .languages import language
 from .lexicon import affirmative, stem
 from .words import PAUSES, words_and_pauses
 
@@ -42,8 +44,10 @@ def content_words(text: str, extra_cues: Collection[str] = ()) -> Iterator[tuple
             governed = True
 
 
-def concept_words(text: str) -> list[str]:
-    """The words of `content_words`, found faster."""
+def concept_words(text: str, code: str = ENGLISH) -> list[str]:
+    """The words of a language's `content_words`, found faster in English."""
+    if code != ENGLISH:
+        return [word for word, _ in language(code).content_words(text)]
     tokens = words_and_pauses(text)
     if "going" in tokens:
         return [word for word, _ in content_words(text)]
@@ -64,18 +68,23 @@ def _negates_nothing(cue: str, before: str, after: str, rest: Iterable[str]) -> 
 
 
 _LONGEST_SUBJECT = 8
+_MOST_CLAIMS = 64
+"""Of a reference on one concept. Each is held against each of the answer's."""
 
 
 class WordReading:
-    """Algorithm 1: a concept is reversed if one text always negates it and the other never does."""
+    """A concept is reversed if one text always negates it and the other never does.
 
-    verdict: str | None = None
+    This is algorithm 1, and how either algorithm reads a language other than English.
+    """
 
-    def __init__(self, text: str, extra_cues: Collection[str]) -> None:
+    def __init__(self, text: str, extra_cues: Collection[str], code: str = ENGLISH) -> None:
+        rules = language(code)
+        self.verdict = rules.verdict(text) if rules.agrees else None
         self.words: dict[str, str] = {}
         self._polarities: dict[str, set[bool]] = {}
-        for word, negated in content_words(text, extra_cues):
-            self.words.setdefault(concept := stem(word), word)
+        for word, negated in rules.content_words(text, extra_cues):
+            self.words.setdefault(concept := rules.stem(word), word)
             self._polarities.setdefault(concept, set()).add(negated)
 
     def reversed_by(self, other: "WordReading") -> set[str]:
@@ -83,25 +92,44 @@ class WordReading:
         return {c for c in shared if self._polarities[c].isdisjoint(other._polarities[c])}
 
 
+Concepts = frozenset[str]
+_NONE: Concepts = frozenset()
+
+
 class _Claim(NamedTuple):
-    """What a clause says of one concept."""
+    """What a clause says of one concept. All of a clause's claims share its sets, which may be large."""
 
     negated: bool
-    origin: list[str]
-    complement: set[str]
-    clause: set[str]
-    scope: list[str]
+    origin: Concepts
+    following: Concepts
+    beside: Concepts
+    """With `following`, and without the concept itself, these are its complement."""
+    clause: Concepts
+    scope: Concepts
     """The concepts that are reversed along with this one."""
 
-    def meets(self, other: "_Claim") -> bool:
+    def meets(self, other: "_Claim", concept: str) -> bool:
         """Whether the two speak of one thing. A subject or a complement that is left out fits any."""
-        subjects = not (self.origin and other.origin) or not (
-            other.clause.isdisjoint(self.origin) and self.clause.isdisjoint(other.origin)
-        )
-        complements = not (self.complement and other.complement) or bool(
-            self.complement & (other.clause | other.complement) or other.complement & self.clause
-        )
-        return subjects and complements
+        if (
+            self.origin
+            and other.origin
+            and (other.clause.isdisjoint(self.origin) and self.clause.isdisjoint(other.origin))
+        ):
+            return False
+        own, theirs = (self.following, self.beside), (other.following, other.beside)
+        if not all(any(len(part) > (concept in part) for part in parts) for parts in (own, theirs)):
+            return True
+        pairs = (*product(own, (other.clause, *theirs)), *product(theirs, [self.clause]))
+        return any(len(shared := _shared(*pair)) > (concept in shared) for pair in pairs)
+
+
+def _shared(one: Concepts, other: Concepts) -> Concepts:
+    return _of_large(one, other) if min(len(one), len(other)) > _LONGEST_SUBJECT else one & other
+
+
+@lru_cache(maxsize=64)
+def _of_large(one: Concepts, other: Concepts) -> Concepts:
+    return one & other
 
 
 _Claims = dict[str, list[_Claim]]
@@ -142,7 +170,8 @@ class ClauseReading:
 
     @cached_property
     def _all_senses(self) -> list[_Claims]:
-        return self._senses(set(self.words))
+        senses = self._senses(set(self.words))
+        return [{concept: claims[:_MOST_CLAIMS] for concept, claims in one.items()} for one in senses]
 
     def _senses(self, wanted: set[str]) -> list[_Claims]:
         """As written, and with "if not A, not B" taken for "if A, B". The kinder one counts."""
@@ -160,7 +189,8 @@ def _concept(word: str) -> tuple[str, bool]:
 
 
 def _claims(clauses: list[Clause], wanted: set[str], affirmed_sentences: set[int]) -> _Claims:
-    claims: _Claims = {}
+    """Each concept's claims, without repeats."""
+    claims: dict[str, dict[_Claim, None]] = {}
     for number, clause in enumerate(clauses):
         concepts = [_concept(word)[0] for word in clause.words]
         if wanted.isdisjoint(concepts):
@@ -168,21 +198,22 @@ def _claims(clauses: list[Clause], wanted: set[str], affirmed_sentences: set[int
         scope = None if clause.sentence in affirmed_sentences else clause.scope
         # A condition, like the bare "not Y" of a contrast, says nothing without the clauses beside it.
         leans = clause.condition or (scope == 0 and len(concepts) == 1)
-        beside = set(_neighbours(clauses, number)) if leans else set()
-        whole = set(concepts)
+        beside = frozenset(_neighbours(clauses, number)) if leans else _NONE
+        whole, denied = frozenset(concepts), _NONE if scope is None else frozenset(concepts[scope:])
         for place in range(len(concepts)) if scope is None else _head(clause.words, scope):
             if concepts[place] not in wanted:
                 continue
             start = place if scope is None else scope
             claim = _Claim(
                 negated=_concept(clause.words[place])[1] != (scope is not None),
-                origin=concepts[max(start - _LONGEST_SUBJECT, 0) : start],
-                complement={*concepts[place + 1 : place + 2], *beside} - {concepts[place]},
+                origin=frozenset(concepts[max(start - _LONGEST_SUBJECT, 0) : start]),
+                following=frozenset(concepts[place + 1 : place + 2]),
+                beside=beside,
                 clause=whole,
-                scope=[] if scope is None else concepts[scope:],
+                scope=denied,
             )
-            claims.setdefault(concepts[place], []).append(claim)
-    return claims
+            claims.setdefault(concepts[place], {})[claim] = None
+    return {concept: [*own] for concept, own in claims.items()}
 
 
 def _neighbours(clauses: list[Clause], number: int) -> Iterator[str]:
@@ -201,8 +232,12 @@ def _head(words: list[str], scope: int) -> list[int]:
 def _clashes(own: _Claims, theirs: _Claims) -> set[str]:
     found: set[str] = set()
     for concept in own.keys() & theirs.keys():
-        pairs = [(a, b) for a in own[concept] for b in theirs[concept] if a.meets(b)]
-        if all(a.negated != b.negated for a, b in pairs):
-            for a, b in pairs:
-                found |= {concept, *a.scope, *b.scope} & a.clause & b.clause
+        reversed_: set[str] = set()
+        for a, b in product(own[concept], theirs[concept]):
+            if a.meets(b, concept):
+                if a.negated == b.negated:
+                    break
+                reversed_.update([concept], _shared(a.scope, b.clause), _shared(b.scope, a.clause))
+        else:
+            found |= reversed_
     return found

@@ -32,5 +32,7 @@ class Signals:
 
 
 def read_signals(answer: Answer, tagger: Tagger, matcher: ConceptMatcher) -> Signals:
-    tagging = tagger.tag(answer.references, answer.student_answer)
-    return Signals(tagging, matcher.match(tagging.reference, answer.student_answer, answer.question))
+    tagging = tagger.of(answer)
+    return Signals(
+        tagging, matcher.match(tagging.reference, answer.student_answer, answer.question, answer.language)
+    )

@@ -10,13 +10,20 @@ from itertools import count
 from rapidfuzz.distance import Levenshtein
 
 from ..config.schema import TaggerConfig
-from .words import normalise, words
+from ..data.answers import ENGLISH, Answer
+from .languages import language
+from .words import normalise
 
 ALGORITHM = 1
 """Raised whenever equal settings could give another tag. Golden tests pin each number."""
-_reference_words = lru_cache(maxsize=1024)(words)
+_ENGLISH_CUES = TaggerConfig().negation_cues
 Comparison = tuple[str, float, bool]
 """What no threshold changes: the reference, the similarity, and whether the negation rule applies."""
+
+
+@lru_cache(maxsize=1024)
+def _reference_words(text: str, code: str) -> list[str]:
+    return language(code).words(text)
 
 
 @dataclass(frozen=True)
@@ -46,11 +53,16 @@ class Tagger:
 
     @property
     def version(self) -> str:
-        """The algorithm number and a hash of the settings. Equal versions give equal tags."""
+        """The algorithm number and a hash of the settings. Equal versions give equal tags.
+
+        It ends in any languages but English alone, and in `top-graded` if such answers are the references.
+        """
         # Spelt out, so that a setting added later does not change the version of a stored tagger.
         c, cues = self.config, sorted(self._cues)
         settings = [c.thresholds, c.similarity, c.negation_rule, cues, self._suffixes, c.reference]
-        return f"{ALGORITHM}-{hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:12]}"
+        digest = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:12]
+        languages = sorted(c.languages) if c.languages != (ENGLISH,) else []
+        return "-".join([str(ALGORITHM), digest, *languages, *["top-graded"] * (c.reference == "top_graded")])
 
     @cached_property
     def _cues(self) -> frozenset[str]:
@@ -60,25 +72,30 @@ class Tagger:
     def _suffixes(self) -> tuple[str, ...]:
         return tuple(sorted({normalise(suffix).strip() for suffix in self.config.negation_suffixes} - {""}))
 
-    def has_cue(self, text_words: Sequence[str]) -> bool:
+    def has_cue(self, text_words: Sequence[str], code: str = ENGLISH) -> bool:
+        if code != ENGLISH:
+            return language(code).has_cue(text_words, self._cues.difference(_ENGLISH_CUES))
         if not self._cues.isdisjoint(text_words):
             return True
         # One search of the whole text spares most texts a look at each word.
         possible = any(map("".join(text_words).__contains__, self._suffixes))
         return possible and any(word.endswith(self._suffixes) for word in text_words)
 
-    def tag(self, references: Sequence[str], answer: str) -> Tagging:
-        reference, similarity, opposed = self.compare(references, answer)
+    def of(self, answer: Answer) -> Tagging:
+        return self.tag(answer.references, answer.student_answer, answer.language)
+
+    def tag(self, references: Sequence[str], answer: str, code: str = ENGLISH) -> Tagging:
+        reference, similarity, opposed = self.compare(references, answer, code)
         level = self.levels - 1 if opposed else sum(similarity < bound for bound in self.config.thresholds)
         return Tagging(reference, similarity, level)
 
-    def compare(self, references: Sequence[str], answer: str) -> Comparison:
-        answer_words = words(answer)
-        candidates = references if self.config.reference == "closest" else references[:1]
-        similarities = [self._similarity(_reference_words(text), answer_words) for text in candidates]
+    def compare(self, references: Sequence[str], answer: str, code: str = ENGLISH) -> Comparison:
+        answer_words = language(code).words(answer)
+        candidates = references[:1] if self.config.reference == "first" else references
+        similarities = [self._similarity(_reference_words(text, code), answer_words) for text in candidates]
         reference = candidates[similarities.index(similarity := max(similarities))]
         opposed = self.config.negation_rule and (
-            self.has_cue(_reference_words(reference)) != self.has_cue(answer_words)
+            self.has_cue(_reference_words(reference, code), code) != self.has_cue(answer_words, code)
         )
         return reference, similarity, opposed
 

@@ -142,6 +142,10 @@ class Sweep(Experiment):
     def has_work(self) -> bool:
         return bool(self.unfinished())
 
+    def progress(self) -> tuple[int, int | None, str]:
+        runs = [*self.runs()]
+        return len(runs) - len(self.unfinished()), len(runs), "runs"
+
     def reopen(self) -> None:
         if self.description != self._stored:
             self._stored = self.description.write(self.folder)

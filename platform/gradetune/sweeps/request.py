@@ -15,9 +15,10 @@ from ..training.validation import Validation
 from ..tuning.experiment import new_identity
 from ..tuning.mlflow_sync import MlflowSync
 from ..tuning.registration import register_winner
-from ..tuning.request import Request, StudyData
+from ..tuning.request import Request
 from ..tuning.staging import pinned_revisions, stage_models
 from ..tuning.study import data_fingerprint, write_answers
+from ..tuning.study_data import StudyData
 from .grid import Grid, default_name, read_section, without_sweep
 from .ledger import Ledger
 from .record import ReadyCell, Run, Sweep, SweepDescription
@@ -57,6 +58,7 @@ class SweepRequest(Request[Sweep]):
         shape_of, hardware_of = cache(read_shape), {}
         for cell in grid.cells:
             config, sizing = cell.config, None
+            config = with_overrides(config, self.data[cell.data].settings(cell.given))
             try:
                 revisions = pinned_revisions(config)
                 lay_out(config.cluster, capacity, None, None)

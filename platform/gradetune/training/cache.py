@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from ..config.schema import NsscConfig
-from ..data.answers import Answer
+from ..data.answers import ENGLISH, Answer
 from ..grader.prompt import Tokens
 from ..signals.concepts import ConceptMatcher, Match, stem_frequencies
 from ..signals.tagger import Comparison, Tagger
@@ -35,18 +35,18 @@ def _store(*_: object) -> dict[Any, Any]:
 class _CachedTagger(Tagger):
     known: dict[tuple[str, ...], Comparison]
 
-    def compare(self, references: Sequence[str], answer: str) -> Comparison:
-        if (texts := (answer, *references)) not in self.known:
-            self.known[texts] = super().compare(references, answer)
+    def compare(self, references: Sequence[str], answer: str, code: str = ENGLISH) -> Comparison:
+        if (texts := (answer, code, *references)) not in self.known:
+            self.known[texts] = super().compare(references, answer, code)
         return self.known[texts]
 
 
 @dataclass(frozen=True)
 class _CachedMatcher(ConceptMatcher):
-    known: dict[tuple[str, str, str], Match] = field(default_factory=dict)
+    known: dict[tuple[str, str, str, str], Match] = field(default_factory=dict)
 
-    def match(self, reference: str, answer: str, question: str = "") -> Match:
-        if (texts := (reference, answer, question)) not in self.known:
+    def match(self, reference: str, answer: str, question: str = "", code: str = ENGLISH) -> Match:
+        if (texts := (reference, answer, question, code)) not in self.known:
             self.known[texts] = super().match(*texts)
         return self.known[texts]
 

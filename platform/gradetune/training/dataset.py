@@ -1,6 +1,6 @@
 """What a network is trained on: the training answers, any made-up ones, and each epoch's inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -10,8 +10,8 @@ from ..config.schema import Config
 from ..data.answers import Answer
 from ..data.scale import Scale
 from ..data.splits import unit_hash
-from ..evaluation.made_up import negate
 from ..evaluation.metrics import Labels
+from ..evaluation.negation import negate
 from ..grader.exemplars import choose_exemplars
 from ..grader.prompt import Encoded, Prompt
 from ..signals.tagger import Tagger
@@ -32,7 +32,7 @@ class TrainDataset:
         tagger = Tagger(config.tagger)
         self._answers = [*self._data.train, *copies]
         self._taggings = [signals.tagging for signals in features.train]
-        self._taggings += [tagger.tag(copy.references, copy.student_answer) for copy in copies]
+        self._taggings += [tagger.of(copy) for copy in copies]
         self.levels = Labels.of(self._answers, self._data.scale).levels
         self.questions = [answer.question_key for answer in self._answers]
         self.exemplars = choose_exemplars(
@@ -40,14 +40,15 @@ class TrainDataset:
         )
         """Those that validation and the grader show."""
 
-    def inputs(self, epoch: int) -> list[Encoded]:
+    def inputs(self, epoch: int, rows: Iterable[int] | None = None) -> list[Encoded]:
         """Each epoch shows other exemplars, so that the network learns to compare and not to recall."""
+        rows = [*(range(len(self._answers)) if rows is None else rows)]
         if not self.exemplars:
-            return self._plain_inputs
+            return [self._plain_inputs[row] for row in rows]
         random = np.random.default_rng([self._seed, epoch])
         drawn = choose_exemplars(self._data.train, self._data.scale, self._prompt.config.examples, random)
         shown = {question: own for question, own in drawn.items() if random.random() >= _WITHOUT_EXEMPLARS}
-        return self._prompt.encode(self._answers, self._taggings, shown)
+        return self._prompt.encode([self._answers[r] for r in rows], [self._taggings[r] for r in rows], shown)
 
     @cached_property
     def _plain_inputs(self) -> list[Encoded]:
@@ -64,9 +65,10 @@ class TrainDataset:
 def negated_copies(train: Sequence[Answer], scale: Scale, share: float) -> list[Answer]:
     """Of that share of the answers with top marks, graded as contradictory or else with the lowest grade."""
     return [
-        replace(answer, student_answer=negate(text), grade=scale.name(scale.contradictory or 0, answer))
+        replace(answer, student_answer=negated, grade=scale.name(scale.contradictory or 0, answer))
         for answer in (train if share else ())
         if (text := answer.student_answer.strip())
         and scale.level(answer) == len(scale) - 1
         and unit_hash("negated", answer.question_key, text) < share
+        and (negated := negate(text, answer.language))
     ]

@@ -8,13 +8,18 @@ from ..data.answers import Answer
 from ..evaluation.predictions import Predictions
 from ..evaluation.recorded_grades import RecordedGrades
 from ..evaluation.scores import per_split
+from ..grader.drift import Profile, measures
 from ..grader.grader import BaseGrader
+from ..grader.outputs import OUTPUTS, Outputs, load_outputs
 from ..grader.pretrained import model_files
+from ..grader.questions import KnownQuestions
 from ..grader.spec import BACKBONE, GraderSpec
+from ..signals.tagger import Tagger
 from ..storage import Folder, copy_tree, link_or_copy
 from .features import pretrained_files
-from .records import TEST_SCORES, Average, Job
+from .records import TEST_SCORES, Average, Fit, Job, read_training_data
 from .safeguards_fit import add_safeguards
+from .training_set import TRAINING_SET, TrainingSet
 
 
 def finalize(
@@ -44,11 +49,36 @@ def finalize(
                 best = member.trial().best
                 assert best is not None
                 _complete(member, best.epoch, own)
-        grader = BaseGrader.load(folder)
+        refits_itself = job.config.method == "stack" and job.config.search.stack and job.config.search.refit
+        trained_on = (job.data().merged() if refits_itself else job.data()).train
+        KnownQuestions.of(trained_on).write(Folder.at(folder))
+        _profile(job, average.fit if average else job.refit_of or job.trial().best).write(Folder.at(folder))
+        grader, of_trial = BaseGrader.load(folder), TrainingSet.read(job.folder / TRAINING_SET)
+        outputs, tested = dict[int, Outputs](), dict[int, Outputs]()
+        if of_trial:
+            with (job.folder / TRAINING_SET).reading() as path:
+                outputs = load_outputs(path / OUTPUTS)
+        # Those of training may be from bf16, and the test must be of the grader as it is served.
+        grader.scorer.keep_outputs(tested)
         record = RecordedGrades.make(grader, test, job.data().train)
     record.write(winner_folder)
+    if job.config.gate.keep_answers:
+        made_up, answers = of_trial.made_up if of_trial else (), read_training_data(job.study).merged().train
+        both = {place: outputs.get(place, {}) | own for place, own in tested.items()}
+        TrainingSet(config=job.config, answers=answers, made_up=made_up).store(
+            winner_folder / TRAINING_SET, both
+        )
     target.seal()
     winner_folder.write(TEST_SCORES, per_split(Predictions.of(test, record.test, grader.scale)))
+
+
+def _profile(job: Job, fit: Fit | None) -> Profile:
+    assert fit is not None
+    data, tagger = read_training_data(job.study), Tagger(job.config.tagger)
+    return Profile.of(
+        measures(answer, tagger.of(answer).similarity, data.scale.positions[level])
+        for answer, level in zip(data.validation, fit.predictions, strict=True)
+    )
 
 
 def _complete(job: Job, epoch: int, folder: Path) -> None:

@@ -57,7 +57,10 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
         tokenizer = load_tokenizer(files)
         prompt = Prompt(config.prompt, tokenizer, load_architecture(files), known_tokens(job))
         shape = Tagger(config.tagger).levels, len(data.scale), config.loss.layer
-        engine = start_engine(partial(Network.start, files, config.model, *shape, settings.seed), config)
+        start = partial(Network.start, files, config.model, *shape, settings.seed)
+        engine = start_engine(
+            partial(Network.continued, job.continues, config.model) if job.continues else start, config
+        )
     network = engine.network
     packer = choose_packer(network, engine, tokenizer, config.model.shared_prefix, prompt.limit)
     if settings.activation_checkpointing:
@@ -81,8 +84,7 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
     batches_of = partial(
         epoch_batches, questions, settings.batch_size, group_size, settings.seed, levels=mixed
     )
-    inputs = dataset.inputs(1)
-    packer, path = checked_path(engine, packer, [inputs[r] for r in batches_of(1)[0]], prompt.limit, config)
+    packer, path = checked_path(engine, packer, dataset.inputs(1, batches_of(1)[0]), prompt.limit, config)
 
     heartbeat = Heartbeat(job.study, job.folder)
     pace = Pace(

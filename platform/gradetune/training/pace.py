@@ -14,6 +14,7 @@ from .records import Job, Progress
 _TIMED_STEPS, _TIMED_ANSWERS = 8, 32
 _TIMED_READINGS = 3
 """On a GPU, each is the mean of several steps."""
+_HOPELESS = 1.5
 _MARGIN = 1.12
 """For checkpoints and exports, and for steps that are slower than the timed ones."""
 _FP32_ON_CPUS = 2.2
@@ -43,7 +44,14 @@ class Pace:
         if progress.grading_seconds is None and is_timed:
             progress = self._settled(progress)
         left = self._job.seconds_left(progress.grading_seconds or 0)
+        if progress.grading_seconds is None and self._is_hopeless(left):
+            return None
         return progress if left > 0 and progress.limits.get("train.epochs", 1) else None
+
+    def _is_hopeless(self, left: float) -> bool:
+        """On a CPU, slow steps would take minutes to time. Not even the fastest so far would do."""
+        is_telling = self._engine.device.type == "cpu" and len(self._steps) > 1
+        return is_telling and min(self._steps) * self._steps_per_epoch > _HOPELESS * left
 
     def _settled(self, progress: Progress) -> Progress:
         config, validation, device = self._job.config, self._validation, self._engine.device

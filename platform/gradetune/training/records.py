@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field, TypeAdapter
@@ -133,6 +134,8 @@ class Job:
     answers_to_grade: float = 0.0
     neighbours: int = 1
     """How many trials, this one included, write to the storage at once."""
+    continues: Path | None = None
+    """The folder of a grader whose network this goes on training, in place of a pretrained one."""
 
     def seconds_left(self, grading_seconds: float) -> float:
         return (self.deadline or math.inf) - time.time() - grading_seconds * self.answers_to_grade

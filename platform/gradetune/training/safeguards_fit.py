@@ -12,9 +12,10 @@ from ..data.scale import Scale
 from ..data.splits import unit_hash
 from ..evaluation.metrics import Labels
 from ..grader.flags import Detectors
+from ..grader.memory import question_hashes
 from ..grader.review import HeldOutGrades
 from ..grader.spec import DETECTORS, HELD_OUT, GraderSpec
-from ..grader.stack import Array, Encoding, question_hashes
+from ..grader.stack import Array, Encoding
 from .defences import fit_detectors, made_up_answers
 from .features import Features
 from .records import Fit, Job, read_training_data

@@ -8,25 +8,22 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 from ..data.answers import Answer
-from ..data.splits import TrainingData, unit_hash
-from ..grader.calibration import decide, nll, probabilities
-from ..grader.flags import Detectors
 from ..grader.modeling.backbone import grading_dtype
 from ..grader.modeling.entailment import FrozenEncoder
+from ..grader.outputs import OUTPUTS, Outputs, input_key, save_outputs
 from ..grader.prompt import Encoded
-from ..grader.review import HeldOutGrades
 from ..grader.spec import DETECTORS, HELD_OUT, STACK
 from ..grader.stack import Encoding
-from ..signals import nssc
 from ..signals.reading import Signals
+from .cross_validation import cross_validate, draw, out_of_fold_grades
 from .defences import fit_detectors, made_up_answers, trained_against
 from .engine import wants_bf16
 from .failures import OutOfTime, TrialFailure
 from .features import Features, pretrained_files
-from .records import Epoch, Fit, Job, Progress
-from .safeguards_fit import held_out_grades
+from .records import Epoch, Job, Progress
 from .stacking import FittedStack, Rows, fit_stack
 from .stop_signal import Heartbeat
+from .training_set import TRAINING_SET, TrainingSet
 from .validation import Validation
 
 _CHUNK, _TIMED = 256, 48
@@ -34,7 +31,6 @@ _FEWEST_ENCODED = 1000
 """If time allows fewer training answers than this, and there are more, a smaller model is the better use."""
 _MOST_JOINED = 5000
 """More real answers than this get no more made-up ones, since each must be encoded."""
-_BLOCKS, _FEWEST_QUESTIONS = 25, 10
 
 
 def stack_trial(job: Job) -> Generator[tuple[Progress, bool], None, None]:
@@ -43,7 +39,7 @@ def stack_trial(job: Job) -> Generator[tuple[Progress, bool], None, None]:
     data, held = features.data, len(features.data.validation)
     made = made_up_answers(data.train, data.scale, config.defence, min(len(data.train), _MOST_JOINED))
     # The training answers come last and at random, so that any first part of them is a fair sample.
-    shuffled = sorted(zip(data.train, features.train, strict=True), key=lambda pair: _draw("order", pair[0]))
+    shuffled = sorted(zip(data.train, features.train, strict=True), key=lambda pair: draw("order", pair[0]))
     answers = [*(one.answer for one in made), *data.validation, *(answer for answer, _ in shuffled)]
     signals = [
         *features.read(job, answers[: len(made)]),
@@ -52,14 +48,16 @@ def stack_trial(job: Job) -> Generator[tuple[Progress, bool], None, None]:
     ]
     first_trained = len(made) + held
     wanted = min(len(answers), first_trained + config.stack.answers)
-    encoding, grading_seconds = Encoding.none(wanted), 0.0
+    encoding, grading_seconds, outputs = Encoding.none(wanted), 0.0, Outputs()
     if config.model.name:
         if (encoded := _encode(job, answers[:wanted], signals[:wanted], first_trained)) is None:
             return
-        encoding, grading_seconds = encoded
+        encoding, grading_seconds, outputs = encoded
     everything = Rows(answers, signals, encoding)
     made_up, rows = everything[: len(made)], everything[len(made) :]
-    sources = [one.source for one in trained_against(made, len(encoding.cut) - first_trained, config.defence)]
+    joining = trained_against(made, len(encoding.cut) - first_trained, config.defence)
+    sources, questions = [one.source for one in joining], len({answer.question_key for answer in data.train})
+    candidates = job.candidates or (config.nssc.coefficients,)
 
     def fitted(real: Rows, seed: int) -> FittedStack:
         """The made-up answers are trained on, and never scored."""
@@ -68,13 +66,13 @@ def stack_trial(job: Job) -> Generator[tuple[Progress, bool], None, None]:
         return FittedStack(stack, known[len(sources) :], new[len(sources) :])
 
     stack = (on_train := fitted(rows[held:], seed=0)).stack
-    first, _ = _cross_validate(job, rows[held:], on_train)
+    first, _ = cross_validate(rows[held:], on_train, data.scale, config.search, candidates, questions)
     logits = stack.logits(data.validation, features.validation, rows[:held].encoding)
-    candidates = job.candidates or (config.nssc.coefficients,)
     fit, metrics = Validation(data, config.search).fit(1, logits, features.validation, candidates)
     refits = config.search.stack and config.search.refit
     final = rows if refits else rows[held:]
-    fresh, more = _cross_validate(job, final, refitted := fitted(final, seed=1))
+    refitted = fitted(final, seed=1)
+    fresh, more = cross_validate(final, refitted, data.scale, config.search, candidates, questions)
     learnt = {name: getattr(fresh, name) for name in ("coefficients", "calibration", "cut_points")}
     fit = fit.model_copy(update=learnt | {"fold_losses": first.fold_losses + fresh.fold_losses})
     if job.exports:
@@ -85,57 +83,25 @@ def stack_trial(job: Job) -> Generator[tuple[Progress, bool], None, None]:
                 detectors = fit_detectors(rows[held:], made_up, kinds, data.scale, config.defence.false_flags)
                 detectors.save(path / DETECTORS)
             if config.grade.guarantee:  # on folds of its own, whose predictions steer no choice
-                _held_out(job, final, fitted(final, seed=2), fit, detectors).save(path / HELD_OUT)
+                out_of_fold_grades(final, fitted(final, seed=2), data.scale, fit, detectors).save(
+                    path / HELD_OUT
+                )
             held_out = "cross_validation" if config.grade.guarantee else None
             features.spec(job, fit, flags=bool(made), held_out=held_out).save(path)
         job.export(1).seal()
+        with (job.folder / TRAINING_SET).writing() as path:
+            save_outputs(path / OUTPUTS, {0: outputs})
+        TrainingSet(config=config, answers=(), made_up=joining).write(job.folder / TRAINING_SET)
     metrics |= {f"cross_{name}": value for name, value in more.items()}
     epoch = Epoch(number=1, losses={}, value=fit.value, metrics=metrics, seconds=time.monotonic() - began)
     limits = {"stack.answers": len(encoding.cut) - first_trained} if len(encoding.cut) < wanted else {}
     yield Progress(epochs=(epoch,), best=fit, limits=limits, grading_seconds=grading_seconds), True
 
 
-def _held_out(
-    job: Job, rows: Rows, fitted: FittedStack, fit: Fit, detectors: Detectors | None
-) -> HeldOutGrades:
-    scale, scored = job.data().scale, rows[: len(fitted.known)]
-    times = 2 if len({answer.question_key for answer in rows.answers}) > 1 else 1
-    logits, temperature = np.concatenate([fitted.known, fitted.new][:times]), fit.calibration.temperature
-    levels = decide(probabilities(logits, temperature), scale.positions, fit.cut_points)
-    given = nssc.adjust(levels, [*scored.signals] * times, fit.coefficients, scale)
-    is_new = np.arange(len(logits)) >= len(fitted.known)
-    return held_out_grades(scored, logits, given, is_new, rows.answers, scale, fit, detectors)
-
-
-def _cross_validate(job: Job, rows: Rows, fitted: FittedStack) -> tuple[Fit, dict[str, float]]:
-    """Each answer is scored twice: as an answer to a known question, and to a new one."""
-    config, data, (_, known, new) = job.config, job.data(), fitted
-    questions = len({answer.question_key for answer in data.train})
-    count, times = len(known), 2 if questions > 1 or config.search.validation == "questions" else 1
-    answers, logits = [*rows.answers[:count]] * times, np.concatenate([known, new][:times])
-    unseen = np.arange(len(answers)) >= count
-    validation = Validation(TrainingData(data.scale, [], answers), config.search, unseen)
-    candidates = job.candidates or (config.nssc.coefficients,)
-    fit, metrics = validation.fit(1, logits, [*rows.signals[:count]] * times, candidates)
-    losses = nll(logits, fit.calibration.temperature, validation.truth.levels)
-    draws = [
-        unit_hash(a.question_key) if questions >= _FEWEST_QUESTIONS else _draw("block", a) for a in answers
-    ]
-    blocks = (
-        ((np.array(draws) * _BLOCKS).astype(int) == block) & validation.counted for block in range(_BLOCKS)
-    )
-    means = tuple((int(own.sum()), float(losses[own].mean()) if own.any() else 0.0) for own in blocks)
-    return fit.model_copy(update={"fold_losses": (means,)}), metrics
-
-
-def _draw(purpose: str, answer: Answer) -> float:
-    return unit_hash(purpose, answer.question_key, answer.student_answer)
-
-
 def _encode(
     job: Job, answers: Sequence[Answer], signals: Sequence[Signals], held: int
-) -> tuple[Encoding, float] | None:
-    """As many of the first answers as there is time for, and the seconds that grading one will take."""
+) -> tuple[Encoding, float, Outputs] | None:
+    """As many first answers as there is time for, the seconds that grading one will take, and them by key."""
     with pretrained_files(job) as files:
         encoder = FrozenEncoder(files, job.config.prompt.max_tokens, grading_dtype())
     inputs = encoder.inputs(answers, signals)
@@ -166,7 +132,8 @@ def _encode(
     encoding = Encoding.joined(chunks)
     if not (np.isfinite(encoding.states).all() and np.isfinite(encoding.logits).all()):
         raise TrialFailure("The frozen model's output is not finite. Try train.precision=fp32.")
-    return encoding, grading_seconds
+    rows = np.hstack([encoding.states, encoding.logits])
+    return encoding, grading_seconds, dict(zip(map(input_key, inputs), rows, strict=False))
 
 
 def _seconds_each(encoder: FrozenEncoder, inputs: Sequence[Encoded]) -> float:

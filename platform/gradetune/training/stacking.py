@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from scipy.linalg import solve
 from scipy.optimize import minimize
 from scipy.special import log_softmax
+from threadpoolctl import threadpool_limits
 
 from ..data.answers import Answer
 from ..data.scale import Scale
 from ..data.splits import unit_hash
 from ..evaluation.metrics import Labels
-from ..grader.memory import Memory
-from ..grader.stack import Array, Encoding, Stack, pooled, question_hashes, signal_features
+from ..grader.calibration import FEWEST_ANSWERS, fit_temperature
+from ..grader.memory import Memory, question_hashes
+from ..grader.stack import Array, Encoding, Stack, pooled, signal_features
 from ..signals.reading import Signals
 from .validation import FOLDS
 
@@ -58,7 +60,7 @@ def folds(answers: Sequence[Answer], seed: int) -> tuple[Indices, Indices]:
 
     Copies of an answer share a fold, as they share a split. With one question, both hold out answers.
     """
-    texts = [(a.question_key, " ".join(a.student_answer.casefold().split())) for a in answers]
+    texts = [(a.question_key, a.wording) for a in answers]
 
     def dealt(keys: Sequence[tuple[str, ...]]) -> Indices:
         order = sorted(set(keys), key=lambda key: unit_hash(f"fold {seed}", *key))
@@ -113,7 +115,9 @@ def fit_stack(
     by_answer, by_question = by_answer[:count], by_question[:count]
     features = signal_features(answers[:count], signals[:count], encoding)
 
-    def layer(members: Sequence[Array], fold: Indices, groups: Indices | None = None) -> tuple[Array, Array]:
+    def layer(
+        members: Sequence[Array], features: Array, fold: Indices, groups: Indices | None = None
+    ) -> tuple[Array, Array]:
         inputs = np.column_stack([*(scores[:count] for scores in members), features, np.ones(count)])
 
         def fit(rows: Indices) -> Array:
@@ -121,15 +125,21 @@ def fit_stack(
                 inputs[rows, :-1], len(members), levels[rows], scale, None if groups is None else groups[rows]
             )
 
-        return fit(np.arange(count)), out_of_fold(
-            fold, len(scale), lambda rest, held: inputs[held] @ fit(rest)
-        )
+        logits = out_of_fold(fold, len(scale), lambda rest, held: inputs[held] @ fit(rest))
+        if groups is None or count - len(sources) < FEWEST_ANSWERS:
+            return fit(np.arange(count)), logits
+        # From few questions it is too sure of others, which must not cost the known ones their confidence.
+        temperature = max(fit_temperature(logits[len(sources) :], levels[len(sources) :]), 1.0)
+        return fit(np.arange(count)) / temperature, logits / temperature
 
     head_scores, own_scores = (
         out_of_fold(by_answer, len(scale), score) for score in (of_head, of_question_heads)
     )
-    known_layer, known = layer([head_scores, shared[0], own_scores, own], by_answer)
-    new_layer, new = layer([out_of_fold(by_question, len(scale), of_head), shared[1]], by_question, question)
+    known_layer, known = layer([head_scores, shared[0], own_scores, own], features, by_answer)
+    # Where top-graded answers stand in for references, a new question has none: only the n-grams can help.
+    compares = all(answer.reference_answer for answer in answers)
+    of_new = [out_of_fold(by_question, len(scale), of_head) * compares, shared[1]]
+    new_layer, new = layer(of_new, features * compares, by_question, question)
     heads = head(np.arange(count)), question_heads(np.arange(count))
     tables = ngrams.keys, ngrams.weights, memory.keys, memory.weights
     return FittedStack(Stack(questions, *tables, mean, spread, *heads, known_layer, new_layer), known, new)
@@ -193,9 +203,11 @@ def fit_layer(
         loss = penalties @ parameters**2 / 2 - (logs * truth).sum()
         return float(loss), np.concatenate(parts) + penalties * parameters
 
-    found = minimize(
-        loss_and_gradient, np.zeros(sum(sizes)), jac=True, method="L-BFGS-B", options={"ftol": 1e-7}
-    )
+    # numpy and scipy each bring a BLAS, whose idle threads spin. Taking turns, they are ten times slower.
+    with threadpool_limits(1, "blas"):
+        found = minimize(
+            loss_and_gradient, np.zeros(sum(sizes)), jac=True, method="L-BFGS-B", options={"ftol": 1e-7}
+        )
     weights, bias = unpacked(found.x)
     return np.vstack([weights / spread[:, None], bias - mean / spread @ weights])
 

@@ -19,6 +19,8 @@ _LEAST_GAIN = 0.005
 """The share of the validation loss that a partner must save. Each one adds to the cost of every grade."""
 _PULL_TO_EQUAL, _PULL_TOGETHER = 2.0, 10.0
 """Penalties that keep few answers from giving odd weights, or very different ones for new questions."""
+_PULL_TO_BEFORE = 50.0
+"""About as much as a few hundred answers tell."""
 
 
 def choose_average(
@@ -105,22 +107,31 @@ def with_partners(
     return average.model_copy(update={"steps": tuple(steps)})
 
 
-def fit_weights(logits: Floats, levels: NDArray[np.intp], is_new: NDArray[np.intp]) -> Floats:
-    """The weights, [known and new, members], under which the members' calibrated logits add up best."""
+def fit_weights(
+    logits: Floats, levels: NDArray[np.intp], is_new: NDArray[np.intp], before: Floats | None = None
+) -> Floats:
+    """The weights, [known and new, members], under which the members' calibrated logits add up best.
+
+    They are drawn toward those `before`, which other answers have set, or else toward equal ones.
+    """
     members = len(logits)
+    start = np.full((2, members), 1 / members) if before is None else before
+    pull = _PULL_TO_EQUAL if before is None else _PULL_TO_BEFORE
 
     def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
         weights = flat.reshape(2, members)
         summed = np.einsum("am,mak->ak", weights[is_new], logits)
         errors = probabilities(summed, 1.0) - np.eye(logits.shape[2])[levels]
         slope = np.eye(2)[is_new].T @ np.einsum("ak,mak->am", errors, logits)
-        off, apart = weights - 1 / members, weights - weights[::-1]
-        penalty = _PULL_TO_EQUAL * (off**2).sum() / 2 + _PULL_TOGETHER * (apart**2).sum() / 4
-        gradient = slope + _PULL_TO_EQUAL * off + _PULL_TOGETHER * apart
+        off = weights - start
+        apart = off - off[::-1]
+        penalty = pull * (off**2).sum() / 2 + _PULL_TOGETHER * (apart**2).sum() / 4
+        gradient = slope + pull * off + _PULL_TOGETHER * apart
         return float(nll(summed, 1.0, levels).sum() + penalty), gradient.ravel()
 
-    start = np.full(2 * members, 1 / members)
-    return minimize(loss_and_gradient, start, jac=True, bounds=[(0, None)] * len(start)).x.reshape(2, members)
+    return minimize(loss_and_gradient, start.ravel(), jac=True, bounds=[(0, None)] * start.size).x.reshape(
+        2, members
+    )
 
 
 def _by_member(

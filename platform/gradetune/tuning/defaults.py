@@ -5,10 +5,13 @@ docs/stack.md, docs/accuracy.md and docs/performance.md have the measurements.
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
 from ..config.loading import Settings
+from ..config.network import MULTILINGUAL_ENCODER
 from ..config.schema import PAPER_LAMBDA, SMALL_ENCODER, Config
 from ..config.search import ENTAILMENT_MODELS, Dimension
+from ..data.answers import ENGLISH
 from ..data.splits import TrainingData
 from ..training.validation import Validation
 from .space import COEFFICIENTS, THRESHOLDS
@@ -39,21 +42,49 @@ DEFAULT_SPACES = {
 """The default search space of each method. `search.space` replaces it."""
 
 _BASE, _XSMALL, _ = ENTAILMENT_MODELS
+_XNLI, _XLM_R = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli", "FacebookAI/xlm-roberta-base"
+
+
+class Backbones(NamedTuple):
+    """The models that a study on CPUs starts from."""
+
+    small: str
+    """Of the paper's setting, and of NSSC."""
+    frozen: tuple[str, ...]
+    recipes: dict[str, int]
+    """Fine-tuned first, each with so many layers frozen."""
+
+
+_OF_ENGLISH = Backbones(SMALL_ENCODER, ENTAILMENT_MODELS, {_XSMALL: 0, _BASE: 6})
+_MULTILINGUAL = Backbones(
+    MULTILINGUAL_ENCODER, (_XNLI, MULTILINGUAL_ENCODER), {MULTILINGUAL_ENCODER: 0, _XLM_R: 6}
+)
+
+
+def backbones(config: Config) -> Backbones:
+    return _OF_ENGLISH if config.tagger.languages == (ENGLISH,) else _MULTILINGUAL
+
+
 _WITH_ZERO = {"loss.lambda": Dimension(choices=(0.0, 0.1, 0.3, PAPER_LAMBDA, 1.0, 1.5))}
 _ANY_HARDWARE = {
     "train.epochs": Dimension(low=2, high=6),
     "defence.made_up_share": Dimension(choices=(MADE_UP_SHARE, 0.05, 0.3)),
     "prompt.max_question_tokens": Dimension(choices=(None, 32, 0)),
 }
-_SPACE_ON_CPUS = _ANY_HARDWARE | {
-    "model.name": Dimension(choices=(SMALL_ENCODER, _XSMALL, _BASE)),
-    "train.learning_rate": Dimension(low=3e-5, high=2e-4, log=True),
-    "train.head_learning_rate": Dimension(low=3e-4, high=3e-3, log=True),
-    "model.frozen_layers": Dimension(choices=(0, 4, 8), when={"model.name": [_XSMALL, _BASE]}),
-    "prompt.answer_first": Dimension(choices=(False, True)),
-    "model.pooling": Dimension(choices=("mean", "first")),
-}
-"""What the default search adds to DiffCL's space, unless the user has chosen the model or its prompt."""
+
+
+def _space_on_cpus(models: Backbones) -> dict[str, Dimension]:
+    """What the default search adds to DiffCL's space, unless the user has chosen the model or its prompt."""
+    return _ANY_HARDWARE | {
+        "model.name": Dimension(choices=tuple(dict.fromkeys((models.small, *models.recipes)))),
+        "train.learning_rate": Dimension(low=3e-5, high=2e-4, log=True),
+        "train.head_learning_rate": Dimension(low=3e-4, high=3e-3, log=True),
+        "model.frozen_layers": Dimension(choices=(0, 4, 8), when={"model.name": [*models.recipes]}),
+        "prompt.answer_first": Dimension(choices=(False, True)),
+        "model.pooling": Dimension(choices=("mean", "first")),
+    }
+
+
 _SPACE_ON_GPUS = _ANY_HARDWARE | {
     "train.learning_rate": Dimension(low=1e-5, high=1e-4, log=True),
     "model.frozen_layers": Dimension(choices=(0, 7, 14)),
@@ -68,8 +99,11 @@ _MEASURED: dict[str, tuple[float, float, Settings]] = {
     SMALL_ENCODER: (1.5e-4, 2e-3, {"model.shared_prefix": True}),
     "cross-encoder/nli-deberta-v3-xsmall": (1e-4, 1e-3, _AS_ENTAILMENT),
     "cross-encoder/nli-deberta-v3-base": (7e-5, 1e-3, _AS_ENTAILMENT),
+    MULTILINGUAL_ENCODER: (1e-4, 2e-3, {"model.shared_prefix": True}),
+    _XLM_R: (5e-5, 1e-3, {}),
 }
-"""The backbone's learning rate, the head's, and how the input is laid out."""
+"""The backbone's learning rate, the head's, and how the input is laid out. The multilingual models' are
+estimates from the English models of their size."""
 _ABOUT_LAYOUT = {"model.shared_prefix", "train.group_size", "model.pooling", "prompt.answer_first"}
 """These depend on each other, so a user who sets or searches one gets no default for any."""
 
@@ -122,8 +156,9 @@ def default_minutes(lengths: Sequence[int]) -> int:
 def for_stack(config: Config, given: Settings, on_gpus: bool, can_fetch: Callable[[str], bool]) -> Settings:
     """What a study that stacks takes unless the user sets it. Models that cannot be had are left out."""
     own: Settings = {"search.stack": True, "tagger.reference": "closest", "train.precision": "fastest"}
+    models = backbones(config)
     if "stack.models" not in given:
-        frozen = [config.model.name] if config.method == "stack" and config.model.name else ENTAILMENT_MODELS
+        frozen = [config.model.name] if config.method == "stack" and config.model.name else models.frozen
         own["stack.models"] = [model for model in frozen if model == config.model.name or can_fetch(model)]
     if config.method == "stack":
         return own | {"model.name": ""}
@@ -133,11 +168,11 @@ def for_stack(config: Config, given: Settings, on_gpus: bool, can_fetch: Callabl
     if not any(key.startswith(_OWN_NETWORK) for key in (*given, *written)):
         if on_gpus:
             space |= _SPACE_ON_GPUS
-        elif all(map(can_fetch, (SMALL_ENCODER, _XSMALL, _BASE))):
-            space |= _SPACE_ON_CPUS
-            own |= {"train.learning_rate": _MEASURED[SMALL_ENCODER][0], "train.head_learning_rate": 2e-3}
-            recipes = [_recipe(_XSMALL, epochs=3, frozen=0), _recipe(_BASE, epochs=3, frozen=6)]
-        elif not can_fetch(SMALL_ENCODER):
+        elif all(map(can_fetch, (models.small, *models.recipes))):
+            space |= _space_on_cpus(models)
+            own |= {"train.learning_rate": _MEASURED[models.small][0], "train.head_learning_rate": 2e-3}
+            recipes = [_recipe(model, epochs=3, frozen=frozen) for model, frozen in models.recipes.items()]
+        elif not can_fetch(models.small):
             return own | {"method": "stack", "model.name": ""}
     own["search.first_trials"] = [
         kept for one in recipes if (kept := {k: v for k, v in one.items() if k not in given})

@@ -1,21 +1,23 @@
 """The one driver. It takes a study, or a sweep of studies, from its request to its registered graders."""
 
 import logging
-import signal
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
 from ..cluster.connection import connected
+from ..cluster.interrupts import stopping_on_signals
 from ..cluster.layout import read_capacity
 from ..diagnosis.nodes import download_first, require_ready
 from ..environment import home, temporarily
 from ..errors import GradetuneError, InputError, Interrupted, first_line, full_disk
 from ..registry.store import reaching_mlflow, require_mlflow
+from . import presence
 from .experiment import Experiment, new_identity
 from .mlflow_sync import MlflowSync
 from .progress import ProgressDisplay
@@ -57,6 +59,12 @@ def run_study(request: Request[E], resume: bool) -> tuple[E, dict[str, Any]]:
                     experiment = experiment or request.begin(capacity, identity)
                 request.announce(experiment, capacity)
             mlflow = closing.enter_context(_closing_runs(experiment))
+            presence.ask_to_stop(experiment.folder, False)
+            presence.beat(experiment.folder)
+            closing.callback(_leave, experiment)
+            closing.enter_context(
+                _repeating(partial(presence.beat, experiment.folder), presence.BEAT_SECONDS)
+            )
             experiment.reopen()
             if capacity:
                 with reaching_mlflow():
@@ -92,11 +100,12 @@ def _run_tune(experiment: Experiment, searcher: "ExperimentSearcher", mlflow: Ml
         verbose=0,
     )
     with (
-        _stopping_on_signals(searcher.interrupt),
+        stopping_on_signals(searcher.interrupt, "the current step"),
         (display := ProgressDisplay()).bars,
         _repeating(lambda: display.update(searcher.begun()), 0.5),
         _repeating(lambda: mlflow.try_sync([one.study for one in searcher.begun()]), 3),
         _repeating(searcher.watch, 0.5),
+        _repeating(lambda: searcher.interrupt() if presence.is_asked_to_stop(experiment.folder) else None, 1),
         _repeating(searcher.save_clocks, 5),
         temporarily(_TUNE),
         warnings.catch_warnings(),
@@ -108,6 +117,11 @@ def _run_tune(experiment: Experiment, searcher: "ExperimentSearcher", mlflow: Ml
     (experiment.folder / "ray").remove()
     if searcher.interrupted:
         raise Interrupted("Stopped. Running trials wrote a checkpoint.")
+
+
+def _leave(experiment: Experiment) -> None:
+    with suppress(OSError):  # it must not hide why the storage failed
+        presence.leave(experiment.folder)
 
 
 @contextmanager
@@ -153,27 +167,6 @@ def storing() -> Iterator[None]:
         raise full_disk(error) or GradetuneError(
             f"The study's storage failed ({first_line(error)}). Check cluster.storage and GRADETUNE_HOME."
         ) from error
-
-
-@contextmanager
-def _stopping_on_signals(stop: Callable[[], None]) -> Iterator[None]:
-    """The first Ctrl-C, or a scheduler's SIGTERM, lets trials checkpoint. The second stops at once."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def handle(*_: object) -> None:
-        for number in before:
-            signal.signal(number, signal.default_int_handler)
-        log.warning("Stopping after the current step. Press Ctrl-C again to stop at once.")
-        stop()
-
-    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 @contextmanager

@@ -55,6 +55,10 @@ class Experiment(ABC):
     def reopen(self) -> None:
         """Store what a resume has changed, and mark what it will try again."""
 
+    @abstractmethod
+    def progress(self) -> tuple[int, int | None, str]:
+        """How many of its parts have ended, how many there will be if that is known, and what they are."""
+
     @classmethod
     def folders(cls, storage: str | None) -> Folder:
         return Folder.at(storage or home()) / cls.FOLDER

@@ -14,12 +14,15 @@ from ..evaluation.metrics import METRICS
 from ..registry.tracking import MlflowRun, Status, Tracker
 from ..signals.tagger import Tagger
 from ..training.records import Trial
+from .progress import brief, described
 from .space import COEFFICIENTS
 from .study import Study
 
 log = logging.getLogger(__name__)
 _SENT = "mirrored.json"
 """Marks a finished run of a sweep that MLflow has in full, so that a resume need not ask."""
+_TELLING = ("loss.lambda", "loss.tau", "train.learning_rate", "train.epochs")
+_IN_A_NAME, _LONGEST_NAME = 3, 200
 _STATUS: dict[str, Status] = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 
 
@@ -64,7 +67,7 @@ class MlflowSync:
     ) -> str:
         """Send one study, and return its parent run's id. An unfinished trial takes `status` too."""
         about = study.description
-        tracker = self._trackers.setdefault(study, Tracker(about.name, about.id))
+        tracker = self._trackers.setdefault(study, Tracker(about.name, about.id, _columns(study)))
         tags = {"data_fingerprint": about.data_fingerprint, "code_version": about.code_version}
         own = tags | study.tags | {"study_folder": str(study.folder)}
         parent = MlflowRun("study", study.label or about.name, "RUNNING", settings_of(about.config), own)
@@ -95,6 +98,27 @@ def _final_metrics(study: Study) -> dict[str, float]:
     )
 
 
+def _run_name(study: Study, trial: Trial) -> str:
+    """Its number, and the first few settings in which the study's trials can differ."""
+    own = {} if trial.is_stack else {key: value for key, value in trial.params.items() if key != "model.name"}
+    first = sorted(own, key=lambda key: _TELLING.index(key) if key in _TELLING else len(_TELLING))[
+        :_IN_A_NAME
+    ]
+    model = [described(study, trial)] * ("model.name" in trial.params)
+    settings = (f"{key.rpartition('.')[2]}={brief(own[key])}" for key in first)
+    return " ".join([f"trial-{trial.number}", *["paper"] * trial.baseline, *model, *settings])[:_LONGEST_NAME]
+
+
+def _columns(study: Study) -> list[str]:
+    """For MLflow's table of runs: the scores, and the settings that are searched."""
+    search = study.config.search
+    searched = dict.fromkeys(
+        [*["model.name"] * study.stacks, *(search.space or ()), *(k for t in search.first_trials for k in t)]
+    )
+    scores = ["best_value", f"validation.{search.metric}"]
+    return [*(f"metrics.`{key}`" for key in scores), *(f"params.`{key}`" for key in searched), "tags.`state`"]
+
+
 def _child(study: Study, trial: Trial, tags: dict[str, str], unfinished: Status) -> MlflowRun:
     try:
         config = study.job(trial).config
@@ -112,10 +136,11 @@ def _child(study: Study, trial: Trial, tags: dict[str, str], unfinished: Status)
         for epoch in trial.epochs
     ]
     more = {"state": trial.state, "reason": trial.reason, "baseline": str(trial.baseline).lower()}
+    more |= {"trial": str(trial.number)}
     more |= {"path": trial.path} if trial.path else {}
     return MlflowRun(
         key=f"trial-{trial.number}",
-        name=f"trial-{trial.number}",
+        name=_run_name(study, trial),
         status=_STATUS.get(trial.state, unfinished),
         params=params,
         tags=tags | more,

@@ -1,22 +1,25 @@
 """Registering a finished study's winner, and finding the study of a registered version again."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 from ..config.loading import with_overrides
+from ..data.answers import Answer
 from ..environment import home
 from ..errors import GradetuneError, InputError, first_line
 from ..evaluation.metrics import METRICS
 from ..evaluation.probes import probe_results
 from ..evaluation.recorded_grades import RecordedGrades
 from ..registry.card import model_card
-from ..registry.evidence import Evidence
-from ..registry.models import ORIGIN_TAG, register, uri_of, version_at
+from ..registry.evidence import Evidence, row_hash
+from ..registry.models import ORIGIN_TAG, PARENT_TAG, register, uri_of, version_at
 from ..registry.packaging import code_version
 from ..registry.store import client, reaching_mlflow, shown, tracking_uri
 from ..signals.tagger import Tagger
 from ..storage import Folder
 from ..training.records import Trial
+from ..training.training_set import TRAINING_SET
 from .mlflow_sync import MlflowSync
 from .progress import described, model_label
 from .space import COEFFICIENTS
@@ -52,7 +55,16 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
     evidence, card = _evidence_and_card(study, winner, tags)
     with reaching_mlflow(f"The finished grader is in {grader}."):
         run_id = mlflow.log(study)
-        version = register(about.name, study.origin(winner), run_id, grader, tags, evidence, card)
+        version = register(
+            about.name,
+            study.origin(winner),
+            run_id,
+            grader,
+            tags,
+            evidence,
+            card,
+            study.winner_folder(winner) / TRAINING_SET,
+        )
         best = {f"best.{key}": value for key, value in chosen.items()}
         mlflow.log(study, "FINISHED", tags | best)
     record = study.recorded_grades(winner)
@@ -140,9 +152,13 @@ def _evidence_and_card(study: Study, winner: Trial, tags: dict[str, str]) -> tup
     )
 
 
+class NoStudy(InputError):
+    """A version's study was moved or deleted."""
+
+
 @dataclass(frozen=True)
 class Origin:
-    """A registered version, with the study and the trial that it came from."""
+    """A registered version, with the study and the trial that it came from, perhaps through updates."""
 
     version: Any
     study: Study
@@ -153,15 +169,17 @@ class Origin:
         """The study is looked for in `storage`, then where its run says it was written."""
         with reaching_mlflow():
             mlflow = client()
-            found = version_at(mlflow, uri_of(name, version))
-            identity, _, trial = found.tags.get(ORIGIN_TAG, "").rpartition("/trial-")
+            found = first = version_at(mlflow, uri_of(name, version))
+            while parent := first.tags.get(PARENT_TAG):
+                first = version_at(mlflow, uri_of(name, parent))
+            identity, _, trial = first.tags.get(ORIGIN_TAG, "").rpartition("/trial-")
             trial, _, generation = trial.partition(".")
             if not (identity and trial.isdecimal()):
                 raise InputError(
                     f"Version {found.version} of {name} came from no study, so there is nothing to report. "
                     "`gradetune evaluate` can score it."
                 )
-            run = mlflow.get_run(found.run_id).data
+            run = mlflow.get_run(first.run_id).data
         written = run.tags.get("study_folder", "")
         # Only the setting keeps the options of an s3:// URI.
         given = run.params.get("cluster.storage", "null")
@@ -179,7 +197,7 @@ class Origin:
             ):
                 study.change(generation=int(generation or 0))
                 return cls(found, study, winner)
-        raise InputError(
+        raise NoStudy(
             f"The study of {name} version {found.version} is not at {written}. If it was moved, give "
             "cluster.storage=FOLDER. Without it, the version still has its card and `gradetune evaluate`."
         )
@@ -188,8 +206,24 @@ class Origin:
     def uri(self) -> str:
         return uri_of(self.version.name, self.version.version)
 
+    @property
+    def parent(self) -> str | None:
+        """The version that this one is an update of."""
+        return self.version.tags.get(PARENT_TAG)
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        return Evidence.of_version(self.version)
+
     def recorded_grades(self) -> RecordedGrades | None:
-        return self.study.recorded_grades(self.winner)
+        return self._evidence.record if self.parent else self.study.recorded_grades(self.winner)
+
+    def test_answers(self) -> list[Answer]:
+        return [*self._evidence.test] if self.parent else read_test_answers(self.study.folder)
+
+    def seen(self) -> set[str]:
+        """The `row_hash` of each answer that it was trained or chosen on."""
+        return {*(self._evidence.seen if self.parent else map(row_hash, self.study.data().merged().train))}
 
 
 def _open_study(folder: Folder) -> Study | None:

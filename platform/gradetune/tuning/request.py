@@ -6,7 +6,6 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import zip_longest
 from pathlib import Path
@@ -24,15 +23,11 @@ from ..config.loading import (
     with_overrides,
 )
 from ..config.schema import ClusterConfig, Config
-from ..data.answers import Answer
-from ..data.sources import read_corpus
-from ..data.splits import TrainingData, separate
 from ..errors import InputError
 from ..grader.pretrained import fetch, is_local
 from ..planning.sizing import Sizing, chosen_settings, cluster_hardware, left_to_plan
 from ..registry.packaging import code_version
 from ..storage import Folder
-from ..training.validation import Validation
 from .defaults import (
     DEFAULT_SPACES,
     MADE_UP_SHARE,
@@ -40,18 +35,20 @@ from .defaults import (
     ON_CPUS,
     ON_GPUS,
     SAFEGUARDS,
+    backbones,
     default_minutes,
     for_model,
     for_scale,
     for_stack,
     own_search,
 )
-from .experiment import Experiment, as_name, checked_name, new_identity
+from .experiment import Experiment, checked_name, new_identity
 from .mlflow_sync import MlflowSync
 from .registration import register_winner
 from .space import COEFFICIENTS, check_space
 from .staging import pinned_revisions, stack_sizes, stage_models
 from .study import CLOSING_SECONDS, Command, Study, StudyDescription, data_fingerprint
+from .study_data import StudyData
 
 if TYPE_CHECKING:
     from .searcher import ExperimentSearcher, StudySearcher
@@ -138,20 +135,6 @@ class Request(ABC, Generic[E]):
             )
 
 
-@dataclass(frozen=True)
-class StudyData:
-    name: str
-    training: TrainingData
-    test: list[Answer]
-
-    @classmethod
-    def read(cls, config: Config) -> "StudyData":
-        corpus = read_corpus(config.data.source or "", config.data)
-        training, test = separate(corpus.answers, config.data)
-        Validation(training, config.search)  # refuses data that leaves nothing to choose on
-        return cls(as_name(corpus.name) or "grader", training, test)
-
-
 class StudyRequest(Request[Study]):
     """All that can be checked without a cluster is checked on construction."""
 
@@ -215,6 +198,7 @@ class StudyRequest(Request[Study]):
             staged_models=stage_models([config], folder / "models"),
             sizes=stack_sizes(config),
         )
+        data.warn(config)
         return Study.write(folder, description, data.training, data.test, sizing)
 
     def for_data(self, data: StudyData, on_gpus: bool) -> "StudyRequest":
@@ -222,19 +206,20 @@ class StudyRequest(Request[Study]):
         defaults = for_scale(self.config, data.training)
         if "search.metric" in self.given and self.config.search.metric not in ("qwk", "mae", "rmse"):
             defaults = {}
+        facts = data.settings(self.given)
         if (stacks := self._stacks()) or not own_search(self.given):
             defaults["defence.made_up_share"] = MADE_UP_SHARE
         if stacks:
-            defaults |= for_stack(self.config, self.given, on_gpus, cache(_can_fetch))
+            defaults |= for_stack(with_overrides(self.config, facts), self.given, on_gpus, cache(_can_fetch))
             if not on_gpus and all(self.given.get(key) is None for key in _BUDGETS):
                 answers = [*data.training.merged().train, *data.test]
-                minutes = default_minutes([len(a.student_answer + a.reference_answer) for a in answers])
+                minutes = default_minutes([len(a.student_answer + a.references[0]) for a in answers])
                 log.info("No budget was given, so this takes up to %d minutes. --minutes N sets it.", minutes)
                 defaults[_TOTAL] = minutes
-        if not defaults:
+        if not (defaults or facts):
             return self
         base = defaults | merge_settings(self.source, None)
-        return StudyRequest(self.command, base, None, self.name, self.overrides)
+        return StudyRequest(self.command, base, None, self.name, self.overrides | facts)
 
     def _stacks(self) -> bool:
         config, own = self.config, own_search(self.given)
@@ -344,8 +329,10 @@ class StudyRequest(Request[Study]):
 
     def with_defaults(self, on_gpus: bool, quietly: bool = False) -> Config:
         config, search = self.config, self.config.search
-        defaults = dict(ON_GPUS if on_gpus else ON_CPUS)
+        small = {"model.name": backbones(config).small}
+        defaults = dict(ON_GPUS if on_gpus else ON_CPUS | small)
         if config.method == "nssc":
+            config = config if "model.name" in self.given else with_overrides(config, small)
             defaults["search.trials"] = NSSC_TRIALS
         if config.method == "stack":
             defaults["model.name"] = next(iter(config.stack.models), "")

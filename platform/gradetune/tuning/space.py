@@ -54,9 +54,7 @@ class Similarities:
         key = config.similarity, config.reference
         if key not in self._known:
             tagger = Tagger(config)
-            self._known[key] = np.array(
-                [tagger.tag(a.references, a.student_answer).similarity for a in self._train]
-            )
+            self._known[key] = np.array([tagger.of(a).similarity for a in self._train])
         return self._known[key]
 
 

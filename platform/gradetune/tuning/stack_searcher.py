@@ -180,7 +180,7 @@ class StackSearcher(StudySearcher):
 
 
 def _length(answer: Answer) -> int:
-    return len(answer.student_answer) + len(answer.reference_answer) + 1
+    return len(answer.student_answer) + len(answer.references[0]) + 1
 
 
 def _log_loss(trial: Trial) -> float:

@@ -135,6 +135,10 @@ class Study(Experiment):
     def has_work(self) -> bool:
         return not self.is_finished() or bool(self.retryable())
 
+    def progress(self) -> tuple[int, int | None, str]:
+        ended = sum(trial.state != "running" for trial in self.trials())
+        return ended, None if self.stacks else self.config.search.trials, "trials"
+
     def reopen(self) -> None:
         self.save()
         for folder, trial in self.retryable():

@@ -56,11 +56,19 @@ def _is_western(file: File) -> bool:
 
 
 def _decodes(file: File, encoding: str) -> bool:
+    ended = 0
     try:
-        with file.path.open(encoding=encoding, newline="") as text:
+        with file.path.open(encoding=encoding) as text:
             while block := text.read(1 << 20):
-                if "\0" in block:
+                if block.count("\0") * 10 > len(block):  # it is UTF-16 with no mark, or no text at all
                     return False
+                if "\0" in block:
+                    line = ended + block.count("\n", 0, block.index("\0")) + 1
+                    raise InputError(
+                        f"{file.name}, row {line}, counted in lines: it holds a NUL character, which is no "
+                        "part of any text. Delete that character, or export the file again."
+                    )
+                ended += block.count("\n")
     except UnicodeError:
         return False
     return True

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -22,9 +23,16 @@ def open_csv(file: File, config: DataConfig) -> list[Sheet]:
     """The table in a CSV file. Its rows are numbered as a spreadsheet shows them."""
     encoding = find_encoding(file, config.encoding)
     separator, padded = _find_dialect(file, encoding, config)
+    is_unquoted = separator == "\t" and _is_unquoted(file, encoding)
 
     def grid() -> Iterator[Row]:
-        reader = csv.reader(lines(file, encoding), delimiter=separator, skipinitialspace=padded, strict=True)
+        reader = csv.reader(
+            lines(file, encoding),
+            delimiter=separator,
+            skipinitialspace=padded,
+            strict=True,
+            quoting=csv.QUOTE_NONE if is_unquoted else csv.QUOTE_MINIMAL,
+        )
         read = 0
         try:
             for row in reader:
@@ -56,7 +64,17 @@ def open_csv(file: File, config: DataConfig) -> list[Sheet]:
                 )
             yield origin, row
 
-    return [Sheet(file.name, header, rows, read_as=f"{encoding} text separated by {separator!r}")]
+    read_as = f"{encoding} text separated by {separator!r}{', with no quoting' * is_unquoted}"
+    return [Sheet(file.name, header, rows, read_as=read_as)]
+
+
+def _is_unquoted(file: File, encoding: str) -> bool:
+    """Many programs write tabs and no quotes, so that a quotation mark is the student's own."""
+    with suppress(csv.Error):
+        deque(csv.reader(lines(file, encoding), delimiter="\t", strict=True), 0)
+        return False
+    widths = {line.count("\t") for line in lines(file, encoding) if line.strip()}
+    return len(widths) == 1 and '"' not in next(lines(file, encoding))
 
 
 def _find_dialect(file: File, encoding: str, config: DataConfig) -> tuple[str, bool]:
@@ -78,6 +96,11 @@ def write_csv(output: TextIO, rows: Iterable[Row], escape_formulas: bool, separa
 
 def looks_like_formula(text: str) -> bool:
     return text.lstrip().startswith(("=", "+", "-", "@")) and not _SIGNED_NUMBER.fullmatch(text)
+
+
+def unescaped(text: str) -> str:
+    """Without the apostrophe that `write_csv` puts before a formula."""
+    return text[1:] if text.startswith("'") and looks_like_formula(text[1:]) else text
 
 
 def _cell(value: Any, escape_formulas: bool) -> str:

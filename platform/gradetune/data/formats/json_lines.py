@@ -13,7 +13,7 @@ from typing import Any, TextIO
 from ...config.schema import DataConfig
 from ...errors import InputError
 from ..headers import candidates, split_named
-from ..limits import WHOLE_FILE_BYTES, require_size
+from ..limits import NESTING, WHOLE_FILE_BYTES, require_size
 from .decoding import find_encoding, lines
 from .sheet import File, Row, Sheet, Typed, is_blank, typed
 
@@ -89,6 +89,13 @@ def _sheet(name: str, records: Records, config: DataConfig, read_as: str) -> She
         found |= record
     if not (keys := tuple(found)):
         raise InputError(f"{name} holds no answers. It needs one JSON object per answer.")
+    # A member of a nested object, such as `rubric.Correct`, is a column if the user names it as one.
+    paths = (header.partition(".") for header in config.columns.model_dump().values() if header)
+    nested = {
+        "".join(p): (p[0], p[2])
+        for p in paths
+        if "".join(p) not in found and isinstance(found.get(p[0]), dict) and p[2] in found[p[0]]
+    }
     needed = [keys[i] for i in candidates("student_answer", keys, config.columns)]
 
     def rows() -> Iterator[tuple[str, Row]]:
@@ -100,9 +107,14 @@ def _sheet(name: str, records: Records, config: DataConfig, read_as: str) -> She
                 raise InputError(
                     f"{origin}: no key {needed[0]!r}, which other records have. Add it, as null if empty."
                 )
-            yield origin, [record.get(key) for key in keys]
+            inner = (record.get(key) for key, _ in nested.values())
+            members = [
+                one.get(own) if isinstance(one, dict) else None
+                for one, (_, own) in zip(inner, nested.values(), strict=True)
+            ]
+            yield origin, [*map(record.get, keys), *members]
 
-    return Sheet(name, keys, rows, read_as=read_as)
+    return Sheet(name, (*keys, *nested), rows, read_as=read_as)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -125,11 +137,23 @@ def _parse(text: str, origin: str) -> Any:
         value = _DECODER.decode(text.lstrip("\ufeff"))
         if "\\ud" in text or "\\uD" in text:
             json.dumps(value, ensure_ascii=False).encode()  # half of a surrogate pair is not text
-    except (ValueError, RecursionError) as error:
+    except RecursionError as error:
+        raise _too_deep(origin) from error
+    except ValueError as error:
         raise InputError(
             f"{origin}: not valid JSON ({error}). Write one object per line, or one list of objects."
         ) from error
-    return value
+    level = [value] if isinstance(value, dict | list) and text.count("[") + text.count("{") > NESTING else []
+    for _ in range(NESTING):
+        inner = (one.values() if isinstance(one, dict) else one for one in level)
+        level = [item for items in inner for item in items if isinstance(item, dict | list)]
+        if not level:
+            return value
+    raise _too_deep(origin)
+
+
+def _too_deep(origin: str) -> InputError:
+    return InputError(f"{origin}: its lists or objects are nested over {NESTING} deep. Flatten them.")
 
 
 def write_json_lines(output: TextIO, columns: Sequence[str], rows: Iterable[Row]) -> None:

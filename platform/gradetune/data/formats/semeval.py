@@ -151,6 +151,12 @@ def _parse(content: bytes, origin: str, split: str, columns: ColumnsConfig) -> I
         raise InputError(
             f"{origin} is not plain, well-formed XML ({first_line(error)}). Repair it."
         ) from error
+    if question.tag != "question":
+        raise InputError(
+            f"{origin} begins with <{question.tag[:40]}>. The only XML that gradetune reads is "
+            "SemEval-2013's and SAF's: a <question> in each file, with <questionText>, <referenceAnswers> "
+            "and <studentAnswers>. Save other XML as a table, with a row for each answer."
+        )
     ranked = sorted(
         question.iterfind("referenceAnswers/referenceAnswer"),
         key=lambda reference: _REFERENCE_RANK.get(
@@ -158,13 +164,17 @@ def _parse(content: bytes, origin: str, split: str, columns: ColumnsConfig) -> I
         ),
     )
     references = [text for reference in ranked if (text := _text(reference))]
+    references = [""] if columns.reference_answer == "" else references
     wording = question.find("questionText")
     if wording is None or not references:
-        raise InputError(f"{origin} has no questionText or no referenceAnswer. Repair or remove the file.")
+        raise InputError(
+            f"{origin} has no questionText or no referenceAnswer. Repair or remove the file, or with no "
+            "references write data.columns.reference_answer="
+        )
     for number, student in enumerate(question.iter("studentAnswer"), start=1):
         text, grade = _text_and_grade(student, f"{origin}, answer {number}", columns)
         yield Answer(
-            question=_text(wording),
+            question="" if columns.question == "" else _text(wording),
             reference_answer=references[0],
             other_references=tuple(references[1:]),
             student_answer=text,

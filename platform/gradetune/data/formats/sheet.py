@@ -9,6 +9,7 @@ from typing import Any
 from ...config.schema import DataConfig
 from ...errors import InputError
 from ..headers import is_header
+from ..layouts import layout_of
 
 MOST_TITLE_ROWS = 20
 Row = Sequence[Any]
@@ -59,14 +60,18 @@ def texts(row: Row) -> list[str]:
     return ["" if cell is None else str(cell) for cell in row]
 
 
+def _names_columns(row: Row, config: DataConfig) -> bool:
+    return is_header(texts(row), config.columns) or layout_of(texts(row), config) is not None
+
+
 def find_header(rows: Iterator[Row], config: DataConfig) -> tuple[int, Row] | None:
     """The number and cells of the row that names the columns. Only titles may come before it."""
     if config.header_row:
         row = next(islice(rows, config.header_row - 1, None), ())
-        return (config.header_row, row) if is_header(texts(row), config.columns) else None
+        return (config.header_row, row) if _names_columns(row, config) else None
     filled = ((number, row) for number, row in enumerate(rows, start=1) if not all(map(is_blank, row)))
     for number, row in islice(filled, MOST_TITLE_ROWS + 1):
-        if is_header(texts(row), config.columns):
+        if _names_columns(row, config):
             return number, row
         if sum(not is_blank(cell) for cell in row) >= 3:
             break  # it could be an answer, which is never skipped

@@ -63,7 +63,8 @@ def _fitted(body: Any, width: int) -> Iterator[tuple[str, Row]]:
     for origin, row in body():
         if len(row) > width:
             raise InputError(
-                f"{origin}: column {len(row)} holds {row[-1]!r:.60} but has no header. Give it one."
+                f"{origin}: column {len(row)} holds {row[-1]!r:.60} but has no header. Give it one. "
+                "Further references go under reference_2, reference_3 and so on."
             )
         yield origin, [*row, *[None] * (width - len(row))]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors import safe_open
 from torch import Tensor
 
@@ -15,6 +16,7 @@ from ...config.schema import PromptConfig
 from ...data.answers import Answer
 from ...errors import InputError
 from ...signals.reading import Signals
+from ..outputs import Outputs, once_each
 from ..prompt import Encoded, Prompt
 from ..stack import Encoding
 from .backbone import best_device, load_backbone, load_tokenizer
@@ -55,6 +57,7 @@ class FrozenEncoder:
         self._activation: Callable[[Tensor], Tensor] = torch.tanh
         self._classifier = torch.zeros(0, backbone.config.hidden_size), torch.zeros(0)
         self._load_own_head(folder)
+        self.kept: Outputs | None = None
         self.network.to(self.device)
         if self.device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512":
             _multiply_with_onednn(backbone)
@@ -68,11 +71,17 @@ class FrozenEncoder:
     def encode(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> Encoding:
         return self.run(self.inputs(answers, signals))
 
-    @torch.no_grad()
     def run(self, inputs: Sequence[Encoded]) -> Encoding:
-        """Equal inputs are run once."""
-        rows = {one: row for row, one in enumerate(dict.fromkeys(inputs))}
-        distinct, width = list(rows), self.network.head.in_features
+        states, logits = np.split(
+            once_each(inputs, self._outputs, self.kept), [3 * self.network.head.in_features], 1
+        )
+        cut = np.array([one.cut for one in inputs], dtype=bool)
+        return Encoding(np.ascontiguousarray(states), np.ascontiguousarray(logits), cut)
+
+    @torch.no_grad()
+    def _outputs(self, distinct: Sequence[Encoded]) -> NDArray[np.float32]:
+        """The states, and then the logits."""
+        width = self.network.head.in_features
         states = np.empty((len(distinct), 3 * width), np.float32)
         logits = np.empty((len(distinct), len(self._classifier[1])), np.float32)
         for part in self.packer.split(distinct, range(len(distinct)), TOKENS_PER_PASS):
@@ -82,8 +91,7 @@ class FrozenEncoder:
             last, inner = (output.cpu() for output in self.network(replace(pack, pooling=pooling)))
             states[part] = inner.reshape(len(own), -1).numpy()
             logits[part] = torch.nn.functional.linear(self._activation(last[::3]), *self._classifier).numpy()
-        order = [rows[one] for one in inputs]
-        return Encoding(states[order], logits[order], np.array([one.cut for one in inputs], dtype=bool))
+        return np.hstack([states, logits])
 
     def _pooling(self, inputs: Sequence[Encoded], tokens: int) -> Tensor:
         """Three rows for each input: its first token, the mean of the answer, and that of the reference."""

@@ -90,6 +90,17 @@ class Network(nn.Module):
         network.head.load_state_dict({"weight": own["head.weight"], "bias": own["head.bias"]})
         return network.eval()
 
+    @classmethod
+    def continued(cls, folder: Path, config: ModelConfig, dtype: torch.dtype) -> "Network":
+        """The network in a grader's folder, ready to train further."""
+        network = cls.load(folder, dtype, config.pooling)
+        learnt = network.exported_parameters()
+        for name, parameter in network.named_parameters():
+            parameter.requires_grad_(name in learnt)
+        network.backbone.get_input_embeddings().requires_grad_(False)
+        use_cheap_dropout(network.backbone)
+        return network
+
     @property
     def layers(self) -> nn.ModuleList:
         """Empty if they share their weights."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 
 def tune(
@@ -20,12 +20,9 @@ def tune(
     continues the newest study of this name. `minutes` is the most that the whole call may take.
     Returns what `gradetune tune --json` prints.
     """
-    from ..tuning.driver import run_study
-    from ..tuning.request import StudyRequest
-
     if minutes is not None:
         settings = {**(settings or {}), "search.total_minutes": minutes}
-    return run_study(StudyRequest("tune", config, data, name, settings), resume)[1]
+    return _run("tune", config, data, name, settings, resume)
 
 
 def train(
@@ -37,7 +34,22 @@ def train(
     resume: bool = False,
 ) -> dict[str, Any]:
     """Train one grader with the given settings, and register its best epoch. Otherwise like `tune`."""
+    return _run("train", config, data, name, settings, resume)
+
+
+def _run(
+    command: Literal["train", "tune"],
+    config: str | Path | Mapping[str, Any] | None,
+    data: str | Path | None,
+    name: str | None,
+    settings: Mapping[str, Any] | None,
+    resume: bool,
+) -> dict[str, Any]:
     from ..tuning.driver import run_study
     from ..tuning.request import StudyRequest
 
-    return run_study(StudyRequest("train", config, data, name, settings), resume)[1]
+    study, outcome = run_study(StudyRequest(command, config, data, name, settings), resume)
+    from .reporting import attach_report
+
+    attach_report(outcome["name"], outcome["version"], study.config.cluster.storage)
+    return outcome

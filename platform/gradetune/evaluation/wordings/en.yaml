@@ -1,4 +1,5 @@
-# The wordings of made-up answers. They are model-written, and in English.
+# The wordings of made-up answers. They are model-written, as are those of the other languages
+# beside this file, which also have `negation`: a pattern for a verb, and what puts a cue beside it.
 # Odd entries of a list make probes and even ones make training answers, so that no probe is worded as
 # anything that a grader was trained against. Add entries in pairs, at the end.
 #

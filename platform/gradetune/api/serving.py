@@ -1,0 +1,129 @@
+"""Serving a grader over HTTP."""
+
+import logging
+import socket
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from ..cluster.connection import connected
+from ..cluster.interrupts import stopping_on_signals
+from ..cluster.layout import read_capacity
+from ..config.loading import ConfigSource, merge_settings, parse_config
+from ..errors import GradetuneError, InputError, first_line
+from ..grader.spec import GraderSpec
+from ..registry.models import is_mlflow_uri
+from .grading import UNTRAINED, find_grader
+
+log = logging.getLogger(__name__)
+_KEYS = ("serve.", "cluster.cpus_per_worker", "cluster.gpus_per_worker")
+
+
+def serve(
+    model: str,
+    *,
+    port: int = 8000,
+    host: str = "127.0.0.1",
+    config: ConfigSource = None,
+    settings: Mapping[str, Any] | None = None,
+    until: threading.Event | None = None,
+) -> dict[str, Any]:
+    """Answer `POST /invocations` with the grades of `model`, following its alias, until Ctrl-C or `until`.
+
+    Returns the `url` that it served on, and the last `model_version`.
+    """
+    if idle := [key for key in merge_settings(None, settings) if not key.startswith(_KEYS)]:
+        raise InputError(
+            f"{', '.join(idle)}: only {', '.join(_KEYS).replace('serve.', 'serve.*')} apply here."
+        )
+    given = {key: value for key, value in merge_settings(config, settings).items() if key.startswith(_KEYS)}
+    resolved, model = parse_config(given), _servable(str(model))
+    try:
+        socket.create_server((host, port)).close()
+    except (OSError, OverflowError) as error:
+        raise InputError(
+            f"Cannot listen on {host} port {port} ({error}). Choose another with --port."
+        ) from error
+    url, state, until = f"http://{host}:{port}", dict[str, Any](), until or threading.Event()
+    with connected():
+        capacity = read_capacity()
+        if capacity.gpus and resolved.cluster.gpus_per_worker is None:
+            given["cluster.gpus_per_worker"] = 1
+        cpus, gpus = resolved.cluster.cpus_per_worker, given.get("cluster.gpus_per_worker") or 0
+        if (cpus or gpus) and (fitting := capacity.workers(cpus or 1, gpus)) < resolved.serve.replicas:
+            raise InputError(
+                f"serve.replicas: the cluster has room for {fitting}. Lower it, or cluster.cpus_per_worker "
+                "or cluster.gpus_per_worker."
+            )
+        threads = max(int(capacity.cpus) // resolved.serve.replicas, 1)
+        with (
+            _deployed(given | {"model": model}, threads, host, port) as ask,
+            stopping_on_signals(until.set, "the waiting requests"),
+        ):
+            log.info("Serving on %s/invocations. Ctrl-C stops it.", url)
+            while not until.is_set():
+                state = _announced(ask(), state)
+                until.wait(resolved.serve.poll_seconds)
+    return {"url": url, "model_version": state.get("model_version")}
+
+
+def _servable(model: str) -> str:
+    """What is wrong with MODEL is said before a cluster is started."""
+    if model == UNTRAINED:
+        raise InputError(
+            "Untrained nssc has no scale of its own. Serve what `gradetune train method=nssc` registers."
+        )
+    try:
+        folder, _ = find_grader(model)
+    except InputError:
+        raise
+    except GradetuneError as error:  # the replicas may remember a version
+        log.warning("%s", error)
+        return model
+    GraderSpec.load(folder)
+    return model if is_mlflow_uri(model) else str(folder)
+
+
+@contextmanager
+def _deployed(
+    arguments: Mapping[str, Any], threads: int, host: str, port: int
+) -> Iterator[Callable[[], Any]]:
+    from ray import serve as ray_serve
+
+    from ..serving.application import build
+
+    logging.getLogger("ray.serve").setLevel(logging.ERROR)
+    if ray_serve.status().proxies:
+        raise InputError(
+            "Ray Serve already runs on this cluster, and has one port for all. Stop it first: Ctrl-C in "
+            "the other `gradetune serve`, or `serve shutdown`."
+        )
+    quiet = {"enable_access_log": False, "log_level": "ERROR"}
+    try:
+        ray_serve.start(
+            proxy_location="HeadOnly", http_options={"host": host, "port": port}, logging_config=quiet
+        )
+        try:
+            ingress = ray_serve.run(build(arguments, threads), name="gradetune")
+        except RuntimeError as error:
+            cause = str(error).strip().splitlines()[-1] or first_line(error)
+            raise GradetuneError(f"The grader did not start ({cause[:500]}).") from error
+
+        def ask() -> Any:
+            with suppress(Exception):  # a replica is starting again
+                return ingress.state.remote().result(timeout_s=5)
+
+        yield ask
+    finally:
+        ray_serve.shutdown()
+
+
+def _announced(now: dict[str, Any] | None, before: dict[str, Any]) -> dict[str, Any]:
+    if now is None:
+        return before
+    if now["model_version"] != before.get("model_version"):
+        log.info("Grading with %s.", now["model_version"])
+    if now["problem"] and now["problem"] != before.get("problem"):
+        log.warning("%s %s goes on serving.", now["problem"], now["model_version"])
+    return now

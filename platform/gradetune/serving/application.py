@@ -1,0 +1,43 @@
+"""The Ray Serve application: one ingress in front of the replicas."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ray import serve
+
+from ..config.loading import flatten, parse_config
+from ..registry.store import tracking_uri
+from .ingress import Ingress
+from .replica import Replica
+
+_QUIET = {"enable_access_log": False, "log_level": "WARNING"}
+
+
+def build(arguments: Mapping[str, Any], threads: int | None = None) -> Any:
+    """`arguments` are `model` and any `serve.*` and `cluster.*` settings. A RayService names this function.
+
+    A replica reserves the CPUs and GPUs that `cluster.*` give each worker, and with no setting none.
+    """
+    settings = flatten(arguments)
+    model = str(settings.pop("model"))
+    config = parse_config(settings)
+    cpus, gpus = config.cluster.cpus_per_worker, config.cluster.gpus_per_worker
+    replicas = serve.deployment(Replica).options(
+        num_replicas=config.serve.replicas,
+        ray_actor_options={"num_cpus": cpus or 0, "num_gpus": gpus or 0},
+        max_ongoing_requests=2,
+        health_check_period_s=2,
+        graceful_shutdown_wait_loop_s=0.2,
+        max_constructor_retry_count=3,
+        logging_config=_QUIET,
+    )
+    ingress = serve.deployment(Ingress).options(
+        ray_actor_options={"num_cpus": 0},
+        # It must take more requests than may wait, in order to refuse them.
+        max_ongoing_requests=2 * config.serve.max_queued_answers + 100,
+        graceful_shutdown_wait_loop_s=0.2,
+        logging_config=_QUIET,
+    )
+    return ingress.bind(
+        replicas.bind(model, tracking_uri(), cpus or threads or 1, config.serve.poll_seconds), config.serve
+    )

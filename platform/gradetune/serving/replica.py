@@ -1,0 +1,137 @@
+"""A replica: it holds the grader, grades many requests at once, and follows the alias."""
+
+import asyncio
+import hashlib
+import logging
+import os
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ..data.answers import Answer
+from ..environment import home
+from ..errors import GradetuneError, InputError, first_line
+from ..grader.grader import BaseGrader, graded_columns, with_review_share
+from ..grader.questions import Recognised
+from ..grader.spec import BACKBONE, GraderSpec
+from ..registry.models import located, uri_of, version_at
+from ..registry.store import client, reaching_mlflow, shown
+from ..storage import Folder
+from .payload import Payload, Reply
+
+log = logging.getLogger(__name__)
+_RETRY_SECONDS = 60
+"""Before a version that failed to load is tried again."""
+
+
+class Replica:
+    def __init__(self, model: str, tracking_uri: str, threads: int, poll_seconds: float) -> None:
+        """`model` is an MLflow URI or a grader's folder."""
+        import torch
+
+        torch.set_num_threads(threads)
+        os.environ["MLFLOW_TRACKING_URI"] = tracking_uri
+        self._model, self._problem = model, ""
+        self._thread = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(threads,))
+        self._failed: dict[str, float] = {}
+        self._remembered = f"{hashlib.sha256(f'{tracking_uri} {model}'.encode()).hexdigest()[:16]}.json"
+        if not model.startswith(("models:", "runs:")):
+            self._grader = _warmed(Path(model), None)
+            return
+        try:
+            self._grader = self._load(self._resolved())
+        except Exception as error:
+            # If MLflow is down, or the alias is broken, a replica that starts again serves what it did.
+            if not (last := (Folder.at(home()) / "serving").read(self._remembered)):
+                raise
+            self._grader, self._problem = _warmed(Path(last["folder"]), last["version"]), _told(error)
+        if model.startswith("models:") and not model.rpartition("/")[2].isdecimal():
+            threading.Thread(target=self._follow, args=(poll_seconds,), daemon=True).start()
+
+    async def state(self) -> dict[str, Any]:
+        return {
+            "model_version": self._grader.version,
+            "problem": self._problem or None,
+            "process": os.getpid(),
+        }
+
+    async def grade(self, payloads: Sequence[Payload]) -> list[Reply]:
+        """In a thread, so that the replica answers health checks meanwhile."""
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._grade, payloads)
+
+    def _grade(self, payloads: Sequence[Payload]) -> list[Reply]:
+        """One request's fault is not another's. All are graded by one version."""
+        grader, replies = self._grader, dict[int, Reply]()
+        alike: dict[str, list[tuple[int, list[Recognised], GraderSpec]]] = defaultdict(list)
+        for place, (records, params) in enumerate(payloads):
+            try:
+                own = place, grader.read(records, "Record"), grader.spec.reviewing(**params)
+                alike[repr(sorted(params.items()))].append(own)
+            except InputError as error:
+                replies[place] = Reply(400, str(error))
+        columns = graded_columns(grader.scale)
+        for requests in alike.values():
+            spec = requests[0][2]
+            try:
+                graded = iter(grader.grade_read([one for _, given, _ in requests for one in given], spec))
+            except Exception as error:  # its message may quote a student, and Ray would log it
+                log.error("Grading failed with %s.", type(error).__name__)
+                why = (
+                    str(error)
+                    if isinstance(error, GradetuneError)
+                    else f"Grading failed ({type(error).__name__})."
+                )
+                replies |= {place: Reply(500, why) for place, _, _ in requests}
+                continue
+            for place, given, _ in requests:
+                own_grades, share = list(islice(graded, len(given))), spec.grade.review_share
+                own_grades = own_grades if share is None else with_review_share(own_grades, share)
+                replies[place] = Reply(200, [one.columns(columns) for one in own_grades])
+        return [replies[place] for place in range(len(payloads))]
+
+    def _resolved(self) -> str:
+        if self._model.startswith("runs:"):
+            return self._model
+        with reaching_mlflow():
+            version = version_at(client(), self._model)
+        return uri_of(version.name, version.version)
+
+    def _load(self, uri: str) -> BaseGrader:
+        folder, version = located(uri)
+        grader = _warmed(folder, version)
+        with suppress(OSError):
+            (Folder.at(home()) / "serving").write(
+                self._remembered, {"folder": str(folder), "version": version}
+            )
+        return grader
+
+    def _follow(self, seconds: float) -> None:
+        while True:
+            time.sleep(seconds)
+            uri = ""
+            try:
+                if (uri := self._resolved()) == f"models:/{self._grader.version}":
+                    self._problem = ""
+                elif time.monotonic() > self._failed.get(uri, 0):
+                    self._grader, self._problem = self._load(uri), ""
+            except Exception as error:
+                self._failed[uri] = time.monotonic() + _RETRY_SECONDS
+                self._problem = f"{uri} does not load. {_told(error)}" if uri else _told(error)
+
+
+def _warmed(folder: Path, version: str | None) -> BaseGrader:
+    """It has graded an answer, which reads its weights and proves that it can."""
+    grader = BaseGrader(GraderSpec.load(folder), folder, folder / BACKBONE, version)
+    maximum = 1.0 if grader.scale.relative else None
+    grader.grade([Answer("Why does ice float?", "It is less dense.", "it is lighter", max_grade=maximum)])
+    return grader
+
+
+def _told(error: Exception) -> str:
+    return shown(str(error) if isinstance(error, GradetuneError) else first_line(error))

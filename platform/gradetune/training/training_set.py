@@ -1,0 +1,42 @@
+"""What an update needs of a version: the answers that it learnt from, and its models' outputs for them.
+
+It quotes students, so it is stored beside the model's files, as the evidence is, and never among them.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import ClassVar
+
+from ..config.schema import Config
+from ..data.answers import Answer
+from ..evaluation.made_up import MadeUp
+from ..grader.outputs import OUTPUTS, Outputs, save_outputs
+from ..records import Record
+from ..storage import Folder
+
+TRAINING_SET = "training"
+"""The name of its folder."""
+
+
+class TrainingSet(Record):
+    FILE: ClassVar[str] = "answers.json"
+    config: Config
+    answers: tuple[Answer, ...]
+    reviewed: tuple[Answer, ...] = ()
+    """More answers, which a person graded only because they were hard. They are no fair sample."""
+    made_up: tuple[MadeUp, ...] = ()
+    """Those that its stack was trained against."""
+
+    def store(self, folder: Folder, outputs: Mapping[int, Outputs]) -> None:
+        """Without students' ids, raters' scores and the names of files."""
+        folder.remove()
+        with folder.writing() as path:
+            save_outputs(path / OUTPUTS, outputs)
+        self.write(folder, answers=tuple(map(bare, self.answers)), reviewed=tuple(map(bare, self.reviewed)))
+        folder.seal()
+
+
+def bare(answer: Answer) -> Answer:
+    return replace(
+        answer, id="", origin="A stored answer", ratings=(), grade_columns=(), known_as=None, split="train"
+    )

@@ -1,0 +1,40 @@
+"""Whether a study or a sweep has a driver, wherever that runs, and asking it to stop."""
+
+import os
+import socket
+import time
+
+import psutil
+
+from ..storage import Folder
+
+_DRIVER, _STOP = "driver.json", "stop.json"
+BEAT_SECONDS, _SILENT_SECONDS = 2, 90
+
+
+def beat(folder: Folder) -> None:
+    folder.write(_DRIVER, {"host": socket.gethostname(), "process": os.getpid(), "time": time.time()})
+
+
+def leave(folder: Folder) -> None:
+    folder.write(_DRIVER, None)
+
+
+def is_running(folder: Folder) -> bool:
+    """A driver that was killed leaves its record, so on another machine only its silence tells."""
+    if not (driver := folder.read(_DRIVER)) or time.time() - driver["time"] > _SILENT_SECONDS:
+        return False
+    if driver["host"] != socket.gethostname():
+        return True
+    try:
+        return bool(psutil.Process(driver["process"]).status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def ask_to_stop(folder: Folder, stop: bool = True) -> None:
+    folder.write(_STOP, stop)
+
+
+def is_asked_to_stop(folder: Folder) -> bool:
+    return bool(folder.read(_STOP))

@@ -1,0 +1,57 @@
+"""A study's answers: read, split and checked."""
+
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..config.loading import corners
+from ..config.schema import Config
+from ..data.answers import Answer
+from ..data.facts import settings_from
+from ..data.sources import read_corpus
+from ..data.splits import TrainingData, separate
+from ..evaluation.data_checks import too_good
+from ..grader.pretrained import fetch, warn_if_unreadable
+from ..signals.languages import without_rules
+from ..training.validation import Validation
+from .experiment import as_name
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class StudyData:
+    name: str
+    training: TrainingData
+    test: list[Answer]
+
+    @classmethod
+    def read(cls, config: Config) -> "StudyData":
+        """An answer's id is often its student's, so none is kept."""
+        corpus = read_corpus(config.data.source or "", config.data).graded()
+        training, test = separate([replace(answer, id="") for answer in corpus.answers], config.data)
+        Validation(training, config.search)  # refuses data that leaves nothing to choose on
+        return cls(as_name(corpus.name) or "grader", training, test)
+
+    def settings(self, given: Collection[str]) -> dict[str, Any]:
+        """Those that follow from the data. A user can turn off only the rubric."""
+        found = settings_from(self.training.merged().train)
+        return {key: value for key, value in found.items() if not (key == "prompt.rubric" and key in given)}
+
+    def warn(self, config: Config) -> None:
+        """Of what would make the study's scores misleading."""
+        answers = [*self.training.merged().train, *self.test]
+        for problem in too_good(answers):
+            if problem["count"]:
+                log.warning(
+                    "%s See %s, one of %d.", problem["message"], problem["examples"][0], problem["count"]
+                )
+        if warning := without_rules(config.tagger.languages):
+            log.warning("%s", warning)
+        frozen = config.stack.models if config.search.stack else ()
+        for model in dict.fromkeys(filter(None, [*corners(config, "model.name"), *frozen])):
+            revision = None if model in frozen else config.model.revision
+            warn_if_unreadable(
+                model, fetch(model, revision, weights=False), (a.student_answer for a in answers)
+            )

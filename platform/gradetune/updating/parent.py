@@ -1,0 +1,76 @@
+"""The registered version that an update starts from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from ..config.loading import with_overrides
+from ..config.schema import Config
+from ..errors import GradetuneError, InputError
+from ..grader.outputs import OUTPUTS, Outputs, load_outputs
+from ..grader.questions import KnownQuestions
+from ..grader.spec import GraderSpec
+from ..registry.evidence import Evidence, NoEvidence
+from ..registry.models import TRAINING_TAG, located, uri_of, version_at
+from ..registry.store import client, fetched, reaching_mlflow
+from ..storage import Folder
+from ..training.training_set import TrainingSet
+
+
+@dataclass(frozen=True)
+class Parent:
+    version: Any
+    folder: Path
+    spec: GraderSpec
+    known: KnownQuestions | None
+    evidence: Evidence
+    training: TrainingSet
+    """With no answers if the version kept none. All that it learnt is then in its networks."""
+    outputs: dict[int, Outputs]
+
+    @classmethod
+    def of(cls, model: str) -> Self:
+        if not model.startswith("models:"):
+            raise InputError(
+                f"{model} is no registered version, and an update needs what is stored beside one. "
+                "Give models:/NAME@champion or models:/NAME/3."
+            )
+        with reaching_mlflow():
+            version = version_at(client(), model)
+            spec = GraderSpec.load(folder := located(uri_of(version.name, version.version))[0])
+            try:
+                evidence = Evidence.of_version(version)
+            except NoEvidence as error:
+                raise GradetuneError(
+                    f"{error}, so it is not known which answers it has seen. Run `gradetune tune` on all of "
+                    "them."
+                ) from error
+            training, outputs = None, {}
+            if stored := version.tags.get(TRAINING_TAG):
+                with fetched(stored) as files:
+                    training, outputs = TrainingSet.read(Folder.at(files)), load_outputs(files / OUTPUTS)
+        if training is None and (spec.method != "diffcl" or stored):
+            raise InputError(
+                f"The training answers of {model} are not stored, so an update would forget them. It was "
+                "trained with gate.keep_answers=false, or by an earlier release. Run `gradetune tune` on "
+                "all the answers."
+            )
+        training = training or TrainingSet(config=_config_of(spec, evidence), answers=())
+        return cls(version, folder, spec, KnownQuestions.load(folder), evidence, training, outputs)
+
+    @property
+    def networks(self) -> list[Path]:
+        """The folders of its fine-tuned networks."""
+        return [*[self.folder] * (self.spec.method == "diffcl"), *self.spec.ensemble_members(self.folder)]
+
+
+def _config_of(spec: GraderSpec, evidence: Evidence) -> Config:
+    """A version with no test answers may have been told to keep none, and then its update keeps none."""
+    own = {
+        "grade.guarantee": True,
+        "gate.max_fooled": evidence.max_fooled,
+        "gate.keep_answers": bool(evidence.test),
+    }
+    return with_overrides(
+        Config(tagger=spec.tagger, prompt=spec.prompt, nssc=spec.nssc, grade=spec.grade), own
+    )

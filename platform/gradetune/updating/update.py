@@ -1,0 +1,170 @@
+"""An update from end to end: refit, test beside the parent, and register."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..config.loading import settings_of, with_overrides
+from ..data.answers import Answer, fingerprint
+from ..data.splits import TrainingData
+from ..environment import home
+from ..evaluation.comparison import paired
+from ..evaluation.metrics import METRICS
+from ..evaluation.predictions import Predictions, predictions_by
+from ..evaluation.probes import probe_results
+from ..evaluation.recorded_grades import RecordedGrades, probes_for
+from ..evaluation.scores import per_split
+from ..grader.grader import BaseGrader
+from ..grader.outputs import Outputs
+from ..grader.spec import GraderSpec
+from ..registry.card import model_card
+from ..registry.evidence import Evidence, row_hash
+from ..registry.models import PARENT_TAG, register
+from ..registry.packaging import code_version
+from ..registry.store import reaching_mlflow, shown, tracking_uri
+from ..registry.tracking import MlflowRun, Tracker
+from ..storage import Folder, scratch_folder
+from ..training.training_set import TRAINING_SET, TrainingSet
+from ..tuning.experiment import new_identity
+from ..tuning.study import CLOSING_SECONDS
+from .networks import train_further
+from .new_answers import NewAnswers
+from .parent import Parent
+from .refit import refit
+
+log = logging.getLogger(__name__)
+
+
+def run_update(parent: Parent, new: NewAnswers, deadline: float | None) -> dict[str, Any]:
+    """With a `deadline`, a `time.time()`, the networks are trained further too."""
+    learnt = [*new.fair, *new.reviewed]
+    test, before = _test_answers(parent, new)
+    with scratch_folder(home()) as scratch:
+        log.info("Fitting the stack again, with %d more answers.", len(learnt))
+        (folder := scratch / "grader").mkdir()
+        training, outputs = refit(parent, new, folder)
+        scale, everything = parent.spec.scale, [*training.answers, *training.reviewed]
+        # The same probes as the parent's need no model to run again, and show what has changed.
+        record = parent.evidence.record
+        probes = record.probes if record and record.probes else probes_for(test, everything, scale)
+        networks = (
+            _train(parent, learnt, folder, outputs, deadline, len(test) + len(probes)) if deadline else []
+        )
+        log.info("Testing it on %d answers.", len(test))
+        (grader := BaseGrader.load(folder)).scorer.keep_outputs(outputs)
+        record = RecordedGrades.make(grader, test, everything, probes)
+        if parent.evidence.record and not deadline:  # kept outputs make it seem faster than it is
+            rate = parent.evidence.record.seconds / max(len(parent.evidence.record.test), 1)
+            record = record.model_copy(update={"seconds": max(record.seconds, rate * len(test))})
+        graded = Predictions.of(test, record.test, scale)
+        scores = per_split(graded)
+        if training.config.gate.keep_answers:
+            training.store(Folder.at(scratch / TRAINING_SET), outputs)
+        registered = _register(parent, grader.spec, training, test, record, scores, scratch)
+    asked = {answer.question_key for answer in learnt}
+    updated = np.array([answer.question_key in asked for answer in test], bool)
+    old = {question.question_key for question in parent.known.questions} if parent.known else asked
+    groups = {"updated_questions": updated, "other_questions": ~updated}
+    return registered | {
+        "parent_version": int(parent.version.version),
+        "answers": {"learnt": len(learnt), "reviewed": len(new.reviewed), "held_out": len(new.test)},
+        "left_out": dict(new.left_out),
+        "new_questions": len(asked - old),
+        "networks": networks,
+        "metrics": scores,
+        "against_parent": {
+            name: paired(before[rows], graded[rows]) for name, rows in groups.items() if rows.any()
+        },
+        "review": {kind: promise.text for kind, promise in record.promises.items()},
+    }
+
+
+def _test_answers(parent: Parent, new: NewAnswers) -> tuple[list[Answer], Predictions]:
+    """The parent's, without those that are now trained on, and the new ones. With the parent's grades."""
+    learnt = [*new.fair, *new.reviewed]
+    gone, asked = {*map(row_hash, learnt)}, {answer.question_key for answer in learnt}
+    record = parent.evidence.record
+    marks = dict(zip(parent.evidence.test, record.test, strict=True)) if record else {}
+    test = [*(answer for answer in parent.evidence.test if row_hash(answer) not in gone), *new.test]
+    if unmarked := [answer for answer in test if answer not in marks]:
+        (grader := BaseGrader.load(parent.folder)).scorer.keep_outputs(parent.outputs)
+        marks |= zip(unmarked, predictions_by(grader, unmarked), strict=True)
+    before = Predictions.of(test, [marks[answer] for answer in test], parent.spec.scale)
+    is_seen = (a.split in ("test_uq", "test_ud") and a.question_key in asked for a in test)
+    return [replace(a, split="test_ua") if seen else a for a, seen in zip(test, is_seen, strict=True)], before
+
+
+def _train(
+    parent: Parent,
+    learnt: Sequence[Answer],
+    folder: Path,
+    outputs: dict[int, Outputs],
+    deadline: float,
+    to_grade: int,
+) -> list[dict[str, str]]:
+    members, results = GraderSpec.load(folder).ensemble_members(folder), []
+    if not members:
+        log.warning("--minutes trains a fine-tuned network further, and this grader has none.")
+    for place, network in enumerate(members, start=1):
+        own = time.time() + (deadline - CLOSING_SECONDS - time.time()) / (len(members) - place + 1)
+        result = train_further(
+            network, parent.training.config, learnt, parent.training.answers, own, to_grade
+        )
+        if result.startswith("trained"):
+            outputs.pop(place, None)
+        results.append({"model": Path(GraderSpec.load(network).base_model).name, "result": result})
+    return results
+
+
+def _register(
+    parent: Parent,
+    spec: GraderSpec,
+    training: TrainingSet,
+    test: Sequence[Answer],
+    record: RecordedGrades,
+    scores: Mapping[str, Mapping[str, Any]],
+    scratch: Path,
+) -> dict[str, Any]:
+    name, identity, answers = parent.version.name, new_identity(), [*training.answers, *training.reviewed]
+    config = with_overrides(training.config.model_copy(update={"nssc": spec.nssc}), {"method": "stack"})
+    tags = {
+        "tagger_version": spec.tagger_version,
+        "data_fingerprint": fingerprint([*answers, *test]),
+        "code_version": code_version(),
+        "method": spec.method,
+        "base_model": spec.base_model,
+        PARENT_TAG: str(parent.version.version),
+    }
+    if networks := [Path(GraderSpec.load(own).base_model).name for own in parent.networks]:
+        tags["averaged_with"] = "; ".join(networks)
+    evidence = Evidence.of(
+        answers, test if config.gate.keep_answers else None, record, scores, parent.evidence.max_fooled
+    )
+    evidence = evidence.model_copy(update={"seen": tuple(sorted({*evidence.seen, *parent.evidence.seen}))})
+    probes = probe_results(record.probes, record.probe_marks, spec.scale)
+    promises = [promise.text for promise in record.promises.values()]
+    card = model_card(
+        name, tags, config, TrainingData(spec.scale, answers, []), True, scores, probes, promises
+    )
+    metrics = {f"{split}.{m}": own[m] for split, own in scores.items() for m in METRICS if own[m] is not None}
+    run = MlflowRun(
+        "update", f"update of version {tags[PARENT_TAG]}", "RUNNING", settings_of(config), tags, (), metrics
+    )
+    with reaching_mlflow("Nothing was registered. Run the update again."):
+        run_id = (tracker := Tracker(name, identity)).log(run)
+        folders = Folder.at(scratch / "grader"), Folder.at(scratch / TRAINING_SET)
+        version = register(name, f"{identity}/update", run_id, folders[0], tags, evidence, card, folders[1])
+        tracker.log(run._replace(status="FINISHED"))
+    return {
+        "name": name,
+        "run_id": run_id,
+        "model_uri": f"models:/{name}/{version}",
+        "version": version,
+        "tagger_version": spec.tagger_version,
+        "tracking_uri": shown(tracking_uri()),
+    }

@@ -1,0 +1,157 @@
+"""Learning platforms' exports: read by their headers, and given back in their own shape."""
+
+import csv
+
+import pytest
+
+import gradetune
+import quizzes
+from graders import UNDEFENDED, trained, world
+from gradetune import InputError
+from gradetune.config.loading import parse_config
+from gradetune.data.sources import read_corpus
+from quizzes import PLATFORMS, Quiz, exported, written
+
+ONE = Quiz(
+    [("Why does ice float?", 2), ("What makes dough rise?", 2)], [("ann", [("light", 2), ("yeast", 1)])]
+)
+
+
+def read(path, **settings):
+    return read_corpus(
+        path, parse_config({f"data.{key}": value for key, value in settings.items()}).data
+    ).answers
+
+
+@pytest.mark.parametrize("platform", PLATFORMS, ids=lambda platform: platform.__name__)
+def test_random_quizzes_are_read_back_as_they_were_written(platform, tmp_path):
+    has_points = platform not in (quizzes.moodle, quizzes.google_sheets)
+    has_maxima = platform in (quizzes.canvas, quizzes.blackboard, quizzes.google_forms, quizzes.gradescope)
+    for seed in range(12):
+        quiz = Quiz.drawn(seed)
+        expected = [
+            (
+                "" if platform is quizzes.gradescope else question,
+                text,
+                points if has_points else None,
+                most if has_maxima else None,
+            )
+            for _, answers in quiz.students
+            for (question, most), (text, points) in zip(quiz.questions, answers, strict=True)
+            if text or platform is not quizzes.google_sheets
+        ]
+        path = exported(platform, quiz, tmp_path)
+        for answers in (read(path, language="en"), read(path, language="en", layout=platform.__name__)):
+            found = [(a.question, a.student_answer, a.grade and float(a.grade), a.max_grade) for a in answers]
+            assert found == expected, seed
+            assert all(a.marked_ungraded == (a.grade is None) for a in answers)
+            assert "pupil" not in repr(answers)
+
+
+def test_blackboards_shuffled_questions_are_joined_by_their_text(tmp_path):
+    swapped = Quiz(ONE.questions[::-1], [("bo", [("gas", 2), ("cold", 0)])])
+    path = written(tmp_path / "a.csv", quizzes.blackboard(ONE) + quizzes.blackboard(swapped)[1:])
+    rows = [
+        ["question_id", "question", "reference"],
+        [1, ONE.questions[0][0], "Less dense."],
+        [2, ONE.questions[1][0], "Gas."],
+    ]
+    answers = read(path, questions=str(written(tmp_path / "q.csv", rows)))
+    assert [(a.student_answer, a.reference_answer) for a in answers] == [
+        ("light", "Less dense."),
+        ("yeast", "Gas."),
+        ("gas", "Gas."),
+        ("cold", "Less dense."),
+    ]
+
+
+def test_blackboards_download_by_question_is_read_too(tmp_path):
+    header = "Username,Question ID,Question,Answer,Possible Points,Auto Score,Manual Score"
+    (path := tmp_path / "a.csv").write_text(
+        f"{header}\nann,Question ID 1,Why?,<b>light</b>,2,1,\nbo,Question ID 1,How?,x,2,0,2\n"
+    )
+    assert [(a.question_id, a.question, a.student_answer, a.grade) for a in read(path)] == [
+        ("", "Why?", "light", "1"),
+        ("", "How?", "x", "2"),
+    ]
+
+
+def test_moodle_in_french_gives_its_own_references(tmp_path):
+    rows = [
+        ["Nom", "Prénom", "Note/4,00", "Question 1", "Réponse 1", "Bonne réponse 1"],
+        ["A", "B", "-", "Pourquoi ?", "-", "La levure."],
+    ]
+    [answer] = read(written(tmp_path / "a.csv", rows))
+    assert (answer.question, answer.student_answer, answer.reference_answer) == (
+        "Pourquoi ?",
+        "",
+        "La levure.",
+    )
+
+
+def test_what_is_no_short_answer_is_left_out(tmp_path):
+    rows = quizzes.canvas_new(ONE)
+    rows[1][rows[0].index("ItemType")] = "choice"
+    assert [a.student_answer for a in read(written(tmp_path / "a.csv", rows))] == ["yeast"]
+    rows = quizzes.gradescope(Quiz(ONE.questions, [*ONE.students, ("bo", [("", 0), ("", 0)])]))
+    rows[2][2], rows[1][6] = "Missing", '{"0"=>"it is \\"light\\"", "1"=>"so it floats"}'
+    assert [a.student_answer for a in read(written(tmp_path / "a.csv", rows))] == [
+        'it is "light"\nso it floats',
+        "yeast",
+    ]
+
+
+def test_questions_that_the_second_file_lacks_are_named(tmp_path, caplog):
+    path, header = exported(quizzes.canvas, ONE, tmp_path), ["question_id", "reference"]
+    assert len(read(path, questions=str(written(tmp_path / "q.csv", [header, [902, "Gas."]])))) == 1
+    assert "does not list 'Why does ice float?'" in caplog.text
+    with pytest.raises(InputError, match="lists none of the questions"):
+        read(path, questions=str(written(tmp_path / "q.csv", [header, [1, "Gas."]])))
+
+
+def test_a_plain_table_is_no_export_and_a_wrong_layout_is_refused(tmp_path):
+    path = written(
+        tmp_path / "a.csv", [["Timestamp", "Score", "reference", "answer"], ["9:00", "1", "R", "A"]]
+    )
+    assert [(a.student_answer, a.grade) for a in read(path)] == [("A", "1")]
+    with pytest.raises(InputError, match="no questions in the layout of Moodle"):
+        read(path, layout="moodle")
+    with pytest.raises(InputError, match=r"--wide: .* is not one learning platform's export"):
+        gradetune.grade("nssc", path, settings={"grade.wide": True})
+
+
+def test_an_export_is_trained_on_graded_in_its_own_shape_reviewed_and_learnt_from(tmp_path, home):
+    def export(seed, name, graded=True):
+        answers, points = world(4, 30, seed), {"correct": 2, "contradictory": 1, "incorrect": 0}
+        students = [
+            (f"pupil{n}", [(a.student_answer, points[a.grade] if graded else None) for a in answers[n::30]])
+            for n in range(30)
+        ]
+        rows = quizzes.canvas(Quiz([(a.question, 2) for a in answers[::30]], students))
+        return written(tmp_path / name, rows), rows
+
+    trained(
+        "quiz", export(0, "a.csv")[0], {"method": "stack", "model.name": "", "stack.models": []} | UNDEFENDED
+    )
+    gradetune.report("quiz", tmp_path / "report.html", nssc=False)
+    stored = [file for file in (*home.rglob("*"), tmp_path / "report.html") if file.is_file()]
+    assert len(stored) > 20 and not [file for file in stored if b"pupil1" in file.read_bytes()]
+
+    path, given = export(1, "b.csv", graded=False)
+    gradetune.grade_file("models:/quiz/1", path, tmp_path / "wide.csv", settings={"grade.wide": True})
+    header, *rows = csv.reader((tmp_path / "wide.csv").read_text().splitlines())
+    own = [place for place, name in enumerate(header) if name in given[0]]
+    assert [[row[place] for place in own] for row in (header, *rows)] == given
+    assert header[4:7] == [given[0][4], "2.0", "predicted_grade (Q1)"]
+    long = [float(row["predicted_grade"]) for row in gradetune.grade("models:/quiz/1", path).records()]
+    wide = [[float(row[header.index(f"predicted_grade (Q{n})")]) for n in (1, 2, 3, 4)] for row in rows]
+    assert [grade for row in wide for grade in row] == long and len(set(long)) > 1
+    assert [float(row[header.index("predicted_total")]) for row in rows] == [*map(sum, wide)]
+
+    for row in rows[:3]:
+        row[header.index("reviewed_grade (Q2)")] = "1"
+    reviewed = written(tmp_path / "reviewed.csv", [header, *rows])
+    outcome = gradetune.update("models:/quiz/1", reviewed)
+    assert outcome["answers"] == {"learnt": 3, "reviewed": 3, "held_out": 0}
+    again = gradetune.grade("models:/quiz/2", reviewed, settings={"grade.wide": True})
+    assert list(again.columns) == header and again.records()[0]["reviewed_grade (Q2)"] == "1"

@@ -1,0 +1,91 @@
+"""How a grader knows a question again, and what it says of each batch of grades."""
+
+from dataclasses import replace
+
+import pytest
+
+import gradetune
+from graders import UNDEFENDED, saved, trained, world
+from gradetune import Answer, InputError
+from gradetune.cli.app import main
+from gradetune.grader.questions import KnownQuestions, Recogniser
+from quizzes import written
+from tiny import shared_model
+
+ALL_QUESTIONS = {"data.validation_question_share": 0}
+BULB = Answer(
+    "Why does bulb A light when the switch closes?",
+    "The current increases to 2 amperes.",
+    "",
+    question_id="7",
+)
+
+
+@pytest.mark.parametrize(
+    ("changes", "known", "review", "warning"),
+    [
+        ({"question": "Explain what makes the first bulb glow."}, True, False, ""),
+        ({"question": "", "reference_answer": ""}, True, False, ""),
+        ({"question_id": "", "question": "why does bulb A light up when the switch closes"}, True, False, ""),
+        ({"question_id": "8", "reference_answer": "The curent increases to 2 amperes"}, True, False, ""),
+        ({"reference_answer": "The curent increases to 2 amperes."}, True, False, "changed in its spelling"),
+        (
+            {"reference_answer": "The current increases to 3 amperes."},
+            True,
+            True,
+            "has changed since training",
+        ),
+        ({"question": "Name a mammal.", "reference_answer": "A whale."}, False, False, "counts as new"),
+        ({"question_id": "", "reference_answer": "The current decreases to 2 amperes."}, False, False, ""),
+        ({"question_id": "", "reference_answer": "The current increases to -2 amperes."}, False, False, ""),
+        ({"question_id": "", "question": "What does the meter show?"}, False, False, ""),
+    ],
+)
+def test_a_question_is_known_by_its_id_or_else_by_its_text(caplog, changes, known, review, warning):
+    found = Recogniser(KnownQuestions.of([BULB]), ["en"])(given := replace(BULB, **changes))
+    assert (found.known, found.changed) == (known, review)
+    assert warning in caplog.text and bool(caplog.text) == bool(warning)
+    assert found.answer.question == (BULB if known else given).question
+    assert found.answer.reference_answer == (given.reference_answer or BULB.reference_answer)
+
+
+def test_an_unknown_question_needs_its_reference():
+    with pytest.raises(InputError, match="does not know the question"):
+        Recogniser(KnownQuestions.of([BULB]), ["en"])(Answer("Other?", "", "text"))
+
+
+@pytest.mark.parametrize("kind", ["deberta", "qwen3"])
+def test_rewording_changes_no_grade_and_every_output_names_the_version(tmp_path, kind, capsys):
+    own = {"method": "stack"} if kind == "deberta" else {"train.epochs": 1, "model.memory": True}
+    answers = world(8, 30)
+    trained(
+        "quiz",
+        saved(answers, tmp_path / "a.csv"),
+        {"model.name": str(shared_model(kind))} | own | ALL_QUESTIONS | UNDEFENDED,
+    )
+    grader = gradetune.Grader.load("models:/quiz@challenger")
+    graded = grader.grade(answers)
+    assert (
+        grader.grade([replace(a, question=f"Say what goes with {a.question_id}.") for a in answers]) == graded
+    )
+    assert {(one.known_question, one.model_version) for one in graded} == {(True, "quiz/1")}
+    assert (
+        gradetune.Grader.load(grader.save(tmp_path / "copy")).grade(answers[:1])[0].model_version == "quiz/1"
+    )
+    changed = grader.grade([replace(a, reference_answer="It is gold") for a in answers[:30]], review_share=0)
+    assert all(one.needs_review for one in changed)
+
+    bare = written(
+        tmp_path / "b.csv", [["question_id", "answer"], *([a.question_id, a.student_answer] for a in answers)]
+    )
+    summary = gradetune.grade_file("models:/quiz/1", bare, tmp_path / "out.csv")
+    assert (summary["new_questions"], summary["drift"], summary["columns"][-2:]) == (
+        0,
+        [],
+        ["known_question", "model_version"],
+    )
+    longer = [replace(a, student_answer=a.student_answer * 9) for a in world(16, 5)]
+    with pytest.raises(SystemExit, match="0"):
+        main(["grade", "models:/quiz/1", str(saved(longer, tmp_path / "c.csv"))])
+    told = capsys.readouterr().err
+    assert "that quiz/1 graded, 50% are to new questions" in told and "Drift: The answers are longer" in told
