@@ -2,7 +2,8 @@
 
     python benchmarks/serving.py models:/NAME/1 --data sample
 
-The answers are those of the data's test splits, in a random order. The clients share the machine. Run it when idle.
+The answers are those of the data's test splits, in a random order.
+The clients share the machine. Run it when idle.
 """
 
 import argparse

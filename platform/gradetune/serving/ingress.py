@@ -20,6 +20,7 @@ from starlette.responses import JSONResponse, Response
 
 from ..config.schema import ServeConfig
 from ..errors import InputError
+from .loopback import keep_on_loopback
 from .payload import CONTENT_TYPES, Payload, Reply, parse
 
 _CODES = {
@@ -33,6 +34,7 @@ _ATTEMPTS, _HEALTH_SECONDS = 3, 5
 
 class Ingress:
     def __init__(self, replicas: Any, config: ServeConfig) -> None:
+        keep_on_loopback()
         self._replicas, self._config = replicas, config
         self._waiting: deque[tuple[Payload, asyncio.Future[Reply]]] = deque()
         self._senders: set[asyncio.Task[None]] = set()

@@ -23,6 +23,7 @@ from ..grader.spec import BACKBONE, GraderSpec
 from ..registry.models import located, uri_of, version_at
 from ..registry.store import client, reaching_mlflow, shown
 from ..storage import Folder
+from .loopback import keep_on_loopback
 from .payload import Payload, Reply
 
 log = logging.getLogger(__name__)
@@ -35,6 +36,7 @@ class Replica:
         """`model` is an MLflow URI or a grader's folder."""
         import torch
 
+        keep_on_loopback()
         torch.set_num_threads(threads)
         os.environ["MLFLOW_TRACKING_URI"] = tracking_uri
         self._model, self._problem = model, ""
