@@ -198,6 +198,12 @@ class Folder:
             with system.open_output_stream(f"{path}/{name}") as file:
                 file.write(content)
 
+    def discard(self, name: str) -> None:
+        """Delete a file, if it is there."""
+        system, path = self.filesystem()
+        with suppress(FileNotFoundError):
+            system.delete_file(f"{path}/{name}")
+
     def seal(self) -> None:
         self.write(_SEAL, True)
 
@@ -207,9 +213,8 @@ class Folder:
 
     def remove(self) -> None:
         """Delete the folder, the seal first, so that a half-deleted folder is never read."""
+        self.discard(_SEAL)
         system, path = self.filesystem()
-        with suppress(FileNotFoundError):
-            system.delete_file(f"{path}/{_SEAL}")
         with suppress(FileNotFoundError):
             system.delete_dir(path)
 

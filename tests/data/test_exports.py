@@ -94,9 +94,9 @@ def test_what_is_no_short_answer_is_left_out(tmp_path):
     rows[1][rows[0].index("ItemType")] = "choice"
     assert [a.student_answer for a in read(written(tmp_path / "a.csv", rows))] == ["yeast"]
     rows = quizzes.gradescope(Quiz(ONE.questions, [*ONE.students, ("bo", [("", 0), ("", 0)])]))
-    rows[2][2], rows[1][6] = "Missing", '{"0"=>"it is \\"light\\"", "1"=>"so it floats"}'
+    rows[2][2], rows[1][6] = "Missing", '{"0"=>"it is \\"light\\"", "1"=>"so\\r\\n\\u00e9"}'
     assert [a.student_answer for a in read(written(tmp_path / "a.csv", rows))] == [
-        'it is "light"\nso it floats',
+        'it is "light"\nso\né',
         "yeast",
     ]
 
@@ -114,6 +114,9 @@ def test_a_plain_table_is_no_export_and_a_wrong_layout_is_refused(tmp_path):
         tmp_path / "a.csv", [["Timestamp", "Score", "reference", "answer"], ["9:00", "1", "R", "A"]]
     )
     assert [(a.student_answer, a.grade) for a in read(path)] == [("A", "1")]
+    essays = written(tmp_path / "b.csv", [["Timestamp", "Question", "Essay", "Score"], ["9:00", "Q", "A", 1]])
+    with pytest.raises(InputError, match="no column"):
+        read(essays)
     with pytest.raises(InputError, match="no questions in the layout of Moodle"):
         read(path, layout="moodle")
     with pytest.raises(InputError, match=r"--wide: .* is not one learning platform's export"):
@@ -155,3 +158,52 @@ def test_an_export_is_trained_on_graded_in_its_own_shape_reviewed_and_learnt_fro
     assert outcome["answers"] == {"learnt": 3, "reviewed": 3, "held_out": 0}
     again = gradetune.grade("models:/quiz/2", reviewed, settings={"grade.wide": True})
     assert list(again.columns) == header and again.records()[0]["reviewed_grade (Q2)"] == "1"
+
+
+def test_who_the_student_is_stays_out_and_a_question_that_only_sounds_like_it_stays_in(tmp_path, caplog):
+    caplog.set_level("INFO")
+    who = {"First and last name": "Ann Lee", "Roll number": "R7", "Where can I reach you?": "ann@example.org"}
+    asked = {"What is the id?": 0, "Name": 1}
+    quiz = Quiz(
+        [(text, 1) for text in who | asked],
+        [("ann", [*((text, 0) for text in who.values()), *(("drive", points) for points in asked.values())])],
+    )
+    path = exported(quizzes.microsoft_forms, quiz, tmp_path)
+    assert [a.question for a in read(path)] == [*asked]
+    assert all(text in caplog.text for text in who)
+    listed = written(tmp_path / "q.csv", [["question", "reference"], ["Roll number", "Six."]])
+    assert [a.question for a in read(path, questions=str(listed))] == ["Roll number"]
+
+
+@pytest.mark.parametrize(("platform", "first"), [(quizzes.canvas, "901"), (quizzes.google_forms, "2")])
+def test_two_questions_with_one_text_stay_apart(tmp_path, platform, first):
+    path = exported(platform, Quiz([("Explain.", 2)] * 2, ONE.students), tmp_path)
+    assert len({a.question_key for a in read(path)}) == 2
+    listed = written(tmp_path / "q.csv", [["question_id", "question", "reference"], [first, "Explain.", "R"]])
+    assert [a.student_answer for a in read(path, questions=str(listed))] == ["light"]
+
+
+def test_settings_for_columns_are_followed_or_refused(tmp_path):
+    header, row = quizzes.canvas(ONE)
+    path = written(tmp_path / "a.csv", [[*header, "split"], [*row, "test"]])
+    answers = read(path, **{"columns.max_grade": "", "columns.question": ""})
+    assert [(a.split, a.max_grade, a.question, a.question_id) for a in answers] == [
+        ("test", None, "", own) for own in ("901", "902")
+    ]
+    with pytest.raises(InputError, match=r"data\.columns\.grade names nothing"):
+        read(path, **{"columns.grade": "score"})
+
+
+def test_a_graded_files_escaped_marks_are_still_marks(tmp_path):
+    header, row = quizzes.google_forms(Quiz(ONE.questions, [("ann", [("-x", None), ("yeast", 1)])]))
+    row = [f"'{cell}" if cell.startswith("-") else cell for cell in row]
+    answers = read(written(tmp_path / "a.csv", [[*header, "predicted_grade (Q2)"], [*row, "1"]]))
+    assert [(a.student_answer, a.grade) for a in answers] == [("-x", None), ("yeast", "1.0")]
+
+
+def test_questions_that_seem_to_be_worth_less_are_named(tmp_path):
+    students = [(f"p{n}", [(f"a {n}", n % 2), (f"b {n}", n % 6)]) for n in range(30)]
+    quiz = Quiz([("Why?", 1), ("How?", 5)], students)
+    for platform, is_named in ((quizzes.microsoft_forms, True), (quizzes.canvas, False)):
+        problems = gradetune.check(exported(platform, quiz, tmp_path))["warnings"]
+        assert any(one["kind"] == "lower_maxima" for one in problems) == is_named

@@ -115,7 +115,7 @@ def test_a_negative_score_is_questioned_and_the_advice_leaves_those_rows_out(fil
 
 def test_a_score_that_only_the_test_has_is_not_on_the_scale_and_is_never_moved(file):
     train = [
-        ["Q", "Heat melts wax.", f"heat {'wax ' * (n % 3)}{n}", (1, 2, 4)[n % 3], "train"] for n in range(30)
+        ["Q", "Heat melts wax.", f"heat {'wax ' * (n % 3)}{n}", (1, 2, 4)[n % 3], "train"] for n in range(90)
     ]
     test = [["Q", "Heat melts wax.", f"wax {n}", grade, "test"] for n, grade in enumerate((5, 5, 3, 3, 1))]
     result = checked(file("a.csv", [[*HEADER, "split"], *train, *test]))
@@ -270,3 +270,18 @@ def test_data_given_twice_is_refused(capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["train", "--data", "a.csv", "--data=b.csv"])
     assert "given twice" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        [["Rubric score", "Rubric comments"], ["full", "Well done, Ann"], ["none", "See me"]],
+        [["rubric_1", "rubric_2"], [1, 0], [1, 0]],
+        [["rubric"], ["says heat"], ["says nothing"]],
+    ],
+)
+def test_how_each_answer_did_on_a_rubric_is_no_rubric(file, caplog, marks):
+    texts = [["question", "reference", "answer"], ["Q", "R", "heat"], ["Q", "R", "cold"]]
+    path = file("a.csv", [own + more for own, more in zip(texts, marks, strict=True)])
+    assert [answer.rubric for answer in read(path)] == ["", ""]
+    assert "is not read as a rubric" in caplog.text

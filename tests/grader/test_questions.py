@@ -89,3 +89,26 @@ def test_rewording_changes_no_grade_and_every_output_names_the_version(tmp_path,
         main(["grade", "models:/quiz/1", str(saved(longer, tmp_path / "c.csv"))])
     told = capsys.readouterr().err
     assert "that quiz/1 graded, 50% are to new questions" in told and "Drift: The answers are longer" in told
+
+
+@pytest.mark.parametrize(
+    ("known", "given"),
+    [
+        (("What is 12 + 4?", ""), ("What is 12 - 4?", "")),
+        (("Solve x > 3", ""), ("Solve x < 3", "")),
+        (("Define sexual reproduction.", ""), ("Define asexual reproduction.", "")),
+        (("Name the compound CH4.", "methane"), ("Name the compound C2H6.", "ethane")),
+        (("What is a saturated chain called?", "alkane"), ("What is an unsaturated chain called?", "alkene")),
+    ],
+)
+def test_a_question_that_differs_in_a_sign_or_a_letter_is_another(known, given):
+    recognise = Recogniser(KnownQuestions.of([Answer(*known, "")]), ["en"])
+    assert not recognise(Answer(*given, "text")).known
+    assert recognise(Answer(known[0].upper(), known[1], "text")).known
+
+
+def test_questions_with_one_text_and_no_reference_are_told_apart_by_their_ids():
+    known = [Answer("Explain.", "", "", None, (text,), question_id=text) for text in ("ice", "yeast")]
+    recognise = Recogniser(KnownQuestions.of(known), ["en"])
+    found = [recognise(Answer("Explain.", "", "text", question_id=own)) for own in ("ice", "yeast", "")]
+    assert [one.answer.references for one in found] == [("ice",), ("yeast",), ("",)]

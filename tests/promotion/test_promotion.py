@@ -93,6 +93,7 @@ def test_a_better_grader_passes_and_a_rollback_restores_the_former_grades(run):
     def grades():
         return gradetune.Grader.load("models:/quiz@champion").grade(WORLD)
 
+    imported = set(sys.modules)
     first = gradetune.promote("quiz", BLIND)
     assert first["promoted"] and statuses(first)["champion"] == "skipped"
     assert "top marks to the negated reference (40 of 40)" in first["notes"][0]
@@ -117,7 +118,7 @@ def test_a_better_grader_passes_and_a_rollback_restores_the_former_grades(run):
     code, _, errors = run("rollback", "quiz")
     assert (code, champion()) == (2, BLIND) and "no earlier champion" in errors
     assert not list(current_home().rglob("__pycache__"))
-    assert not [name for name in sys.modules if name.startswith("gradetune_")]
+    assert not [name for name in sys.modules.keys() - imported if name.startswith("gradetune_")]
 
 
 def test_a_grader_trained_on_scrambled_labels_is_refused_unless_forced_with_a_reason(run):

@@ -22,7 +22,10 @@ def test_each_form_that_mlflow_takes_gives_the_same_records():
     bodies = [(json.dumps(form).encode(), JSON) for form in forms]
     for body, kind in [*bodies, (TABLE.to_csv(index=False).encode(), CSV), (parquet.getvalue(), PARQUET)]:
         assert parse(body, kind) == (RECORDS, {})
-    given = {"inputs": RECORDS[0], "params": {"tolerance": 1, "review_share": -1.0}}
+    given = {
+        "inputs": RECORDS[0] | {"ratings": 4, "split": "fall"},
+        "params": {"tolerance": 1, "review_share": -1.0},
+    }
     assert parse(json.dumps(given).encode(), JSON) == (RECORDS[:1], {"tolerance": 1.0})
 
 

@@ -17,6 +17,7 @@ from gradetune.evaluation.probes import KINDS, make_probes
 from gradetune.evaluation.wording import wordings
 from gradetune.signals import polarity
 from gradetune.signals.concepts import ConceptMatcher
+from gradetune.signals.languages import language
 from gradetune.signals.reading import read_signals
 from gradetune.signals.tagger import Tagger
 from gradetune.tuning.request import StudyRequest
@@ -205,3 +206,11 @@ def test_the_work_and_the_memory_of_a_long_answer_grow_in_step_with_it(texts, mo
         return len(calls), peak
 
     assert all(large <= 6 * small for small, large in zip(cost(100), cost(400), strict=True))
+
+
+def test_a_portuguese_pronoun_does_not_end_a_negation():
+    def negated(text):
+        return [word for word, is_negated in language("pt").content_words(text) if is_negated]
+
+    assert negated("O açúcar não se dissolve") == ["dissolve"]
+    assert negated("Não acende se o circuito abrir") == ["acende"]

@@ -120,7 +120,7 @@ def test_on_points_the_expected_grade_follows_the_probabilities_in_files_and_in_
     np.testing.assert_allclose(rows[columns] @ [0, 0.5, 2], rows.expected_grade, atol=1e-3)
     assert rows.sort_values("expected_grade").predicted_grade.astype(float).is_monotonic_increasing
     assert outcome["metrics"]["test"]["qwk"] > 0.9
-    assert gradetune.grade(outcome["model_uri"], source).columns[-1] == "expected_grade"
+    assert gradetune.grade(outcome["model_uri"], source).columns[-3] == "expected_grade"
     mlflow.set_tracking_uri(tracking_uri())
     try:
         served = mlflow.pyfunc.load_model(outcome["model_uri"])

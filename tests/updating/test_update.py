@@ -9,11 +9,15 @@ import gradetune
 import released
 from graders import UNDEFENDED, nssc, saved, trained, world
 from gradetune import Grader, InputError
+from gradetune.config.schema import DataConfig
+from gradetune.data.sources import read_corpus
 from gradetune.grader.modeling.entailment import FrozenEncoder
 from gradetune.registry.evidence import Evidence, row_hash
 from gradetune.registry.models import located, version_at
 from gradetune.registry.store import client
+from gradetune.updating.new_answers import NewAnswers
 from gradetune.updating.parent import Parent
+from gradetune.updating.update import _test_answers
 from quizzes import written
 from tiny import shared_model
 
@@ -136,6 +140,53 @@ def test_a_reviewed_file_teaches_only_what_people_graded_and_sets_no_threshold(f
     assert (~held_out.is_new).sum() == len(training.answers) == 160
 
 
+def test_which_rows_are_learnt_tested_and_replaced(tmp_path):
+    copies = [replace(OLD[0], student_answer="the same")] * 9
+    unseen = [replace(a, split="test_uq") for a in term(3, [12])]
+    own = {"model.name": "", "stack.models": [], "grade.target_accuracy": 0.5} | UNDEFENDED
+    trained("quiz", saved([*OLD, *copies, *unseen], tmp_path / "old.csv"), stack(**own))
+    parent = Parent.of("models:/quiz/1")
+
+    def read(answers, **more):
+        path = saved([replace(a, split="train") for a in answers], tmp_path / "new.csv", **more)
+        return NewAnswers.of(read_corpus(path, DataConfig()), parent, DataConfig())
+
+    new = term(1, [0])
+    grades, others = [a.grade for a in new], ["other"] * 40
+    hard = read(new, needs_review=[True] * 40, predicted_grade=others, known_question=[True] * 40)
+    assert (len(hard.reviewed), hard.fair, hard.test) == (40, [], [])
+    # No answer to a new question skips review, so those are a fair sample.
+    assert not read(
+        new, needs_review=[True] * 40, predicted_grade=others, known_question=[False] * 40
+    ).reviewed
+    for needs_review in (True, False):
+        copied = read(new, needs_review=[needs_review] * 40, predicted_grade=["other", *grades[1:]])
+        assert (len(copied.reviewed), copied.fair, copied.left_out) == (1, [], {"copied_predictions": 39})
+    assert len(read(new, needs_review=[n < 5 for n in range(40)]).reviewed) == 5  # corrected in place
+
+    edited = read([replace(a, reference_answer=f"{a.reference_answer} indeed") for a in OLD])
+    assert (edited.left_out, len(edited.fair), edited.test) == ({"kept_for_the_gate": 32}, 160, [])
+    again = read([replace(a, question="Reworded") for a in unseen])
+    test, _ = _test_answers(parent, again)
+    kept = sorted(a.wording for a in (*test, *again.fair) if a.question_id == "q12")
+    assert kept == sorted(a.wording for a in unseen) and again.fair
+
+    assert len(read([replace(copies[0], grade="incorrect")]).replaced) == 1
+    assert read([*copies, replace(copies[0], grade="incorrect")]).replaced == []
+
+
+def test_cells_and_headers_mean_what_they_did_to_the_parent(tmp_path):
+    def file(answers, name):
+        final = ["-" if n % 10 == 0 else a.grade for n, a in enumerate(answers)]
+        return saved([replace(a, grade="correct") for a in answers], tmp_path / name, final=final)
+
+    own = {"model.name": "", "stack.models": [], "data.columns.grade": "final", "data.ungraded": ["-"]}
+    trained("quiz", file(OLD, "old.csv"), stack(**own | UNDEFENDED))
+    assert gradetune.update("models:/quiz/1", file(term(1), "new.csv"))["left_out"] == {"ungraded": 12}
+    assert accuracy(2, term(2)) > 0.9
+    assert gradetune.update("models:/quiz/1", saved(term(1), tmp_path / "plain.csv"))["left_out"] == {}
+
+
 @pytest.mark.parametrize("lora", [False, True])
 def test_minutes_train_the_network_further(first, tmp_path, lora):
     own = {
@@ -175,6 +226,8 @@ def test_the_first_releases_average_is_updated_and_keeps_its_grades_on_other_que
     monkeypatch.setenv("GRADETUNE_HOME", str(tmp_path / "home"))
     old, names = evidence(2).test, Grader.load("models:/quiz/2").scale.names
     new = [replace(a, grade=names[n % 2]) for n, a in enumerate(term(1, [40]))]
+    with pytest.raises(InputError, match="takes 20 answers"):
+        gradetune.update("models:/quiz/2", saved(new[:10], tmp_path / "few.csv"))
     version = gradetune.update("models:/quiz/2", saved(new, tmp_path / "new.csv"))["version"]
     before, after = (Grader.load(f"models:/quiz/{n}").grade(old) for n in (2, version))
     assert [one.predicted_grade for one in before] == [one.predicted_grade for one in after]

@@ -1,6 +1,7 @@
 """Turning a row's cells into an answer."""
 
 import datetime
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,9 +24,10 @@ from .headers import (
 )
 from .limits import CELL_CHARACTERS, long_cell
 from .markup import plain_text
-from .rubrics import as_lines, as_reference, by_level
+from .rubrics import as_lines, as_reference, by_level, marks_by_rubric
 from .scale import DECIMAL_HINT, collapse, number
 
+log = logging.getLogger(__name__)
 REQUIRED = ("question", "reference_answer", "student_answer")
 _DEFAULTS = DataConfig()
 _GROUPED = {
@@ -58,6 +60,15 @@ class ColumnMap:
     ) -> "ColumnMap":
         """A rubric will do for a required reference, and so will the user's word that there is none."""
         headers, chosen = sheet.columns, config.columns
+        is_of_answers = chosen.rubric is None and "student_answer" not in ignored
+        if is_of_answers and (marks := marks_by_rubric(sheet, chosen)):
+            log.warning(
+                "%s: %s is not read as a rubric, since it holds only numbers or differs within a question. "
+                "If it is one, give each question its own id, or put the rubrics in data.questions=FILE.",
+                sheet.name,
+                " with ".join(map(repr, marks)),
+            )
+            chosen = chosen.model_copy(update={"rubric": ""})
         has_rubric = candidates("rubric", headers, chosen) or rubric_levels(headers, chosen, ())
         if has_rubric or chosen.reference_answer == "":
             required = [column for column in required if column != "reference_answer"]

@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,10 @@ from ..config.schema import DataConfig
 from ..errors import InputError
 from .answers import Answer, with_added
 from .columns import cell_text, identifier, to_answer
+from .formats.delimited import unescaped
 from .formats.sheet import Row, Sheet, is_blank
+from .headers import candidates, require_split
+from .identities import asks_identity
 from .layouts import Layout, QuestionBlock
 from .markup import plain_text
 from .questions import Questions
@@ -22,21 +25,17 @@ log = logging.getLogger(__name__)
 STANDARD = ("question_id", "question", "reference_answer", "student_answer", "grade", "max_grade")
 REVIEWED = "reviewed_grade"
 """Where a person fills in the grade of an answer that needs review."""
-OF_REVIEW = ("predicted_grade", "needs_review", REVIEWED)
+OF_REVIEW = ("predicted_grade", "needs_review", "known_question", REVIEWED)
 """Kept from a file that `grade --wide` wrote, so that an update can tell which answers were reviewed."""
-_PERSONAL = re.compile(
-    r"(?:(?:what is|what's|please|enter|write|type|your|the|student'?s?|full|first|last|given|family)\s+)*"
-    r"(?:(?:sur|user|nick)?name|id(?: number)?|e-?mail(?: address)?|student (?:number|no)"
-    r"|class|section)[\s\d.:?*]*",
-    re.IGNORECASE,
-)
-"""A form's questions about who the student is."""
 _NOT_TEXT = re.compile(
     r"choice|true.?false|multi.?answer|matching|ordering|categori[sz]ation|file.?upload|hot.?spot"
 )
 _AWAITS_GRADING = re.compile(r"false|no|.*(?:wait|need|pending|not.?graded|ungraded).*", re.IGNORECASE)
 _INPUT = re.compile(r'''"\d+"\s*=>\s*"((?:[^"\\]|\\.)*)"''')
 """One of the inputs of a Gradescope question, in Ruby's notation."""
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
+_ANSWERS_READ = 20
+Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -73,39 +72,72 @@ class Export:
         reading = self._reading()
         for origin, row in self.sheet.rows():
             answered: dict[int, tuple[Row, Answer]] = {}
-            for place, record in self._records(origin, row):
-                if joined := self.questions.of_export(record) if self.questions else record:
+            for place, record, joined in self._records(origin, row):
+                if joined and _asked(record) not in self._of_identity:
+                    if self.config.columns.question == "":
+                        joined |= {"question": "", "question_id": joined["question_id"] or place + 1}
                     answer = to_answer(joined, f"{origin}, question {place + 1}", reading)
                     # Its HTML has been read already.
-                    answer = replace(answer, student_answer=record["student_answer"], split=self.split)
+                    answer = replace(
+                        answer, student_answer=record["student_answer"], split=self._split(origin, row)
+                    )
                     own = [getattr(answer, column) for column in STANDARD] + [
                         record[r] for r in self._of_review
                     ]
                     answered[place] = [*(row[n] for n in self._of_student), *map(_as_cell, own)], answer
             yield row, answered
 
-    @property
-    def split(self) -> str:
-        return self.sheet.split or "train"
-
-    def warn_of_unlisted(self) -> None:
-        """A quiz has other kinds of question too, so those that `data.questions` lacks are left out."""
+    def check(self) -> None:
+        """Refuse settings that it cannot follow, and name the questions that it leaves out."""
+        config, name = self.config, self.sheet.name
+        named = {"columns.grade": config.columns.grade, "raters": config.raters}
+        named |= {"columns.split": config.columns.split and not self._splits}
+        if idle := [f"data.{key}" for key, value in named.items() if value]:
+            raise InputError(
+                f"{name} is an export of {self.layout.title}, in which {idle[0]} names nothing. Leave it "
+                "out, or read the file as an ordinary table with data.layout=table."
+            )
+        if self._of_identity:
+            log.info("Left out, since they ask who the student is: %s.", _named(self._of_identity))
         if self.questions is None:
             return
-        records = (record for origin, row in self.sheet.rows() for _, record in self._records(origin, row))
-        found = Counter(
-            (record["question"][:60] or record["question_id"], self.questions.of_export(record) is not None)
-            for record in records
-        )
-        unlisted = [question for question, is_listed in found if not is_listed]
-        names = f"{', '.join(map(repr, unlisted[:5]))}{', ...' * (len(unlisted) > 5)}"
-        if unlisted and len(unlisted) == len(found):
+        # A quiz has other kinds of question too, so those that `data.questions` lacks are left out.
+        listed = {_asked(record): joined is not None for record, joined in self._every_record()}
+        unlisted = [one for one, is_listed in listed.items() if not (is_listed or one in self._of_identity)]
+        if unlisted and not any(listed.values()):
+            by_id = ", or its id or number as question_id" * any(own_id for _, own_id in unlisted)
             raise InputError(
-                f"{self.questions.name} lists none of the questions of {self.sheet.name}: {names}. "
-                "Give each its text there exactly, or its id or number as question_id."
+                f"{self.questions.name} lists none of the questions of {name}: {_named(unlisted)}. "
+                f"Give each its text there exactly{by_id}."
             )
         if unlisted:
-            log.warning("%s does not list %s. Their answers are left out.", self.questions.name, names)
+            log.warning(
+                "%s does not list %s. Their answers are left out.", self.questions.name, _named(unlisted)
+            )
+
+    @cached_property
+    def _of_identity(self) -> list[tuple[str, str]]:
+        """One that is listed, or at which somebody earned a point, is a question of the quiz."""
+        answers: dict[tuple[str, str], list[str]] = defaultdict(list)
+        of_quiz = set()
+        for record, joined in self._every_record():
+            own = answers[_asked(record)]
+            own += [record["student_answer"]] * (bool(record["student_answer"]) and len(own) < _ANSWERS_READ)
+            if (self.questions and joined) or number(identifier(record["grade"])):
+                of_quiz.add(_asked(record))
+        return [one for one, own in answers.items() if one not in of_quiz and asks_identity(one[0], own)]
+
+    @cached_property
+    def _splits(self) -> list[int]:
+        """A column that the user has added."""
+        return [
+            n for n in candidates("split", self.sheet.columns, self.config.columns) if n in self._of_student
+        ]
+
+    def _split(self, origin: str, row: Row) -> str:
+        if self.sheet.split or not self._splits:
+            return self.sheet.split or "train"
+        return require_split(identifier(row[self._splits[0]]), origin, self.config.split_names)
 
     def _reading(self) -> DataConfig:
         """No platform needs a reference, and a missing grade is one that has not been given yet."""
@@ -113,19 +145,34 @@ class Export:
         ungraded = ("", "-", *self.layout.ungraded, *self.config.ungraded)
         return self.config.model_copy(update={"columns": columns, "ungraded": ungraded, "raters": None})
 
-    def _records(self, origin: str, row: Row) -> Iterator[tuple[int, dict[str, Any]]]:
+    def _every_record(self) -> Iterator[tuple[Record, Record | None]]:
+        for origin, row in self.sheet.rows():
+            yield from ((record, joined) for _, record, joined in self._records(origin, row))
+
+    def _records(self, origin: str, row: Row) -> Iterator[tuple[int, Record, Record | None]]:
+        """Each answer's block, its cells, and those joined to `data.questions`: None if that lacks it."""
         for header, mark in self.layout.absent.items():
             if header in self.sheet.columns and identifier(row[self.sheet.columns.index(header)]) == mark:
                 return
-        for place, block in enumerate(self.blocks):
-            if record := self._record(block, row, f"{origin}, question {place + 1}"):
-                yield place, record
+        found = [self._record(b, row, f"{origin}, question {n + 1}") for n, b in enumerate(self.blocks)]
+        uses = Counter(record["question"] for record in found if record)
+        for place, record in enumerate(found):
+            if record:
+                # Such as "Explain your answer."
+                if is_shared := uses[record["question"]] > 1:
+                    record["question_id"] = record["question_id"] or str(place + 1)
+                yield (
+                    place,
+                    record,
+                    self.questions.of_export(record, is_shared) if self.questions else dict(record),
+                )
 
-    def _record(self, block: QuestionBlock, row: Row, origin: str) -> dict[str, Any] | None:
+    def _record(self, block: QuestionBlock, row: Row, origin: str) -> Record | None:
         """None for a question that the student was not given, and for one that is no short answer."""
 
         def cell(role: str) -> Any:
-            return next((row[n] for n in block.cells.get(role, ()) if not is_blank(row[n])), None)
+            own = next((row[n] for n in block.cells.get(role, ()) if not is_blank(row[n])), None)
+            return unescaped(own) if self._of_review and isinstance(own, str) else own
 
         def text(role: str) -> str:
             own = cell_text(cell(role), origin, role) or block.stated.get(role, "")
@@ -141,16 +188,10 @@ class Export:
         if isinstance(grade, str) and "/" in grade:
             grade, _, maximum = grade.partition("/")
         question, answer = text("question"), text("student_answer")
-        if (
-            number(identifier(maximum)) == 0
-            or _PERSONAL.fullmatch(question)
-            or _NOT_TEXT.search(text("type"))
-        ):
+        if number(identifier(maximum)) == 0 or _NOT_TEXT.search(text("type")):
             return None
         if answer.startswith('{"') and (inputs := _INPUT.findall(answer)):
-            answer = "\n".join(
-                re.sub(r"\\(.)", lambda c: {"n": "\n", "t": "\t"}.get(c[1], c[1]), one) for one in inputs
-            )
+            answer = "\n".join(_ESCAPE.sub(_escaped_character, one) for one in inputs)
         if _AWAITS_GRADING.fullmatch(text("status")):
             grade = None
         # With random questions, a number says only where the question stood.
@@ -163,9 +204,24 @@ class Export:
             else text("reference_answer"),
             "student_answer": answer,
             "grade": grade if cell(REVIEWED) is None else cell(REVIEWED),
-            "max_grade": maximum,
+            "max_grade": None if self.config.columns.max_grade == "" else maximum,
             **{role: cell(role) for role in self._of_review},
         }
+
+
+def _asked(record: Record) -> tuple[str, str]:
+    return record["question"], record["question_id"]
+
+
+def _named(questions: Sequence[tuple[str, str]]) -> str:
+    return ", ".join(repr(text[:60] or own_id) for text, own_id in questions[:5]) + ", ..." * (
+        len(questions) > 5
+    )
+
+
+def _escaped_character(escape: re.Match[str]) -> str:
+    code = escape[1]
+    return chr(int(code[1:], 16)) if code[1:] else {"n": "\n", "t": "\t", "r": ""}.get(code, code)
 
 
 def _as_cell(cell: Any) -> Any:

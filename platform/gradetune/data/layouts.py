@@ -83,10 +83,11 @@ def layout_of(headers: Sequence[str], config: DataConfig) -> Layout | None:
     has_answers = candidates("student_answer", headers, config.columns)
     if has_answers and candidates("reference_answer", headers, config.columns):
         return None
+    is_table = has_answers or candidates("question", headers, config.columns)
     for layout in layouts().values():
         is_signed = all(any(_match(pattern, header) for header in headers) for pattern in layout.signature)
         # A layout with no cells beside its answers could be any table.
-        if is_signed and (layout.cells or not has_answers) and layout.blocks(headers):
+        if is_signed and (layout.cells or not is_table) and layout.blocks(headers):
             return layout
     return None
 

@@ -91,9 +91,9 @@ class Questions:
             )
         return _joined(record, matches[0])
 
-    def of_export(self, record: dict[str, Any]) -> dict[str, Any] | None:
+    def of_export(self, record: dict[str, Any], shares_its_text: bool) -> dict[str, Any] | None:
         """By its text first, since teachers seldom know a platform's ids. None if it is not listed."""
-        matches = self.by_text.get(_key(record["question"]), [])
+        matches = [] if shares_its_text else self.by_text.get(_key(record["question"]), [])
         match = matches[0] if len(matches) == 1 else self.by_id.get(_key(record["question_id"]))
         return None if match is None else _joined(record, match)
 

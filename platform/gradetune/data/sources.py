@@ -172,7 +172,7 @@ def _of_corpus(corpus: Corpus, config: DataConfig) -> Source:
 def _of_sheet(sheet: Sheet, questions: Questions | None, config: DataConfig, needs: Sequence[str]) -> Source:
     if layout := layout_of(sheet.columns, config):
         export = Export(sheet, layout, questions, config)
-        export.warn_of_unlisted()
+        export.check()
         found = {"student_answer": [sheet.columns[block.places[0]] for block in export.blocks]}
         read = {
             "name": sheet.name,

@@ -16,7 +16,7 @@ from ..signals.words import words
 FEWEST_PER_GRADE = 5
 _NEARLY_ALL = 0.9
 _LEAKING_SHARE, _FEWEST_LEAKS, _MOST_GRADES, _ENDS = 0.25, 4, 25, 200
-_EXAMPLES = 3
+_EXAMPLES, _FEWEST_FOR_A_MAXIMUM = 3, 10
 _PIECE = re.compile(r"[A-Za-z]{1,8}|\S")
 _PROMPT_TOKENS = 4
 
@@ -31,6 +31,7 @@ def check_data(
         *too_good(answers),
         *_copies(answers, scale),
         *_beyond_the_scale(divided, scale),
+        *lower_maxima(answers, scale),
         *_languages(answers),
         *_rare_grades(divided, scale),
         *_questions(answers, divided),
@@ -120,6 +121,25 @@ def _beyond_the_scale(divided: Sequence[Answer], scale: Scale | None) -> Iterato
         negative if len({number(answer.grade or "") for answer in negative}) == 1 else [],
         "One score is negative, and counts as the lowest grade. If it means that an answer was not graded, "
         f"say 'data.ungraded=[{negative[0].grade if negative else ''}]'.",
+    )
+
+
+def lower_maxima(answers: Sequence[Answer], scale: Scale | None) -> Iterator[Problem]:
+    if scale is None or not scale.numeric:
+        return
+    by_question: dict[str, list[Answer]] = {}
+    for answer in answers:
+        if answer.grade is not None and answer.max_grade is None:
+            by_question.setdefault(answer.question_key, []).append(answer)
+    yield _problem(
+        "lower_maxima",
+        [
+            own[0]
+            for own in by_question.values()
+            if len(own) >= _FEWEST_FOR_A_MAXIMUM and max(map(scale.value, own)) <= scale.values[-1] / 2
+        ],
+        f"Questions have no answer with over half of the scale's {scale.names[-1]} points. If they are worth "
+        "less, give each question's max_grade, or a grade may exceed it. That can go in data.questions=FILE.",
     )
 
 

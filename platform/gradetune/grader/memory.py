@@ -96,11 +96,11 @@ def _ridge(
 
 
 def question_hash(answer: Answer) -> int:
-    """Of its wording and reference, or of its id if it has neither."""
+    """Of its wording and reference, and of its id if it has no reference."""
     if answer.known_as is not None:
         return answer.known_as
     texts = [" ".join(normalise(text).split()) for text in (answer.question, answer.reference_answer)]
-    texts += [answer.question_id] * (bool(answer.question_id) and not any(texts))
+    texts += [answer.question_id] * (bool(answer.question_id) and not answer.reference_answer)
     return int.from_bytes(hashlib.sha256("\x1f".join(texts).encode(errors="replace")).digest()[:8])
 
 

@@ -1,6 +1,7 @@
 """questions.json: the questions that a grader was trained on, and how it knows one again."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -142,15 +143,15 @@ class Recogniser:
         return newest, changed
 
     def _by_text(self, answer: Answer) -> Answer | None:
-        """Two questions often differ in one word, so a similar text counts only with the same reference."""
+        """Two questions often differ in one letter, so either the text or the reference must be equal."""
         asked, found = " ".join(words(answer.question)), []
         for known, text in zip(self._questions, self._texts, strict=True):
+            likeness = ratio(asked, text, score_cutoff=_SMALL_EDIT) if asked and text else 100
+            if not likeness or (asked and text and _figures(known.question) != _figures(answer.question)):
+                continue
+            is_it = bool(asked) and asked == text
             if known.reference_answer and answer.reference_answer:
-                likeness = ratio(asked, text, score_cutoff=_SMALL_EDIT) if asked and text else 100
-                is_it = likeness > 0 and _alike(known.reference_answer, answer.reference_answer)
-            else:
-                likeness = ratio(asked, text, score_cutoff=_SMALL_EDIT) if asked else 0
-                is_it = likeness > 0 and _alike(text, asked)
+                is_it = _alike(known.reference_answer, answer.reference_answer, slips=is_it)
             found += [(likeness, known)] * is_it
         best = {
             question_hash(known): known for likeness, known in found if likeness == max(f[0] for f in found)
@@ -173,19 +174,24 @@ class Recogniser:
         return dict(found)
 
 
-def _alike(one: str, other: str) -> bool:
+def _alike(one: str, other: str, slips: bool = True) -> bool:
     """Equal but for case, punctuation and single slips in long words. A number or a sign is never a slip."""
+
+    def is_slip(a: str, b: str) -> bool:
+        is_long = len(a + b) >= 2 * _SHORTEST_WITH_TYPO - 1
+        return slips and is_long and a[0] == b[0] and OSA.distance(a, b) == 1
+
     own, theirs = words(one), words(other)
-    signs = ([c for c in text if c in "+-−*/=<>^"] for text in (one, other))
     return (
         len(own) == len(theirs)
-        and next(signs) == next(signs)
-        and all(
-            a == b
-            or (len(a + b) >= 2 * _SHORTEST_WITH_TYPO - 1 and (a + b).isalpha() and OSA.distance(a, b) == 1)
-            for a, b in zip(own, theirs, strict=True)
-        )
+        and _figures(one) == _figures(other)
+        and all(a == b or is_slip(a, b) for a, b in zip(own, theirs, strict=True))
     )
+
+
+def _figures(text: str) -> list[str]:
+    """Its numbers and signs. A hyphen within a word is none."""
+    return re.findall(r"\d+|[+−×÷*/=≠<>≤≥^]|(?<![^\W\d]{2})-|-(?![^\W\d]{2})", text)
 
 
 def _unrelated(known: Answer, answer: Answer) -> bool:

@@ -10,6 +10,16 @@ from ..registry.packaging import UNSET_PARAMS, no_answer
 
 CONTENT_TYPES = JSON, CSV, PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 _MOST_UNPACKED_BYTES, _MOST_ROWS = 64 << 20, 100_000
+_FIELDS = (
+    "question",
+    "reference_answer",
+    "student_answer",
+    "other_references",
+    "max_grade",
+    "question_id",
+    "rubric",
+)
+"""Those of the model's signature. MLflow's server ignores any other too."""
 _FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")
 
 
@@ -44,6 +54,7 @@ def parse(body: bytes, content_type: str) -> Payload:
             raise InputError(f"Record {number} is not an object. Give it the fields of one answer.")
         if record.get("student_answer") is None:
             raise no_answer(number)
+    records = [{field: record[field] for field in _FIELDS if field in record} for record in records]
     return Payload(records, _params(given.get("params") or {}))
 
 

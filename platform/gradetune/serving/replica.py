@@ -77,19 +77,15 @@ class Replica:
                 alike[repr(sorted(params.items()))].append(own)
             except InputError as error:
                 replies[place] = Reply(400, str(error))
+            except Exception as error:
+                replies[place] = _failure(error)
         columns = graded_columns(grader.scale)
         for requests in alike.values():
             spec = requests[0][2]
             try:
                 graded = iter(grader.grade_read([one for _, given, _ in requests for one in given], spec))
-            except Exception as error:  # its message may quote a student, and Ray would log it
-                log.error("Grading failed with %s.", type(error).__name__)
-                why = (
-                    str(error)
-                    if isinstance(error, GradetuneError)
-                    else f"Grading failed ({type(error).__name__})."
-                )
-                replies |= {place: Reply(500, why) for place, _, _ in requests}
+            except Exception as error:
+                replies |= dict.fromkeys((place for place, _, _ in requests), _failure(error))
                 continue
             for place, given, _ in requests:
                 own_grades, share = list(islice(graded, len(given))), spec.grade.review_share
@@ -133,6 +129,13 @@ def _warmed(folder: Path, version: str | None) -> BaseGrader:
     maximum = 1.0 if grader.scale.relative else None
     grader.grade([Answer("Why does ice float?", "It is less dense.", "it is lighter", max_grade=maximum)])
     return grader
+
+
+def _failure(error: Exception) -> Reply:
+    """The error's message may quote a student, and Ray would log it if it were raised."""
+    log.error("Grading failed with %s.", type(error).__name__)
+    is_ours = isinstance(error, GradetuneError)
+    return Reply(500, str(error) if is_ours else f"Grading failed ({type(error).__name__}).")
 
 
 def _told(error: Exception) -> str:

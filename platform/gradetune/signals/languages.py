@@ -32,6 +32,7 @@ class Language:
     prefixes: Words = frozenset()
     harmless: Words = frozenset()
     starters: Words = frozenset()
+    clitics: Words = frozenset()
     agrees: Words = frozenset()
     denies: Words = frozenset()
     alternatives: Words = frozenset()
@@ -108,7 +109,8 @@ class Language:
     def _clauses(self, tokens: Sequence[str]) -> Iterator[list[str]]:
         clause: list[str] = []
         for token in (*tokens, "."):
-            if token in PAUSES or token in self.starters:
+            is_pronoun = token in self.clitics and not self.cues.isdisjoint(clause[-1:])
+            if token in PAUSES or (token in self.starters and not is_pronoun):
                 yield clause
                 clause = []
             else:

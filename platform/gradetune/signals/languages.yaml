@@ -7,6 +7,7 @@
 #   prefixes      characters that negate the word that they begin
 #   harmless      words and phrases that hold a cue and negate nothing, such as "not only"
 #   starters      words that begin a clause
+#   clitics       starters that are a pronoun, and begin no clause, straight after a cue
 #   agrees, denies  the answers to a yes/no question
 #   alternatives, doubts  words with which a student offers several answers
 #   elisions      words that an apostrophe joins to the next
@@ -60,6 +61,7 @@ pt:
   cues: não nao nunca jamais nada ninguém ninguem nenhum nenhuma nem sem tampouco
   harmless: [não só, não apenas, não somente, sem dúvida, ou não]
   starters: e mas porque pois porém contudo embora enquanto quando se então portanto
+  clitics: se
   agrees: sim
   denies: não nao
   alternatives: ou

@@ -49,22 +49,19 @@ def run_study(request: Request[E], resume: bool) -> tuple[E, dict[str, Any]]:
         if experiment:
             # Another driver may have changed it before the lock was taken.
             request.apply(experiment := experiment.open(experiment.folder) or experiment)
+            closing.enter_context(_present(experiment))
         with ExitStack() as ray:
             capacity = None
             if experiment is None or experiment.has_work():
                 ray.enter_context(connected())
                 capacity = read_capacity()
                 require_ready(experiment.config.cluster if experiment else request.cluster, capacity)
-                with storing():
-                    experiment = experiment or request.begin(capacity, identity)
+                if experiment is None:
+                    with storing():
+                        experiment = request.begin(capacity, identity)
+                    closing.enter_context(_present(experiment))
                 request.announce(experiment, capacity)
             mlflow = closing.enter_context(_closing_runs(experiment))
-            presence.ask_to_stop(experiment.folder, False)
-            presence.beat(experiment.folder)
-            closing.callback(_leave, experiment)
-            closing.enter_context(
-                _repeating(partial(presence.beat, experiment.folder), presence.BEAT_SECONDS)
-            )
             experiment.reopen()
             if capacity:
                 with reaching_mlflow():
@@ -119,9 +116,17 @@ def _run_tune(experiment: Experiment, searcher: "ExperimentSearcher", mlflow: Ml
         raise Interrupted("Stopped. Running trials wrote a checkpoint.")
 
 
-def _leave(experiment: Experiment) -> None:
-    with suppress(OSError):  # it must not hide why the storage failed
-        presence.leave(experiment.folder)
+@contextmanager
+def _present(experiment: Experiment) -> Iterator[None]:
+    """Meanwhile `studies`, `stop` and `delete` see that it runs."""
+    with storing():
+        presence.arrive(experiment.folder)
+    try:
+        with _repeating(partial(presence.beat, experiment.folder), presence.BEAT_SECONDS):
+            yield
+    finally:
+        with suppress(OSError):  # it must not hide why the storage failed
+            presence.leave(experiment.folder)
 
 
 @contextmanager

@@ -16,8 +16,13 @@ def beat(folder: Folder) -> None:
     folder.write(_DRIVER, {"host": socket.gethostname(), "process": os.getpid(), "time": time.time()})
 
 
+def arrive(folder: Folder) -> None:
+    folder.discard(_STOP)
+    beat(folder)
+
+
 def leave(folder: Folder) -> None:
-    folder.write(_DRIVER, None)
+    folder.discard(_DRIVER)
 
 
 def is_running(folder: Folder) -> bool:
@@ -32,8 +37,8 @@ def is_running(folder: Folder) -> bool:
         return False
 
 
-def ask_to_stop(folder: Folder, stop: bool = True) -> None:
-    folder.write(_STOP, stop)
+def ask_to_stop(folder: Folder) -> None:
+    folder.write(_STOP, True)
 
 
 def is_asked_to_stop(folder: Folder) -> bool:

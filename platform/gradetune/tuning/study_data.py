@@ -11,7 +11,7 @@ from ..data.answers import Answer
 from ..data.facts import settings_from
 from ..data.sources import read_corpus
 from ..data.splits import TrainingData, separate
-from ..evaluation.data_checks import too_good
+from ..evaluation.data_checks import lower_maxima, too_good
 from ..grader.pretrained import fetch, warn_if_unreadable
 from ..signals.languages import without_rules
 from ..training.validation import Validation
@@ -42,7 +42,7 @@ class StudyData:
     def warn(self, config: Config) -> None:
         """Of what would make the study's scores misleading."""
         answers = [*self.training.merged().train, *self.test]
-        for problem in too_good(answers):
+        for problem in (*too_good(answers), *lower_maxima(answers, self.training.scale)):
             if problem["count"]:
                 log.warning(
                     "%s See %s, one of %d.", problem["message"], problem["examples"][0], problem["count"]

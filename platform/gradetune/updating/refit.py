@@ -41,9 +41,9 @@ def refit(parent: Parent, new: NewAnswers, folder: Path) -> tuple[TrainingSet, d
     """Write the grader to `folder`. Returns what it has learnt from, and its models' outputs so far."""
     spec, outputs = _as_stack(parent, folder)
     config, scale = parent.training.config, spec.scale
-    regraded = {*map(row_hash, (*new.fair, *new.reviewed))}
+    replaced = {*map(id, new.replaced)}
     old, old_reviewed = (
-        [a for a in part if row_hash(a) not in regraded]
+        [a for a in part if id(a) not in replaced]
         for part in (parent.training.answers, parent.training.reviewed)
     )
     reader = _Reader(spec, folder, outputs)
@@ -70,7 +70,7 @@ def refit(parent: Parent, new: NewAnswers, folder: Path) -> tuple[TrainingSet, d
         questions = len({answer.question_key for answer in rows.answers})
         search = config.search.model_copy(update={"validation": "both"})
         fit, _ = cross_validate(rows, of_fair, scale, search, [spec.coefficients], questions)
-        if config.grade.guarantee or parent.spec.method == "nssc":
+        if config.grade.guarantee or parent.spec.method == "nssc" or spec.weights:
             out_of_fold_grades(rows, of_fair, scale, fit, detectors).save(folder / HELD_OUT)
             changes["held_out"] = "cross_validation"
         if not spec.weights:
@@ -195,4 +195,8 @@ def _weights(
     before = np.array([spec.weights, spec.new_weights or spec.weights])
     every = np.array([of_stack, *(member[twice] for member in members)]) / temperature
     known, unknown = fit_weights(every, Labels.of(answers, spec.scale).levels[twice], is_new, before).tolist()
-    return {"weights": tuple(known), "new_weights": tuple(unknown)}
+    # With no stored answers the stack lacks the old questions, which must keep the networks' grades.
+    return {
+        "weights": tuple(known),
+        "new_weights": tuple(unknown) if parent.training.answers else spec.new_weights,
+    }

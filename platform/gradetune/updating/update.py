@@ -23,7 +23,7 @@ from ..grader.grader import BaseGrader
 from ..grader.outputs import Outputs
 from ..grader.spec import GraderSpec
 from ..registry.card import model_card
-from ..registry.evidence import Evidence, row_hash
+from ..registry.evidence import Evidence
 from ..registry.models import PARENT_TAG, register
 from ..registry.packaging import code_version
 from ..registry.store import reaching_mlflow, shown, tracking_uri
@@ -33,7 +33,7 @@ from ..training.training_set import TRAINING_SET, TrainingSet
 from ..tuning.experiment import new_identity
 from ..tuning.study import CLOSING_SECONDS
 from .networks import train_further
-from .new_answers import NewAnswers
+from .new_answers import NewAnswers, among
 from .parent import Parent
 from .refit import refit
 
@@ -43,6 +43,11 @@ log = logging.getLogger(__name__)
 def run_update(parent: Parent, new: NewAnswers, deadline: float | None) -> dict[str, Any]:
     """With a `deadline`, a `time.time()`, the networks are trained further too."""
     learnt = [*new.fair, *new.reviewed]
+    if not parent.training.answers:
+        log.warning(
+            "The grader's own training answers are not stored, so the update can promise nothing for its old "
+            "questions, and most of their answers will need review. `gradetune tune` on all the answers can."
+        )
     test, before = _test_answers(parent, new)
     with scratch_folder(home()) as scratch:
         log.info("Fitting the stack again, with %d more answers.", len(learnt))
@@ -87,10 +92,10 @@ def run_update(parent: Parent, new: NewAnswers, deadline: float | None) -> dict[
 def _test_answers(parent: Parent, new: NewAnswers) -> tuple[list[Answer], Predictions]:
     """The parent's, without those that are now trained on, and the new ones. With the parent's grades."""
     learnt = [*new.fair, *new.reviewed]
-    gone, asked = {*map(row_hash, learnt)}, {answer.question_key for answer in learnt}
+    is_learnt, asked = among(learnt), {answer.question_key for answer in learnt}
     record = parent.evidence.record
     marks = dict(zip(parent.evidence.test, record.test, strict=True)) if record else {}
-    test = [*(answer for answer in parent.evidence.test if row_hash(answer) not in gone), *new.test]
+    test = [*(answer for answer in parent.evidence.test if not is_learnt(answer)), *new.test]
     if unmarked := [answer for answer in test if answer not in marks]:
         (grader := BaseGrader.load(parent.folder)).scorer.keep_outputs(parent.outputs)
         marks |= zip(unmarked, predictions_by(grader, unmarked), strict=True)
