@@ -42,11 +42,12 @@ def post(connection: http.client.HTTPConnection, record: dict[str, str]) -> dict
 
 
 @contextmanager
-def running(server: str, model: str, record: dict[str, str]) -> Iterator[int]:
+def running(server: str, model: str, record: dict[str, str], processes: int = 1) -> Iterator[int]:
     port = free_port()
     command = {
-        "gradetune": f"-m gradetune serve {model} --port {port}",
-        "mlflow": f"-m mlflow models serve -m {model} --env-manager local -h 127.0.0.1 -p {port}",
+        "gradetune": f"-m gradetune serve {model} --port {port} --replicas {processes}",
+        "mlflow": f"-m mlflow models serve -m {model} --env-manager local -h 127.0.0.1 -p {port}"
+        f" --workers {processes}",
     }[server]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"MLFLOW_TRACKING_URI": tracking_uri(), "PATH": path}
@@ -116,6 +117,7 @@ def main() -> None:
     parser.add_argument("--questions", type=int, default=10, help="As in one quiz.")
     parser.add_argument("--clients", nargs="+", type=int, default=[1, 32])
     parser.add_argument("--seconds", type=float, default=15)
+    parser.add_argument("--processes", type=int, default=1, help="Our replicas, and MLflow's workers.")
     parser.add_argument(
         "--move-to", nargs="*", default=[], help="Versions to give @champion in turn, under load."
     )
@@ -128,7 +130,7 @@ def main() -> None:
     grades: dict[int, set[str]] = {}
     print("| server | clients | answers a second | p50, ms | p99, ms |\n| --- | --- | --- | --- | --- |")
     for server in ("mlflow", "gradetune"):
-        with running(server, options.model, records[0]) as port:
+        with running(server, options.model, records[0], options.processes) as port:
             for clients in options.clients:
                 done = load(port, records, clients, options.seconds)
                 p50, p99 = np.percentile([1000 * one[1] for one in done], [50, 99])

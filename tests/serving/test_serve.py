@@ -96,7 +96,7 @@ def test_it_follows_the_alias_outlives_a_replica_and_mlflow_and_logs_no_answer(t
         try:
             wait_until(lambda: health(port) or server.poll() is not None)
             assert server.poll() is None, server.stderr.read()
-            family = psutil.Process(server.pid).children(recursive=True)
+            family = [own := psutil.Process(server.pid), *own.children(recursive=True)]
             listening = [c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"]
             assert listening and all(address.endswith("127.0.0.1") for address in listening)
 
@@ -152,3 +152,22 @@ def test_it_follows_the_alias_outlives_a_replica_and_mlflow_and_logs_no_answer(t
     assert server.returncode == 0 and "Grading with quiz/1" in errors and SECRET not in output + errors
     logs = [file for file in Path(os.environ["RAY_TMPDIR"]).rglob("*") if file.is_file()]
     assert logs and not [file for file in logs if SECRET.encode() in file.read_bytes()]
+
+
+@pytest.mark.slow
+def test_the_application_that_a_ray_service_names_grades_behind_ray_serves_proxy(tmp_path, local_ray):
+    from ray import serve
+
+    from gradetune.serving.application import build
+
+    folder = located(trained("quiz", saved(world(), tmp_path / "a.csv"), nssc())["model_uri"])[0]
+    serve.start(proxy_location="HeadOnly", http_options={"host": "127.0.0.1", "port": (port := free_port())})
+    try:
+        serve.run(build({"model": str(folder), "serve": {"max_request_answers": 12}}))
+        status, body = call(port, "/invocations", {"dataframe_records": RECORDS})
+        assert call(port, "/invocations", {"dataframe_records": RECORDS * 2})[0] == 413
+    finally:
+        serve.shutdown()
+    assert status == 200
+    grades = [one.grade for one in gradetune.Grader.load(folder).grade(RECORDS)]
+    assert [one["predicted_grade"] for one in json.loads(body)["predictions"]] == grades

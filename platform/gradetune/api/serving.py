@@ -11,6 +11,7 @@ from ..cluster.connection import connected
 from ..cluster.interrupts import stopping_on_signals
 from ..cluster.layout import read_capacity
 from ..config.loading import ConfigSource, merge_settings, parse_config
+from ..config.schema import Config
 from ..errors import GradetuneError, InputError, first_line
 from ..grader.spec import GraderSpec
 from ..registry.models import is_mlflow_uri
@@ -39,12 +40,7 @@ def serve(
         )
     given = {key: value for key, value in merge_settings(config, settings).items() if key.startswith(_KEYS)}
     resolved, model = parse_config(given), _servable(str(model))
-    try:
-        socket.create_server((host, port)).close()
-    except (OSError, OverflowError) as error:
-        raise InputError(
-            f"Cannot listen on {host} port {port} ({error}). Choose another with --port."
-        ) from error
+    _opened(host, port).close()
     url, state, until = f"http://{host}:{port}", dict[str, Any](), until or threading.Event()
     with connected():
         capacity = read_capacity()
@@ -58,7 +54,7 @@ def serve(
             )
         threads = max(int(capacity.cpus) // resolved.serve.replicas, 1)
         with (
-            _deployed(given | {"model": model}, threads, host, port) as ask,
+            _deployed(model, parse_config(given), threads, host, port) as ask,
             stopping_on_signals(until.set, "the waiting requests"),
         ):
             log.info("Serving on %s/invocations. Ctrl-C stops it.", url)
@@ -66,6 +62,15 @@ def serve(
                 state = _announced(ask(), state)
                 until.wait(resolved.serve.poll_seconds)
     return {"url": url, "model_version": state.get("model_version")}
+
+
+def _opened(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port))
+    except (OSError, OverflowError) as error:
+        raise InputError(
+            f"Cannot listen on {host} port {port} ({error}). Choose another with --port."
+        ) from error
 
 
 def _servable(model: str) -> str:
@@ -86,35 +91,34 @@ def _servable(model: str) -> str:
 
 
 @contextmanager
-def _deployed(
-    arguments: Mapping[str, Any], threads: int, host: str, port: int
-) -> Iterator[Callable[[], Any]]:
+def _deployed(model: str, config: Config, threads: int, host: str, port: int) -> Iterator[Callable[[], Any]]:
     from ray import serve as ray_serve
 
-    from ..serving.application import build
+    from ..serving.application import replicas_of
+    from ..serving.ingress import Ingress
+    from ..serving.listener import listening
 
     logging.getLogger("ray.serve").setLevel(logging.ERROR)
-    if ray_serve.status().proxies:
+    if (status := ray_serve.status()).proxies or status.applications:
         raise InputError(
-            "Ray Serve already runs on this cluster, and has one port for all. Stop it first: Ctrl-C in "
-            "the other `gradetune serve`, or `serve shutdown`."
+            "Ray Serve already runs on this cluster. Stop it first: Ctrl-C in the other "
+            "`gradetune serve`, or `serve shutdown`."
         )
     quiet = {"enable_access_log": False, "log_level": "ERROR"}
     try:
-        ray_serve.start(
-            proxy_location="HeadOnly", http_options={"host": host, "port": port}, logging_config=quiet
-        )
+        ray_serve.start(proxy_location="Disabled", logging_config=quiet)
         try:
-            ingress = ray_serve.run(build(arguments, threads), name="gradetune")
+            replicas = ray_serve.run(replicas_of(model, config, threads), name="gradetune", route_prefix=None)
         except RuntimeError as error:
             cause = str(error).strip().splitlines()[-1] or first_line(error)
             raise GradetuneError(f"The grader did not start ({cause[:500]}).") from error
 
         def ask() -> Any:
             with suppress(Exception):  # a replica is starting again
-                return ingress.state.remote().result(timeout_s=5)
+                return replicas.state.remote().result(timeout_s=5)
 
-        yield ask
+        with listening(Ingress(replicas, config.serve), _opened(host, port)):
+            yield ask
     finally:
         ray_serve.shutdown()
 

@@ -81,7 +81,7 @@ class ServeConfig(FrozenModel):
     max_queued_answers: int = Field(2000, ge=1)
     """While so many answers wait or are being graded, a further request is answered 503."""
     batch_answers: int = Field(64, ge=1)
-    """About how many answers of waiting requests are graded together."""
+    """A batch takes no further request once it has this many answers."""
     poll_seconds: float = Field(3.0, gt=0)
     """How often each replica asks MLflow where the alias points."""
 

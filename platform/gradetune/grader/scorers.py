@@ -17,7 +17,7 @@ from ..signals.tagger import Tagger
 from .arrays import reading
 from .calibration import Scored, decide, probabilities
 from .memory import Memory
-from .modeling.backbone import best_device, grading_dtype, load_tokenizer
+from .modeling.backbone import best_device, grading_dtype, load_tokenizer, multiply_with_onednn
 from .modeling.embedding import Embedder
 from .modeling.entailment import FrozenEncoder
 from .modeling.fast_path import CheckedPath, choose_path
@@ -151,6 +151,7 @@ class NetworkScorer(LogitScorer):
                 Network.load(folder, grading_dtype(), spec.pooling).to(self.device).requires_grad_(False)
             )
             self.memory = Memory.load(folder / MEMORY) if spec.calibration.memory_weight else None
+        multiply_with_onednn(self.network.backbone)
         self.path: CheckedPath | None = None
         self.kept: Outputs | None = None
         architecture = self.network.backbone.config

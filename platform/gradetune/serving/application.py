@@ -1,4 +1,4 @@
-"""The Ray Serve application: one ingress in front of the replicas."""
+"""The Ray Serve application: the replicas, and for a RayService also the ingress in front of them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from ray import serve
 
 from ..config.loading import flatten, parse_config
+from ..config.schema import Config
 from ..registry.store import tracking_uri
 from .ingress import Ingress
 from .replica import Replica
@@ -13,14 +14,8 @@ from .replica import Replica
 _QUIET = {"enable_access_log": False, "log_level": "WARNING"}
 
 
-def build(arguments: Mapping[str, Any], threads: int | None = None) -> Any:
-    """`arguments` are `model` and any `serve.*` and `cluster.*` settings. A RayService names this function.
-
-    A replica reserves the CPUs and GPUs that `cluster.*` give each worker, and with no setting none.
-    """
-    settings = flatten(arguments)
-    model = str(settings.pop("model"))
-    config = parse_config(settings)
+def replicas_of(model: str, config: Config, threads: int | None = None) -> Any:
+    """A replica reserves the CPUs and GPUs that `cluster.*` give each worker, and with no setting none."""
     cpus, gpus = config.cluster.cpus_per_worker, config.cluster.gpus_per_worker
     replicas = serve.deployment(Replica).options(
         num_replicas=config.serve.replicas,
@@ -31,6 +26,14 @@ def build(arguments: Mapping[str, Any], threads: int | None = None) -> Any:
         max_constructor_retry_count=3,
         logging_config=_QUIET,
     )
+    return replicas.bind(model, tracking_uri(), cpus or threads or 1, config.serve.poll_seconds)
+
+
+def build(arguments: Mapping[str, Any]) -> Any:
+    """`arguments` are `model` and any `serve.*` and `cluster.*` settings. A RayService names this."""
+    settings = flatten(arguments)
+    model = str(settings.pop("model"))
+    config = parse_config(settings)
     ingress = serve.deployment(Ingress).options(
         ray_actor_options={"num_cpus": 0},
         # It must take more requests than may wait, in order to refuse them.
@@ -38,6 +41,4 @@ def build(arguments: Mapping[str, Any], threads: int | None = None) -> Any:
         graceful_shutdown_wait_loop_s=0.2,
         logging_config=_QUIET,
     )
-    return ingress.bind(
-        replicas.bind(model, tracking_uri(), cpus or threads or 1, config.serve.poll_seconds), config.serve
-    )
+    return ingress.bind(replicas_of(model, config), config.serve)

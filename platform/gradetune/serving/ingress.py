@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import deque
 from typing import Any
 
 from prometheus_client import (
@@ -20,6 +19,7 @@ from starlette.responses import JSONResponse, Response
 
 from ..config.schema import ServeConfig
 from ..errors import InputError
+from .batching import Waiting
 from .loopback import keep_on_loopback
 from .payload import CONTENT_TYPES, Payload, Reply, parse
 
@@ -36,7 +36,7 @@ class Ingress:
     def __init__(self, replicas: Any, config: ServeConfig) -> None:
         keep_on_loopback()
         self._replicas, self._config = replicas, config
-        self._waiting: deque[tuple[Payload, asyncio.Future[Reply]]] = deque()
+        self._waiting: Waiting[asyncio.Future[Reply]] = Waiting(config.batch_answers)
         self._senders: set[asyncio.Task[None]] = set()
         self._queued = 0
         self._registry = own = CollectorRegistry()
@@ -110,19 +110,17 @@ class Ingress:
         if self._queued + count > config.max_queued_answers:
             return Reply(503, "Too many answers are waiting. Try again shortly.")
         self._queued += count
-        self._waiting.append((payload, reply := asyncio.get_running_loop().create_future()))
+        self._waiting.add(payload, reply := asyncio.get_running_loop().create_future())
         if len(self._senders) < config.replicas:
             self._senders.add(asyncio.create_task(self._send()))
         return await reply
 
     async def _send(self) -> None:
-        """A lone request goes at once. Those that arrive while every replica is busy go together."""
+        """A lone request goes at once. Those that arrive while every replica is busy go in batches."""
         try:
             while self._waiting:
-                batch, count = [], 0
-                while self._waiting and count < self._config.batch_answers:
-                    batch.append(self._waiting.popleft())
-                    count += len(batch[-1][0].records)
+                batch = self._waiting.take()
+                count = sum(len(payload.records) for payload, _ in batch)
                 wanted = [(payload, future) for payload, future in batch if not future.done()]
                 self._batches.observe(count)
                 replies = await self._graded([payload for payload, _ in wanted])

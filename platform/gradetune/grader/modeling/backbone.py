@@ -4,6 +4,7 @@ import copy
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -160,3 +161,18 @@ def best_device() -> torch.device:
 def grading_dtype() -> torch.dtype:
     """CPUs grade in fp32 even where bf16 is faster, so that a grader gives the same grades on each."""
     return torch.bfloat16 if torch.cuda.is_available() and torch.cuda.is_bf16_supported() else torch.float32
+
+
+def multiply_with_onednn(backbone: Any) -> None:
+    """torch gives fp32 products to MKL, which on AMD's CPUs with AVX-512 is far slower than oneDNN.
+
+    It does nothing on other hardware. The backbone can then no longer be trained.
+    """
+
+    def forward(layer: torch.nn.Linear, states: torch.Tensor) -> torch.Tensor:
+        return torch.ops.mkldnn._linear_pointwise(states, layer.weight, layer.bias, "none", [], "")
+
+    if backbone.device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512":
+        for layer in backbone.modules():
+            if type(layer) is torch.nn.Linear:
+                layer.forward = partial(forward, layer)  # type: ignore[method-assign]

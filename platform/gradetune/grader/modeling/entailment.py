@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from ...signals.reading import Signals
 from ..outputs import Outputs, once_each
 from ..prompt import Encoded, Prompt
 from ..stack import Encoding
-from .backbone import best_device, load_backbone, load_tokenizer
+from .backbone import best_device, load_backbone, load_tokenizer, multiply_with_onednn
 from .network import Network, choose_packer
 from .packing import TOKENS_PER_PASS
 
@@ -30,17 +29,6 @@ _OWN_HEADS: tuple[tuple[str, Callable[[Tensor], Tensor], str], ...] = (
     ("bert.pooler.dense", torch.tanh, "classifier"),
     ("classifier.dense", torch.tanh, "classifier.out_proj"),  # RoBERTa
 )
-
-
-def _multiply_with_onednn(backbone: torch.nn.Module) -> None:
-    """torch gives fp32 products to MKL, which on AMD's CPUs with AVX-512 is far slower than oneDNN."""
-
-    def forward(layer: torch.nn.Linear, states: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(states, layer.weight, layer.bias, "none", [], "")
-
-    for layer in backbone.modules():
-        if isinstance(layer, torch.nn.Linear):
-            layer.forward = partial(forward, layer)  # type: ignore[method-assign]
 
 
 class FrozenEncoder:
@@ -59,8 +47,7 @@ class FrozenEncoder:
         self._load_own_head(folder)
         self.kept: Outputs | None = None
         self.network.to(self.device)
-        if self.device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512":
-            _multiply_with_onednn(backbone)
+        multiply_with_onednn(backbone)
         layout = PromptConfig(tag=False, answer_first=True, max_question_tokens=0, max_tokens=max_tokens)
         self.prompt = Prompt(layout, tokenizer, backbone.config)
         self.packer = choose_packer(self.network, self.network, tokenizer, False, self.prompt.limit)

@@ -1,0 +1,43 @@
+"""The ingress in the command's own process. Ray Serve's proxy costs as much CPU as a small grader."""
+
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import uvicorn
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Receive, Scope, Send
+
+from .ingress import Ingress
+
+_KEEP_ALIVE_SECONDS, _CLOSING_SECONDS = 90, 30
+
+
+@contextmanager
+def listening(ingress: Ingress, port: socket.socket) -> Iterator[None]:
+    """At the end, the requests that it has taken are still answered."""
+
+    async def application(scope: Scope, receive: Receive, send: Send) -> None:
+        with suppress(ClientDisconnect):
+            response = await ingress(Request(scope, receive))
+            await response(scope, receive, send)
+
+    config = uvicorn.Config(
+        application,
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_CLOSING_SECONDS,
+    )
+    server = uvicorn.Server(config)
+    thread = threading.Thread(target=server.run, args=([port],), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join()
