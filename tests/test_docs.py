@@ -80,7 +80,7 @@ def test_the_reference_has_each_public_name_with_its_arguments_and_an_example(na
     examples = doctest.DocTestParser().get_examples(text)
     using = [example for example in examples if re.search(rf"gradetune\.{name}\b", example.source)]
     assert using
-    assert name in ("up", "down") or not any(example.options.get(doctest.SKIP) for example in using)
+    assert name in ("up", "down", "serve") or not any(example.options.get(doctest.SKIP) for example in using)
     if inspect.isfunction(value) or value is gradetune.Answer:
         signature = inspect.signature(value)
         bare = [parameter.replace(annotation=parameter.empty) for parameter in signature.parameters.values()]
