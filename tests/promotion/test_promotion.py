@@ -12,7 +12,11 @@ import pytest
 import gradetune
 from graders import nssc, saved, trained, world
 from gradetune.cli.app import main
+from gradetune.config.schema import GateConfig
+from gradetune.data.scale import Scale
 from gradetune.environment import home as current_home
+from gradetune.evaluation.predictions import Predictions
+from gradetune.promotion.checks import _leads
 from gradetune.promotion.decisions import Decision
 from gradetune.promotion.gate import GateResult
 from gradetune.registry.evidence import EVIDENCE_TAG, SCORES_TAG, row_hash
@@ -119,6 +123,24 @@ def test_a_better_grader_passes_and_a_rollback_restores_the_former_grades(run):
     assert (code, champion()) == (2, BLIND) and "no earlier champion" in errors
     assert not list(current_home().rglob("__pycache__"))
     assert not [name for name in sys.modules.keys() - imported if name.startswith("gradetune_")]
+
+
+def test_a_tie_on_few_answers_is_refused_with_a_remedy_that_works():
+    scale = Scale.named(sorted({a.grade for a in WORLD}))
+    truth = [scale.level(a) for a in WORLD[:40]]
+
+    def check(wrong, margin):
+        ours, theirs = (
+            Predictions.at_levels(
+                WORLD[:40], [(t + (n in rows)) % len(scale) for n, t in enumerate(truth)], scale
+            )
+            for rows in (wrong, range(36, 40))
+        )
+        return _leads("champion", ours, theirs, "the champion", margin, GateConfig())
+
+    tie, worse = check(range(4), 0.02), check(range(20), 0.02)
+    assert (tie.status, worse.status, check(range(4), 0.5).status) == ("failed", "failed", "passed")
+    assert "wider gate.margin" in tie.detail and "wider" not in worse.detail
 
 
 def test_a_grader_trained_on_scrambled_labels_is_refused_unless_forced_with_a_reason(run):

@@ -42,7 +42,7 @@ def serve(
     resolved, model = parse_config(given), _servable(str(model))
     _opened(host, port).close()
     url, state, until = f"http://{host}:{port}", dict[str, Any](), until or threading.Event()
-    with connected():
+    with connected() as embedded:
         capacity = read_capacity()
         if capacity.gpus and resolved.cluster.gpus_per_worker is None:
             given["cluster.gpus_per_worker"] = 1
@@ -54,7 +54,7 @@ def serve(
             )
         threads = max(int(capacity.cpus) // resolved.serve.replicas, 1)
         with (
-            _deployed(model, parse_config(given), threads, host, port) as ask,
+            _deployed(model, parse_config(given), threads, host, port, embedded) as ask,
             stopping_on_signals(until.set, "the waiting requests"),
         ):
             log.info("Serving on %s/invocations. Ctrl-C stops it.", url)
@@ -91,7 +91,9 @@ def _servable(model: str) -> str:
 
 
 @contextmanager
-def _deployed(model: str, config: Config, threads: int, host: str, port: int) -> Iterator[Callable[[], Any]]:
+def _deployed(
+    model: str, config: Config, threads: int, host: str, port: int, ends_with_ray: bool
+) -> Iterator[Callable[[], Any]]:
     from ray import serve as ray_serve
 
     from ..serving.application import replicas_of
@@ -120,7 +122,8 @@ def _deployed(model: str, config: Config, threads: int, host: str, port: int) ->
         with listening(Ingress(replicas, config.serve), _opened(host, port)):
             yield ask
     finally:
-        ray_serve.shutdown()
+        if not ends_with_ray:  # Ray reports the end of Serve's controller as a failure
+            ray_serve.shutdown()
 
 
 def _announced(now: dict[str, Any] | None, before: dict[str, Any]) -> dict[str, Any]:

@@ -25,9 +25,13 @@ _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR
 
 
 @contextmanager
-def connected() -> Iterator[None]:
-    """The caller's own Ray session, else `RAY_ADDRESS`, else `gradetune up`'s head, else an embedded Ray."""
+def connected() -> Iterator[bool]:
+    """The caller's own Ray session, else `RAY_ADDRESS`, else `gradetune up`'s head, else an embedded Ray.
+
+    Yields whether it started that one, which then ends with the block.
+    """
     with ExitStack() as stack:
+        address = None
         stack.enter_context(temporarily(_DRIVER))
         import ray
 
@@ -38,7 +42,7 @@ def connected() -> Iterator[None]:
                 stack.enter_context(_on_loopback())
             stack.callback(ray.shutdown)
             _start() if address == "local" else _join(address)
-        yield
+        yield address == "local"
 
 
 def runtime_environment() -> dict[str, Any]:

@@ -90,8 +90,8 @@ class Export:
     def check(self) -> None:
         """Refuse settings that it cannot follow, and name the questions that it leaves out."""
         config, name = self.config, self.sheet.name
-        named = {"columns.grade": config.columns.grade, "raters": config.raters}
-        named |= {"columns.split": config.columns.split and not self._splits}
+        split = None if self._splits else config.columns.split
+        named = {"columns.grade": config.columns.grade, "raters": config.raters, "columns.split": split}
         if idle := [f"data.{key}" for key, value in named.items() if value]:
             raise InputError(
                 f"{name} is an export of {self.layout.title}, in which {idle[0]} names nothing. Leave it "

@@ -136,12 +136,15 @@ def _leads(
     least = min(sign(metric) * bound for bound in found["interval"])
     # The same grades as the champion's are no worse, even with no margin. The majority must be beaten.
     passed = least > _ROUNDING if name == "majority" else least >= -margin - _ROUNDING
+    remedy = ""
+    if name != "majority" and not passed and sign(metric) * found["difference"] >= -margin:
+        remedy = " These answers are too few to tell. Give more with --data, or accept a wider gate.margin."
     return Check.of(
         name,
         passed,
         f"Its {metric} is {found['b']:.3f}, against {found['a']:.3f} for {who}. With {config.confidence:.0%} "
         f"confidence, over {result['resampled']}, its lead is at least {least:+z.3f}; it must be "
-        + ("above 0." if name == "majority" else f"at least {-margin:zg} (gate.margin)."),
+        + ("above 0." if name == "majority" else f"at least {-margin:zg} (gate.margin).{remedy}"),
         candidate=found["b"],
         rival=found["a"],
         least_lead=least,
