@@ -207,3 +207,22 @@ def test_questions_that_seem_to_be_worth_less_are_named(tmp_path):
     for platform, is_named in ((quizzes.microsoft_forms, True), (quizzes.canvas, False)):
         problems = gradetune.check(exported(platform, quiz, tmp_path))["warnings"]
         assert any(one["kind"] == "lower_maxima" for one in problems) == is_named
+
+
+@pytest.mark.parametrize("platform", [quizzes.canvas, quizzes.google_forms, quizzes.microsoft_forms])
+def test_a_question_whose_headers_no_longer_match_is_refused_and_not_dropped(platform, tmp_path):
+    header, row = platform(ONE)
+    place = next(n for n, own in enumerate(header) if "Why does ice" in own)
+    renamed = [*header[:place], "Ice", *header[place + 1 :]]
+    with pytest.raises(InputError, match="other header is missing, changed or moved"):
+        read(written(tmp_path / "renamed.csv", [renamed, row]))
+
+
+def test_a_row_of_averages_and_no_break_spaces_in_the_header_change_nothing(tmp_path):
+    header, row = quizzes.canvas(ONE)
+    averages = ["Average", *("1.5" if own == "2.0" else "" for own in header[1:])]
+    edited = written(tmp_path / "edited.csv", [[h.replace(": ", ":\xa0") for h in header], row, averages])
+    assert [(a.question, a.student_answer, a.grade) for a in read(edited)] == [
+        ("Why does ice float?", "light", "2.0"),
+        ("What makes dough rise?", "yeast", "1.0"),
+    ]

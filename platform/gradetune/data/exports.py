@@ -31,6 +31,8 @@ _NOT_TEXT = re.compile(
     r"choice|true.?false|multi.?answer|matching|ordering|categori[sz]ation|file.?upload|hot.?spot"
 )
 _AWAITS_GRADING = re.compile(r"false|no|.*(?:wait|need|pending|not.?graded|ungraded).*", re.IGNORECASE)
+_SUMMARY = re.compile(r"(?:(?:grand|class|overall) )?(?:totals?|sum|average|mean|median):?", re.IGNORECASE)
+"""The first cell of a row that somebody has added below the students."""
 _INPUT = re.compile(r'''"\d+"\s*=>\s*"((?:[^"\\]|\\.)*)"''')
 """One of the inputs of a Gradescope question, in Ruby's notation."""
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
@@ -97,6 +99,11 @@ class Export:
                 f"{name} is an export of {self.layout.title}, in which {idle[0]} names nothing. Leave it "
                 "out, or read the file as an ordinary table with data.layout=table."
             )
+        if stray := [h for n in self._of_student if self.layout.is_stray(h := self.sheet.columns[n])]:
+            raise InputError(
+                f"{name}: the header {stray[0][:60]!r} belongs to a question whose other header is missing, "
+                "changed or moved. Restore the export's own headers, or delete that question's columns."
+            )
         if self._of_identity:
             log.info("Left out, since they ask who the student is: %s.", _named(self._of_identity))
         if self.questions is None:
@@ -155,6 +162,8 @@ class Export:
             if header in self.sheet.columns and identifier(row[self.sheet.columns.index(header)]) == mark:
                 return
         found = [self._record(b, row, f"{origin}, question {n + 1}") for n, b in enumerate(self.blocks)]
+        if _SUMMARY.fullmatch(identifier(row[0])) and not any(r and r["student_answer"] for r in found):
+            return
         uses = Counter(record["question"] for record in found if record)
         for place, record in enumerate(found):
             if record:
@@ -185,7 +194,7 @@ class Export:
         if all(cell(role) is None for role in ("student_answer", "grade", "question", "question_id")):
             return None
         grade, maximum = cell("grade"), cell("max_grade") or block.stated.get("max_grade")
-        if isinstance(grade, str) and "/" in grade:
+        if isinstance(grade, str) and re.search(r"/\s*\d", grade):
             grade, _, maximum = grade.partition("/")
         question, answer = text("question"), text("student_answer")
         if number(identifier(maximum)) == 0 or _NOT_TEXT.search(text("type")):

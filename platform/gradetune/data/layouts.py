@@ -42,6 +42,7 @@ class Layout:
     blank: Sequence[str] = ()
     ungraded: Sequence[str] = ()
     absent: dict[str, str] = field(default_factory=dict)
+    stray: str | None = None
     html: bool = False
 
     def blocks(self, headers: Sequence[str]) -> list[QuestionBlock]:
@@ -53,6 +54,8 @@ class Layout:
             if not all(matches) or ADDED.fullmatch(header):
                 continue
             stated = {key: text for one in matches if one for key, text in one.groupdict("").items()}
+            if not stated.get("question", "").startswith(stated.get("opening", "").strip()):
+                continue
             cells = {"student_answer": [place]}
             for role, where in self.cells.items():
                 if isinstance(where, int):
@@ -65,6 +68,9 @@ class Layout:
                     cells[added[1]] = [n]
             found.append(QuestionBlock(cells, stated))
         return found
+
+    def is_stray(self, header: str) -> bool:
+        return bool(self.stray and _match(self.stray, header))
 
 
 @cache
@@ -93,4 +99,4 @@ def layout_of(headers: Sequence[str], config: DataConfig) -> Layout | None:
 
 
 def _match(pattern: str, header: str) -> re.Match[str] | None:
-    return re.fullmatch(pattern, header.strip(), re.IGNORECASE | re.DOTALL)
+    return re.fullmatch(pattern, header.strip().replace("\N{NO-BREAK SPACE}", " "), re.IGNORECASE | re.DOTALL)

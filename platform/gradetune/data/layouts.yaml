@@ -5,11 +5,13 @@
 #   signature  a pattern for each of some headers that the export must have
 #   answer     the header of a block's answer. Its groups `id` and `question` give those, and `n` a number
 #              that the block's other headers repeat
-#   previous, next  what the headers on either side of the answer's must be
+#   previous, next  what the headers on either side of the answer's must be. The question's text must
+#              begin with their group `opening`
 #   cells      where the block's other cells are: so many places to the right of the answer, or under a
 #              header. Of several headers, the first with a value counts
 #   blank, ungraded  the platform's marks for no answer and for no grade
 #   absent     a row whose cell under this header has this value holds no answers
+#   stray      a header like this belongs to a question, so outside any block it is refused
 #   html       answers and questions are HTML
 
 moodle:
@@ -28,6 +30,7 @@ canvas:
   answer: '(?P<id>\d+): (?P<question>.*)'
   next: '(?P<max_grade>\d+(?:[.,]\d+)?)(?:\.\d+)?'  # pandas adds .1 to a header that repeats
   cells: {grade: 1}
+  stray: '\d+: .*|\d+(?:[.,]\d+)+'
 
 canvas_new:
   title: Canvas New Quizzes
@@ -54,17 +57,19 @@ blackboard:
 google_forms:
   title: Google Forms
   signature: [Timestamp, '.* \[Score\]']
-  answer: '(?P<question>.*)'
-  next: '.* \[Score\](?:\.\d+)?'
+  answer: '(?!.* \[(?:Score|Feedback)\](?:\.\d+)?$)(?P<question>.*)'
+  next: '(?P<opening>.*) \[Score\](?:\.\d+)?'
   cells: {grade: 1, feedback: 2}
+  stray: '.* \[Score\](?:\.\d+)?'
   ungraded: ['--']
 
 microsoft_forms:
   title: Microsoft Forms
   signature: [Completion time, 'Points - .*']
   answer: '(?P<question>.*)'
-  next: 'Points - .*'
+  next: 'Points - (?P<opening>.{0,40}).*'
   cells: {grade: 1, feedback: 2}
+  stray: 'Points - .*'
 
 gradescope:
   title: Gradescope
