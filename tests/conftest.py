@@ -40,3 +40,23 @@ def local_ray():
 
     with connected():
         yield
+
+
+@pytest.fixture
+def browser():
+    from selenium import webdriver
+
+    binary, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (binary and driver):
+        assert not os.environ.get("CI"), "install chromium and chromium-driver"
+        pytest.skip("needs chromium and chromedriver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = binary
+    # Chromium's own services must reach nothing either. What the page asks for is still logged.
+    nowhere = "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    for flag in ("headless", "no-sandbox", "disable-dev-shm-usage", nowhere):
+        options.add_argument(f"--{flag}")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+        chrome.set_window_size(1200, 900)
+        yield chrome

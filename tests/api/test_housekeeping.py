@@ -1,7 +1,6 @@
 """Listing, stopping and deleting studies, and following one in MLflow."""
 
 import io
-from urllib.parse import unquote
 
 import pytest
 
@@ -11,7 +10,7 @@ from gradetune import InputError
 from gradetune.cli.app import main
 from gradetune.registry.store import client
 from gradetune.tuning import presence
-from studies import answers_file, pairs, runs_of, started, study_named, tiny_settings, wait_until
+from studies import TrackingServer, answers_file, pairs, started, study_named, tiny_settings, wait_until
 
 
 @pytest.fixture
@@ -63,17 +62,37 @@ def test_delete_asks_first_spares_a_running_study_and_leaves_the_version_whole(
     assert client().get_model_version("quiz", "1").description.startswith("[Open the report](#/experiments/")
 
 
-def test_runs_are_named_for_what_differs_and_the_experiment_links_to_its_columns(data):
-    trained(
-        "quiz",
-        data,
-        nssc(**{"search.space": {"nssc.question_weight": [1, 0.3]}}),
-        [{"nssc.question_weight": w} for w in (1, 0.3)],
-    )
-    names = sorted(run.info.run_name for run in runs_of("quiz"))
-    assert names == ["quiz", "trial-0 paper question_weight=1", "trial-1 question_weight=0.3"]
-    note = unquote(client().get_experiment_by_name("quiz").tags["mlflow.note.content"])
-    assert "metrics.`best_value`" in note and "params.`nssc.question_weight`" in note
+@pytest.mark.slow
+def test_mlflows_pages_show_the_trials_with_their_settings_and_the_version_with_its_report(
+    data, tmp_path, monkeypatch, browser
+):
+    def shown(selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent.trim())"
+        return browser.execute_script(script, selector)
+
+    def follow(page, text):
+        browser.get(f"{server.uri}/#/{page}")
+        link = wait_until(lambda: browser.find_elements("partial link text", text), 60)[0]
+        browser.get(link.get_attribute("href"))
+
+    server = TrackingServer(tmp_path / "server")
+    try:
+        server.start()
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", server.uri)
+        settings = nssc(**{"search.space": {"nssc.question_weight": [1, 0.3]}})
+        trained("quiz", data, settings, [{"nssc.question_weight": w} for w in (1, 0.3)])
+        browser.set_window_size(2400, 900)
+        follow(f"experiments/{client().get_experiment_by_name('quiz').experiment_id}/runs", "Show the trials")
+        wait_until(lambda: {"best_value", "nssc.question_weight"} <= {*shown(".ag-header-cell")}, 60)
+        names = {"quiz", "trial-0 paper question_weight=1", "trial-1 question_weight=0.3"}
+        wait_until(lambda: names <= {*shown(".ag-cell a")}, 60)
+        assert "0.3" in shown(".ag-cell")
+        gradetune.report("quiz", tmp_path / "report.html", nssc=False)
+        follow("models/quiz/versions/1", "Open the report")
+        browser.switch_to.frame(wait_until(lambda: browser.find_elements("css selector", "iframe"), 60)[0])
+        wait_until(lambda: any("quiz" in heading for heading in shown("h1")), 60)
+    finally:
+        server.kill()
 
 
 @pytest.mark.slow

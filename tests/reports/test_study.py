@@ -1,7 +1,6 @@
 """The report of real studies of a tiny model, as data and in a real browser."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -54,25 +53,6 @@ def searched(tmp_path_factory):
         patch.setenv("GRADETUNE_HOME", str(folder / "home"))
         outcome = trained("quiz", data, settings | {"search.metric": "mae"}, trials)
         return folder, outcome, gradetune.report("quiz", folder / "quiz.html", settings=encoder())
-
-
-@pytest.fixture
-def browser(monkeypatch):
-    from selenium import webdriver
-
-    binary, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (binary and driver):
-        assert not os.environ.get("CI"), "install chromium and chromium-driver"
-        pytest.skip("needs chromium and chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = binary
-    # Chromium's own services must reach nothing either. What the page asks for is still logged.
-    for flag in ("headless", "no-sandbox", "disable-dev-shm-usage", "host-resolver-rules=MAP * ~NOTFOUND"):
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
-        chrome.set_window_size(1200, 900)
-        yield chrome
 
 
 def test_a_browser_draws_every_chart_fetches_nothing_and_shows_answers_as_text(searched, browser):

@@ -5,7 +5,6 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
-from urllib.parse import quote
 
 from ..environment import home
 from ..errors import InputError
@@ -15,6 +14,7 @@ Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 STUDY_TAG, _KEY_TAG, _EPOCH = "gradetune.study", "gradetune.run", "epoch"
 _LONGEST_VALUE, _MOST_COLUMNS = 5000, 30
 _NOTE, _KIND = "mlflow.note.content", "mlflow.experimentKind"
+_SHARED_VIEW, _VIEW_KEY = "mlflow.sharedViewState", "trials"
 _VIEW = "[Show the trials with their searched settings and scores]"
 
 
@@ -31,6 +31,14 @@ class MlflowRun(NamedTuple):
     metrics: Mapping[str, float] = {}
 
 
+class View(NamedTuple):
+    """What MLflow's table of runs should show."""
+
+    columns: Sequence[str]
+    """As MLflow's queries name them. The runs are sorted by the first, which also unfolds the child runs."""
+    ascending: bool
+
+
 @dataclass
 class _Sent:
     id: str
@@ -43,9 +51,8 @@ class _Sent:
 class Tracker:
     """The runs of one study, in the experiment of its name."""
 
-    def __init__(self, experiment: str, study: str, columns: Sequence[str] = ()) -> None:
-        """`columns` are those worth showing in MLflow's table of runs, as its queries name them."""
-        self._name, self._study, self._columns = experiment, study, columns
+    def __init__(self, experiment: str, study: str, view: View | None = None) -> None:
+        self._name, self._study, self._view = experiment, study, view
         self._sent: dict[str, _Sent] | None = None
 
     def log(self, run: MlflowRun, parent: str | None = None) -> str:
@@ -94,8 +101,8 @@ class Tracker:
     def _connect(self) -> dict[str, _Sent]:
         self._client = client()
         self._experiment = experiment_id(self._client, self._name)
-        if self._columns:
-            self._describe()
+        if self._view:
+            self._describe(self._view)
         runs = every_page(
             self._client.search_runs, [self._experiment], f"tags.`{STUDY_TAG}` = '{self._study}'"
         )
@@ -104,18 +111,17 @@ class Tracker:
             for info, data in ((run.info, run.data) for run in runs)
         }
 
-    def _describe(self) -> None:
+    def _describe(self, view: View) -> None:
         """MLflow shows no setting or metric unasked, so the description links to a view that does."""
         tags = self._client.get_experiment(self._experiment).tags
+        columns = view.columns[:_MOST_COLUMNS]
+        state = {"selectedColumns": columns, "orderByKey": columns[0], "orderByAsc": view.ascending}
+        self._client.set_experiment_tag(self._experiment, f"{_SHARED_VIEW}.{_VIEW_KEY}", json.dumps(state))
         if tags.get(_NOTE, _VIEW).startswith(_VIEW):  # a user's own description stays
-            note = f"{_VIEW}({view_of(self._experiment, self._columns)})"
+            note = f"{_VIEW}(#/experiments/{self._experiment}/runs?viewStateShareKey={_VIEW_KEY})"
             self._client.set_experiment_tag(self._experiment, _NOTE, note)
         if _KIND not in tags:  # or its pages open on traces, of which there are none
             self._client.set_experiment_tag(self._experiment, _KIND, "custom_model_development")
-
-
-def view_of(experiment: str, columns: Sequence[str]) -> str:
-    return f"#/experiments/{experiment}/runs?selectedColumns={quote(','.join(columns[:_MOST_COLUMNS]))}"
 
 
 def experiment_id(mlflow: Any, name: str) -> str:

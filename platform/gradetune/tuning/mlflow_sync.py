@@ -10,8 +10,8 @@ from typing import Any
 
 from ..config.loading import settings_of
 from ..errors import InputError, first_line
-from ..evaluation.metrics import METRICS
-from ..registry.tracking import MlflowRun, Status, Tracker
+from ..evaluation.metrics import METRICS, sign
+from ..registry.tracking import MlflowRun, Status, Tracker, View
 from ..signals.tagger import Tagger
 from ..training.records import Trial
 from .progress import brief, described
@@ -67,7 +67,7 @@ class MlflowSync:
     ) -> str:
         """Send one study, and return its parent run's id. An unfinished trial takes `status` too."""
         about = study.description
-        tracker = self._trackers.setdefault(study, Tracker(about.name, about.id, _columns(study)))
+        tracker = self._trackers.setdefault(study, Tracker(about.name, about.id, _view(study)))
         tags = {"data_fingerprint": about.data_fingerprint, "code_version": about.code_version}
         own = tags | study.tags | {"study_folder": str(study.folder)}
         parent = MlflowRun("study", study.label or about.name, "RUNNING", settings_of(about.config), own)
@@ -109,14 +109,15 @@ def _run_name(study: Study, trial: Trial) -> str:
     return " ".join([f"trial-{trial.number}", *["paper"] * trial.baseline, *model, *settings])[:_LONGEST_NAME]
 
 
-def _columns(study: Study) -> list[str]:
-    """For MLflow's table of runs: the scores, and the settings that are searched."""
+def _view(study: Study) -> View:
+    """The scores, best first, and the settings that are searched."""
     search = study.config.search
     searched = dict.fromkeys(
         [*["model.name"] * study.stacks, *(search.space or ()), *(k for t in search.first_trials for k in t)]
     )
     scores = ["best_value", f"validation.{search.metric}"]
-    return [*(f"metrics.`{key}`" for key in scores), *(f"params.`{key}`" for key in searched), "tags.`state`"]
+    columns = [*(f"metrics.`{key}`" for key in scores), *(f"params.`{key}`" for key in searched)]
+    return View([*columns, "tags.`state`"], ascending=sign(search.metric) < 0)
 
 
 def _child(study: Study, trial: Trial, tags: dict[str, str], unfinished: Status) -> MlflowRun:
