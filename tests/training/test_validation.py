@@ -112,3 +112,16 @@ def test_cut_points_spread_grades_that_crowd_toward_the_mean():
     (for_qwk, spread), (for_rmse, nearest) = fitted("qwk"), fitted("rmse")
     assert for_rmse.cut_points == pytest.approx([0.1, 0.3, 0.5, 0.7, 0.9]) and for_qwk.cut_points[0] > 0.15
     assert spread["validation.qwk"] > nearest["validation.qwk"] + 0.02
+
+
+def test_crowded_grades_on_new_questions_do_not_spoil_those_on_known_ones():
+    scale, random = Scale.points(range(11)), np.random.default_rng(0)
+    levels, is_new = random.binomial(10, 0.5, 2000), np.arange(2000) % 2 == 1
+    answers = [Answer("", "", "", str(level), question_id=str(n % 25)) for n, level in enumerate(levels)]
+    config = SearchConfig(metric="qwk", cut_points=True)
+    logits = np.where(is_new[:, None], np.log1p(np.bincount(levels, minlength=11)), 9 * np.eye(11)[levels])
+    fit, metrics = Validation(TrainingData(scale, [], answers), config, is_new).fit(
+        1, logits, signals_of(levels / 10, np.ones(2000)), CANDIDATES
+    )
+    assert fit.cut_points == pytest.approx(nssc.even_cut_points(scale)) and fit.coefficients == NETWORK_ALONE
+    assert metrics["validation_answers.rmse"] == 0

@@ -93,9 +93,7 @@ class Validation:
             logits = logits + weight * evidence
         temperature, scale = fit_temperature(logits, self.truth.levels), self.truth.scale
         calibrated, cuts = probabilities(logits, temperature), self._cut_points()
-        cut, levels = self._choose_cuts(
-            np.array([decide(calibrated, scale.positions, points) for points in cuts])
-        )
+        cut, levels = self._choose(np.array([decide(calibrated, scale.positions, points) for points in cuts]))
         chosen, cross_fitted = self._choose(nssc.adjust(levels, signals, np.array(candidates), scale))
         confidence = calibrated[np.arange(len(logits)), cross_fitted]
         losses = nll(logits, temperature, self.truth.levels)
@@ -123,16 +121,14 @@ class Validation:
         mean, even = np.array(scale.positions)[self.truth.levels].mean(), nssc.even_cut_points(scale)
         return [tuple((mean + (even - mean) / stretch).tolist()) for stretch in _STRETCHES]
 
-    def _choose_cuts(self, options: NDArray[np.intp]) -> tuple[int, NDArray[np.intp]]:
-        """On known questions, if any count. A new one's grades crowd far more, and most are reviewed."""
-        is_new = self.parts["validation_questions"] & (self.counted & self.parts["validation_answers"]).any()
-        cut, levels = self._choose(np.where(is_new, options[0], options))
-        return cut, np.where(is_new, options[cut], levels)
-
     def _choose(self, options: NDArray[np.intp]) -> tuple[int, NDArray[np.intp]]:
         """The best of [options, answers], and each answer's level from a choice made without its question."""
-        counted = self.truth[self.counted]
-        tallies = np.array([counted.tally(levels[self.counted], self.blocks) for levels in options])
+        # A new question's points crowd far more than a known one's. QWK over both would reward a choice
+        # that makes up for it by spreading the known ones' too far.
+        known = self.counted & self.parts["validation_answers"]
+        judged = known if self._cuts and known.any() else self.counted
+        truth, blocks = self.truth[judged], self.blocks[judged[self.counted]]
+        tallies = np.array([truth.tally(levels[judged], blocks) for levels in options])
         chosen = choose(tallies, self.metric)
         cross_fitted = options[chosen].copy()
         for fold in range(FOLDS):
