@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from gradetune.cli.app import main
+from quizzes import Quiz, canvas, written
 from tiny import shared_model
 
 QUIZ = "question,reference,answer,grade\nQ,ice floats,ice floats,2\nQ,ice floats,=1+1,0\n"
@@ -45,6 +46,17 @@ def test_what_a_person_sees(run):
     header, first, second = run("grade nssc a.csv")[1].splitlines()
     assert header.startswith("question,reference,answer,grade,predicted_grade,confidence,needs_review,sim")
     assert first.startswith("Q,ice floats,ice floats,2,2,,true,1.0,[DIFF0]") and ",'=1+1," in second
+
+
+def test_an_exports_questions_are_shown_one_to_a_line(run):
+    quiz = Quiz([("Why? " * 30, 2), ("How?", 2)], [("ann", [("light", 2), ("yeast", 1)])])
+    written(Path("canvas.csv"), canvas(quiz))
+    first, second = (
+        line
+        for line in run("check canvas.csv data.columns.reference_answer=")[1].splitlines()
+        if "<-" in line
+    )
+    assert first.endswith("'...") and len(first) < 100 and second.endswith("How?'")
 
 
 @pytest.mark.parametrize("command", ["tag", "grade nssc"])

@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from .printing import Result, change, figure, pair, print_scores, print_table, printable, say
 
 _DEFAULT_DASHBOARD = "http://127.0.0.1:8265"
+_HEADER_WIDTH = 70
 
 
 def of_check(result: Result) -> None:
     for file in result["files"]:
         say(f"{file['name']}, read as {file['read_as']}:")
-        for column, header in file["columns"].items():
-            print(f"  {column} <- {header!r}")
+        for column, headers in file["columns"].items():
+            for header in headers if isinstance(headers, list) else [headers]:
+                print(f"  {column} <- {header[:_HEADER_WIDTH]!r}{'...' * (len(header) > _HEADER_WIDTH)}")
     splits, scale = result["splits"], result["scale"] or []
     rows = [[count, *(split[count] for split in splits.values())] for count in ("answers", "questions")]
     grades = dict.fromkeys([*scale, *(grade for split in splits.values() for grade in split["grades"])])
