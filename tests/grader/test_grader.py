@@ -175,6 +175,12 @@ def test_untrained_nssc_gives_the_reference_itself_the_top_grade(scale):
     assert negated.negation_consistency < 1 and negated.predicted_grade != scale.names[-1]
 
 
+def test_untrained_nssc_knows_no_question_also_once_it_is_stored(tmp_path):
+    grader = BaseGrader.untrained(tiny_config("bert", {"method": "nssc"}), SCALE)
+    for one in (grader, BaseGrader.load(grader.save(tmp_path / "grader"))):
+        assert one.grade([Answer("Why?", "Ice is light.", "It is light.")])[0].known_question is False
+
+
 def test_untrained_nssc_is_linear_in_its_score():
     config = tiny_config("bert", {"method": "nssc", "nssc.alpha": 0, "nssc.beta": 0.5})
     words = ["copper", "iron", "gold", "zinc"]

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 import gradetune
+from gradetune.grader.grader import graded_columns
 from gradetune.registry import packaging
 from gradetune.registry.models import register
 from gradetune.registry.store import client, shown, tracking_uri
@@ -53,8 +54,12 @@ def test_two_versions_in_one_process_each_run_their_own_code_and_weights(tmp_pat
     )
     assert loaded.returncode == 0, loaded.stderr
     one, two = json.loads(loaded.stdout)
-    assert one == [graded.columns() for graded in first.grade(ROWS)]
-    assert two == [g.columns() | {"diff_tag": g.diff_tag.replace("DIFF", "NEW")} for g in second.grade(ROWS)]
+    columns = graded_columns(first.scale)
+    assert one == [g.columns(columns) | {"model_version": "grader/1"} for g in first.grade(ROWS)]
+    assert two == [
+        g.columns(columns) | {"diff_tag": g.diff_tag.replace("DIFF", "NEW"), "model_version": "grader/2"}
+        for g in second.grade(ROWS)
+    ]
     assert [row["confidence"] for row in one] != [row["confidence"] for row in two]
 
     assert gradetune.Grader.load("models:/grader/latest").grade(ROWS) == second.grade(ROWS)

@@ -21,7 +21,7 @@ from gradetune.registry.models import located
 from gradetune.registry.store import client
 from studies import started, wait_until
 
-SECRET = "zanzibar"
+SECRET = "ZANZIBAR".lower()  # not spelt out, since a job leaves a copy of this file among Ray's logs
 RECORDS = [
     {
         "question": a.question,
@@ -169,5 +169,5 @@ def test_the_application_that_a_ray_service_names_grades_behind_ray_serves_proxy
     finally:
         serve.shutdown()
     assert status == 200
-    grades = [one.grade for one in gradetune.Grader.load(folder).grade(RECORDS)]
+    grades = [one.predicted_grade for one in gradetune.Grader.load(folder).grade(RECORDS)]
     assert [one["predicted_grade"] for one in json.loads(body)["predictions"]] == grades

@@ -205,6 +205,9 @@ def test_training_outlasts_the_tracking_server_and_is_registered_later(data, tmp
             versions_of("answers") == [1]
             and [run.info.status for run in runs_of("answers")] == ["FINISHED"] * 2
         )
-        assert gradetune.grade(outcome["model_uri"], data) == gradetune.grade(outcome["grader_folder"], data)
+        registered, stored = (
+            gradetune.grade(outcome[key], data).records() for key in ("model_uri", "grader_folder")
+        )
+        assert registered == [row | {"model_version": "answers/1"} for row in stored]
     finally:
         server.kill()

@@ -173,7 +173,8 @@ class BaseGrader:
         return [one for part in parts for one in self._grade(part, spec)]
 
     def _known(self, given: Sequence[Recognised]) -> list[bool | None]:
-        if self.recognise.known or not self._folder:
+        is_trained = self.spec.concept_frequencies.texts > 0
+        if self.recognise.known or not is_trained:
             return [one.known for one in given]
         known = self.scorer.knows([one.answer for one in given])
         return [None] * len(given) if known is None else known.tolist()
