@@ -139,7 +139,7 @@ def german(tmp_path):
 
 
 def test_the_default_backbones_follow_the_language(tmp_path, monkeypatch):
-    monkeypatch.setattr("gradetune.tuning.request._can_fetch", lambda model: True)
+    monkeypatch.setattr("gradetune.tuning.new_study._can_fetch", lambda model: True)
 
     def config(command, settings=None):
         request = StudyRequest(command, None, german(tmp_path), None, settings)

@@ -46,7 +46,7 @@ def defaults(data, monkeypatch):
     """The config of a new study, on a machine that can fetch all models but `absent`."""
 
     def config(settings=None, on_gpus=False, absent=(), command="tune", source=data):
-        monkeypatch.setattr("gradetune.tuning.request._can_fetch", lambda model: model not in absent)
+        monkeypatch.setattr("gradetune.tuning.new_study._can_fetch", lambda model: model not in absent)
         request = StudyRequest(command, None, source, None, settings)
         return request.for_data(request.data, on_gpus).with_defaults(on_gpus)
 

@@ -7,6 +7,8 @@ from pydantic import Field, model_validator
 from ..records import FrozenModel
 
 ENTAILMENT_MODELS = tuple(f"cross-encoder/nli-deberta-v3-{size}" for size in ("base", "xsmall", "large"))
+FIRST_TRIALS, TOTAL_MINUTES = "search.first_trials", "search.total_minutes"
+BUDGETS = ("search.trials", "search.minutes", TOTAL_MINUTES)
 
 
 class Dimension(FrozenModel):

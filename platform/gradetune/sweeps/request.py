@@ -16,6 +16,7 @@ from ..tuning.experiment import new_identity
 from ..tuning.mlflow_sync import MlflowSync
 from ..tuning.registration import register_winner
 from ..tuning.request import Request
+from ..tuning.resuming import differences, refuse_changes
 from ..tuning.staging import pinned_revisions, stage_models
 from ..tuning.study import data_fingerprint, write_answers
 from ..tuning.study_data import StudyData
@@ -119,7 +120,7 @@ class SweepRequest(Request[Sweep]):
         changes = {key: getattr(asked, key) for key in _FREE_OF_SWEEP if key in asked.model_fields_set}
         if not set(changes.get("seeds", about.settings.seeds)) >= set(about.settings.seeds):
             differing.append(f"sweep.seeds was {list(about.settings.seeds)}, and can only grow")
-        self.refuse_changes(sweep, differing, [*(f"sweep.{key}" for key in _FREE_OF_SWEEP), *_FREE_OF_CELLS])
+        refuse_changes(sweep, differing, [*(f"sweep.{key}" for key in _FREE_OF_SWEEP), *_FREE_OF_CELLS])
         cells = [
             cell.model_copy(update={"config": with_overrides(cell.config, own)})
             for cell, own in zip(about.cells, free, strict=True)
@@ -172,7 +173,7 @@ class SweepRequest(Request[Sweep]):
         differing = dict.fromkeys(
             difference
             for asked, stored in zip(self.grid.cells, about.cells, strict=True)
-            for difference in self.differences(
+            for difference in differences(
                 asked.config,
                 stored.config,
                 {*asked.given, *stored.given}.difference(_FREE_OF_CELLS),

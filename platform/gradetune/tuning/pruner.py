@@ -7,6 +7,7 @@ from typing import Any
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 
 from ..config.loading import corners
+from ..config.schema import Config
 from .sampler import mode
 from .study import Study
 from .trainable import EPOCH, RANK, SURVIVED, Result, results
@@ -35,10 +36,10 @@ class ResumableASHA(FIFOScheduler):
         self._of_trial.pop(trial.trial_id).on_trial_complete(tune_controller, trial, result)
 
 
-def _replayed(study: Study) -> ASHAScheduler:
-    search = study.config.search
-    epochs = max(*corners(study.config, "train.epochs"), search.grace_epochs)
-    asha = ASHAScheduler(
+def asha_for(config: Config) -> ASHAScheduler:
+    search = config.search
+    epochs = max(*corners(config, "train.epochs"), search.grace_epochs)
+    return ASHAScheduler(
         EPOCH,
         RANK,
         mode(search),
@@ -47,6 +48,10 @@ def _replayed(study: Study) -> ASHAScheduler:
         search.reduction_factor,
         stop_last_trials=False,
     )
+
+
+def _replayed(study: Study) -> ASHAScheduler:
+    asha, search = asha_for(study.config), study.config.search
     for trial in study.trials():
         if trial.state != "running":
             past = SimpleNamespace(trial_id=f"past-{trial.number}")
