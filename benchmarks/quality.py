@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from itertools import product
@@ -20,7 +21,7 @@ from typing import Any
 import psutil
 
 from gradetune.config.loading import parse_config
-from gradetune.data.answers import by_split
+from gradetune.data.answers import Answer, by_split
 from gradetune.data.sources import read_corpus
 from gradetune.data.splits import unit_hash
 from gradetune.evaluation.comparison import paired
@@ -48,6 +49,14 @@ MOST_TESTED_WHEN_CUT = 800
 """Of each test split. Otherwise grading the test answers would take most of a small study's time."""
 
 
+def shuffled(answers: Sequence[Answer]) -> list[Answer]:
+    return sorted(answers, key=lambda a: unit_hash("cut", a.question_key, a.id, a.student_answer))
+
+
+def lines(answers: Iterable[Answer]) -> Iterator[str]:
+    return (json.dumps({key: asdict(a)[key] for key in COLUMNS}) + "\n" for a in answers)
+
+
 def write_data(source: str, corpus: str | None, size: int | None, path: Path) -> None:
     answers = read_corpus(source, parse_config({"data.corpus": corpus}).data).answers
     with path.open("w", encoding="utf-8") as file:
@@ -55,9 +64,8 @@ def write_data(source: str, corpus: str | None, size: int | None, path: Path) ->
             if split in ("test_uq", "test_ud") and "+" in path.parent.name:
                 continue
             if size:
-                shuffled = sorted(own, key=lambda a: unit_hash("cut", a.question_key, a.id, a.student_answer))
-                own = shuffled[: size if split == "train" else MOST_TESTED_WHEN_CUT]
-            file.writelines(json.dumps({key: asdict(a)[key] for key in COLUMNS}) + "\n" for a in own)
+                own = shuffled(own)[: size if split == "train" else MOST_TESTED_WHEN_CUT]
+            file.writelines(lines(own))
 
 
 def settings_for(path: Path) -> dict[str, str]:
@@ -85,7 +93,7 @@ def watched(command: list[str], output: Path) -> dict[str, float]:
             with suppress(psutil.Error):
                 peak = max(peak, sum(p.memory_full_info().pss for p in (process, *process.children(True))))
             with suppress(psutil.TimeoutExpired):
-                process.wait(3)
+                process.wait(min(0.1 + (time.monotonic() - began) / 10, 3))  # often, in case it is short
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
     return {"seconds": time.monotonic() - began, "peak_gib": peak / 2**30}
