@@ -125,3 +125,18 @@ def test_the_smallest_data_gives_finite_logits(count, questions):
     encoding = encoding_of(np.random.default_rng(0).normal(size=(count, 6)))
     stack, known, new = fit_stack(answers, signals_of(answers), encoding, SCALE)
     assert np.isfinite([known, new, stack.logits(answers, signals_of(answers), encoding)]).all()
+
+
+def test_doubt_about_new_questions_does_not_move_their_grades_toward_the_middle_of_the_scale():
+    """Most questions get top grades and two get low ones, which nothing in the answers foretells."""
+    question, drifts = np.arange(400) // 40, []
+    for random in map(np.random.default_rng, range(3)):
+        levels = np.where(question < 2, random.integers(2, size=400), len(SCALE) - 1)
+        answers = [replace(a, grade=SCALE.names[n]) for a, n in zip(world(10, 40), levels, strict=True)]
+        seen = encoding_of(random.normal(size=(10, 60))[question] + random.normal(size=(400, 60)))
+        stack, _, held_out = fit_stack(answers, signals_of(answers), seen, SCALE)
+        others = [replace(answer, question="Why?") for answer in answers]
+        unseen = encoding_of(random.normal(size=(2, 400, 60)).sum(0))
+        both = softmax([held_out, stack.logits(others, signals_of(others), unseen)], axis=2)
+        drifts.append((both @ np.arange(len(SCALE)) - levels).mean(1))
+    assert np.mean(drifts, axis=0) == pytest.approx([0, 0], abs=0.1)

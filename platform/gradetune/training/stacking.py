@@ -108,6 +108,10 @@ def fit_stack(
         heads = question_heads(rest)
         return np.array([states[row] @ heads[question[row]] for row in held])
 
+    def base_rates(rows: Indices) -> Array:
+        """As logits, among the real answers."""
+        return np.log1p(targets[rows[rows >= len(sources)]].sum(0))
+
     ngrams, shared = Memory.cross_fit(
         pooled(answers), all_levels, len(scale), [by_answer, by_question], _NGRAM_RIDGE
     )
@@ -129,8 +133,12 @@ def fit_stack(
         if groups is None or count - len(sources) < FEWEST_ANSWERS:
             return fit(np.arange(count)), logits
         # From few questions it is too sure of others, which must not cost the known ones their confidence.
-        temperature = max(fit_temperature(logits[len(sources) :], levels[len(sources) :]), 1.0)
-        return fit(np.arange(count)) / temperature, logits / temperature
+        # It falls back on how common each grade is: on equal odds, grades would drift to the scale's middle.
+        trust = 1 / max(fit_temperature(logits[len(sources) :], levels[len(sources) :]), 1.0)
+        weights = trust * fit(np.arange(count))
+        weights[-1] += (1 - trust) * base_rates(np.arange(count))
+        rates = out_of_fold(fold, len(scale), lambda rest, _: base_rates(rest))
+        return weights, trust * logits + (1 - trust) * rates
 
     head_scores, own_scores = (
         out_of_fold(by_answer, len(scale), score) for score in (of_head, of_question_heads)
