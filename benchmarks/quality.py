@@ -110,14 +110,15 @@ def measure(contender: str, data: Path, minutes: float, stored: Path) -> None:
         arguments += [f"{key}=" for key in settings_for(data)] + ["data.language=en"] * (
             contender == AS_ENGLISH
         )
-        found = watched([sys.executable, "-m", "gradetune", *arguments], printed) | of_study(name, data)
+        began = time.time()
+        found = watched([sys.executable, "-m", "gradetune", *arguments], printed)
+        found |= of_study(name, data, began)
     stored.write_text(json.dumps({"contender": contender, "minutes": minutes} | found))
 
 
-def of_study(name: str, data: Path) -> dict[str, Any]:
+def of_study(name: str, data: Path, began: float) -> dict[str, Any]:
     study, read = Study.latest(name, "tune", None), study_data(data)
     record = study.recorded_grades(study.winner())
-    began = Path(str(study.folder), "study.json").stat().st_mtime
     ends = {t.number: Path(str(study.trial_folder(t.number)), t.FILE).stat().st_mtime for t in study.trials()}
     return {
         "levels": on_scale(read.test, record.test, read.training.scale).levels.tolist(),
