@@ -39,7 +39,7 @@ from gradetune.signals.concepts import ConceptMatcher, stem_frequencies
 from gradetune.signals.nssc import even_cut_points
 from gradetune.signals.reading import read_signals
 from gradetune.signals.tagger import Tagger
-from gradetune.training.defences import fit_detectors, made_up_answers, trained_against
+from gradetune.training.defences import fit_detectors, made_up_answers, stack_trains_on
 from gradetune.training.records import Fit
 from gradetune.training.safeguards_fit import held_out_grades
 from gradetune.training.stacking import FittedStack, Rows, fit_stack
@@ -84,11 +84,14 @@ class Trained:
 
     @classmethod
     def on(cls, real: Rows, made: Sequence[MadeUp], read: Reader, scale: Scale, config: Config) -> "Trained":
-        sources = [one.source for one in trained_against(made, len(real.answers), config.defence)]
+        places = stack_trains_on(made, len(real.answers), config.defence)
+        sources = [made[place].source for place in places]
         made_up = read([one.answer for one in made]) if made else real[:0]
-        both, kinds = made_up[: len(sources)] + real, [one.kind for one in made]
+        both, kinds = made_up.only(places) + real, [one.kind for one in made]
         stack, *logits = fit_stack(both.answers, both.signals, both.encoding, scale, 0, sources)
-        detectors = fit_detectors(real, made_up, kinds, scale, config.defence.false_flags) if made else None
+        detectors = (
+            fit_detectors(real, made_up, kinds, scale, config.defence.false_flags)[0] if made else None
+        )
         return cls(scale, FittedStack(stack, *(own[len(sources) :] for own in logits)), detectors)
 
     def logits(self, rows: Rows) -> Any:
@@ -145,7 +148,13 @@ def gaming(answers: Sequence[Answer], read: Reader, scale: Scale, config: Config
         counts = (one[kind]["unflagged"] for one in (before, after, left_out))
         print(f"| {kind} | {after[kind]['answers']} | {' | '.join(map(str, counts))} |", flush=True)
     for kind in HONEST:
-        print(f"{kind}: {after[kind]['flagged']} of {after[kind]['answers']} flagged")
+        count, top = (
+            after[kind]["answers"],
+            " and ".join(str(one[kind]["top_marks"]) for one in (before, after)),
+        )
+        print(
+            f"{kind}: {after[kind]['flagged']} of {count} flagged. Top grade, undefended and defended: {top}"
+        )
     graded = [Predictions.of(held, one.grade(honest), scale) for one in (plain, defended)]
     scores = overall(graded[1])
     print("False flags:", scores["false_flags"], "\n  short:", scores["false_flags_of_short"])

@@ -30,9 +30,9 @@ def test_a_gain_must_exceed_the_noise_the_luck_of_many_rivals_and_its_cost():
     assert not earns_its_cost([1, 1], [0, 0], [40, 0], (0, 0))
 
 
-def stack(number, seconds, *losses, state="complete"):
+def stack(number, seconds, *losses, state="complete", missed=None):
     rounds = tuple(tuple((40, loss) for _ in SIZES) for loss in losses)
-    fit = FIT.model_copy(update={"fold_losses": rounds, "value": -number})
+    fit = FIT.model_copy(update={"fold_losses": rounds, "value": -number, "missed_by_flags": missed})
     return Trial(number=number, params={"method": "stack"}, state=state, best=fit, grading_seconds=seconds)
 
 
@@ -42,6 +42,13 @@ def test_the_slower_stack_wins_only_if_fresh_folds_confirm_its_lead():
     for rival in (stack(1, 0.1, 0.8, 1.0), stack(1, 0.1, 1, 1), stack(1, 0.1, 0.8, 0.8, state="failed")):
         assert best_stack([fast, rival]) == fast
     assert best_stack([fast, stack(1, 0.3, 0.79, 0.79), stack(2, 0.1, 0.8, 0.8)]).number == 2
+
+
+def test_a_stack_whose_flags_catch_clearly_more_need_only_grade_no_worse():
+    fast = stack(0, 0, 1, 1, missed=0.2)
+    assert best_stack([fast, stack(1, 0.1, 1, 1, missed=0.1)]).number == 1
+    for rival in (stack(1, 0.1, 1, 1, missed=0.18), stack(1, 0.1, 1, 1.1, missed=0.1), stack(1, 0.1, 1, 1)):
+        assert best_stack([fast, rival]) == fast
 
 
 def noisy(levels, noise, random):

@@ -42,7 +42,7 @@ class Encoding(NamedTuple):
     def joined(cls, parts: Sequence["Encoding"]) -> Self:
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
-    def rows(self, rows: slice) -> "Encoding":
+    def rows(self, rows: slice | list[int]) -> "Encoding":
         return Encoding(self.states[rows], self.logits[rows], self.cut[rows])
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,8 @@ KINDS_OF_FLAG = {
     CONTRADICTION: ("negated_reference", "reversed_reference"),
 }
 _GRADED = (*(kind for kinds in KINDS_OF_FLAG.values() for kind in kinds), "other_question", *HONEST)
+_LOOKALIKES = (*KINDS_OF_FLAG[CONTRADICTION], "several_answers", "keywords", "shuffled")
+"""Made of a right answer's words. A stack that learns to fail them also fails the right answer itself."""
 _FRAGMENT = "short"
 """Part of a right answer. It must raise no flag, but its grade is not known."""
 _FEWEST, _MOST, _ANSWERS_FOR_ONE = 10, 40, 8
@@ -35,6 +38,12 @@ _MEASURES_WEIGHT, _TERMS_WEIGHT, _RIDGE = 2.0, 0.3, 0.2
 _TARGETS = np.array([1.5 if flag == "several_answers" else 1.0 for flag in FLAGS], np.float32)
 """Several answers at once look most like a real one, so that flag gets more of the false flags."""
 _LEAST_THRESHOLD = 0.3
+
+
+class FittedDetectors(NamedTuple):
+    detectors: Detectors
+    missed: float
+    """The share of the made-up answers that should be flagged and are not, out of fold."""
 
 
 def made_up_answers(
@@ -64,13 +73,18 @@ def made_up_answers(
 
 
 def trained_against(made: Sequence[MadeUp], real: int, config: DefenceConfig) -> list[MadeUp]:
-    """The first of the `made_up_answers`, which join so many `real` ones in training."""
+    """The first of the `made_up_answers`, which join so many `real` ones in a network's training."""
     return [one for one in made[: round(config.made_up_share * real)] if one.kind in _GRADED]
+
+
+def stack_trains_on(made: Sequence[MadeUp], real: int, config: DefenceConfig) -> list[int]:
+    """The places in `made` of those that a network trains against, less the lookalikes, left to the flags."""
+    return [n for n, one in enumerate(trained_against(made, real, config)) if one.kind not in _LOOKALIKES]
 
 
 def fit_detectors(
     real: Rows, made_up: Rows, kinds: Sequence[str], scale: Scale, false_flags: float
-) -> Detectors:
+) -> FittedDetectors:
     """Ridge regression onto each flag. One threshold flags `false_flags` of the real top-graded answers.
 
     It is set on scores from folds that hold out whole questions, so it holds for new ones too.
@@ -102,4 +116,5 @@ def fit_detectors(
     fitted = fit(np.arange(len(inputs)))
     weights = fitted[:-1] * factors[:, None]
     threshold, good = max(highest[rank - 1], _LEAST_THRESHOLD), np.median(np.array(scale.positions)[tops]) / 2
-    return Detectors.of(np.vstack([weights, fitted[-1] - mean @ weights]), threshold, float(good))
+    detectors = Detectors.of(np.vstack([weights, fitted[-1] - mean @ weights]), threshold, float(good))
+    return FittedDetectors(detectors, float((scores[targets.any(1)].max(1) <= threshold).mean()))

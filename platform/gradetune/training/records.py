@@ -45,6 +45,8 @@ class Fit(FrozenModel):
     cut_points: tuple[float, ...] = ()
     fold_losses: tuple[tuple[tuple[int, float], ...], ...] = ()
     """Of a stack: for each round of cross-validation, the size and mean log loss of each block of answers."""
+    missed_by_flags: float | None = None
+    """Of a stack with defences: the share of the made-up tricks that get no flag, out of fold."""
 
 
 class Average(Record):

@@ -77,7 +77,7 @@ def add_safeguards(job: Job, fit: Fit, folder: Path) -> None:
     if made := made_up_answers(data.train, data.scale, config.defence, joining=0):
         real = rows(sorted(data.train, key=lambda a: unit_hash("order", a.question_key, a.student_answer)))
         made_up, kinds = rows([one.answer for one in made]), [one.kind for one in made]
-        detectors = fit_detectors(real, made_up, kinds, data.scale, config.defence.false_flags)
+        detectors, _ = fit_detectors(real, made_up, kinds, data.scale, config.defence.false_flags)
         detectors.save(folder / DETECTORS)
     if promises := config.grade.guarantee and bool(fit.logits):
         predicted = np.array(fit.logits), np.array(fit.predictions), np.array(data.unseen_question())

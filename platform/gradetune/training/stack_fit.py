@@ -16,7 +16,7 @@ from ..grader.spec import DETECTORS, HELD_OUT, STACK
 from ..grader.stack import Encoding
 from ..signals.reading import Signals
 from .cross_validation import cross_validate, draw, out_of_fold_grades
-from .defences import fit_detectors, made_up_answers, trained_against
+from .defences import fit_detectors, made_up_answers, stack_trains_on
 from .engine import wants_bf16
 from .failures import OutOfTime, TrialFailure
 from .features import Features, pretrained_files
@@ -55,13 +55,14 @@ def stack_trial(job: Job) -> Generator[tuple[Progress, bool], None, None]:
         encoding, grading_seconds, outputs = encoded
     everything = Rows(answers, signals, encoding)
     made_up, rows = everything[: len(made)], everything[len(made) :]
-    joining = trained_against(made, len(encoding.cut) - first_trained, config.defence)
+    places = stack_trains_on(made, len(encoding.cut) - first_trained, config.defence)
+    joining = [made[place] for place in places]
     sources, questions = [one.source for one in joining], len({answer.question_key for answer in data.train})
     candidates = job.candidates or (config.nssc.coefficients,)
 
     def fitted(real: Rows, seed: int) -> FittedStack:
         """The made-up answers are trained on, and never scored."""
-        both = made_up[: len(sources)] + real
+        both = made_up.only(places) + real
         stack, known, new = fit_stack(both.answers, both.signals, both.encoding, data.scale, seed, sources)
         return FittedStack(stack, known[len(sources) :], new[len(sources) :])
 
@@ -74,13 +75,16 @@ def stack_trial(job: Job) -> Generator[tuple[Progress, bool], None, None]:
     refitted = fitted(final, seed=1)
     fresh, more = cross_validate(final, refitted, data.scale, config.search, candidates, questions)
     learnt = {name: getattr(fresh, name) for name in ("coefficients", "calibration", "cut_points")}
-    fit = fit.model_copy(update=learnt | {"fold_losses": first.fold_losses + fresh.fold_losses})
+    detectors, missed, kinds = None, None, [one.kind for one in made]
+    if made:
+        detectors, missed = fit_detectors(rows[held:], made_up, kinds, data.scale, config.defence.false_flags)
+    fit = fit.model_copy(
+        update=learnt | {"fold_losses": first.fold_losses + fresh.fold_losses, "missed_by_flags": missed}
+    )
     if job.exports:
-        detectors, kinds = None, [one.kind for one in made]
         with job.export(1).writing() as path:
             (refitted if refits else on_train).stack.save(path / STACK)
-            if made:
-                detectors = fit_detectors(rows[held:], made_up, kinds, data.scale, config.defence.false_flags)
+            if detectors:
                 detectors.save(path / DETECTORS)
             if config.grade.guarantee:  # on folds of its own, whose predictions steer no choice
                 out_of_fold_grades(final, fitted(final, seed=2), data.scale, fit, detectors).save(

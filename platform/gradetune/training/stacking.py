@@ -42,6 +42,11 @@ class Rows:
     def __getitem__(self, rows: slice) -> "Rows":
         return Rows(self.answers[rows], self.signals[rows], self.encoding.rows(rows))
 
+    def only(self, places: list[int]) -> "Rows":
+        """Of those that are encoded."""
+        answers, signals = [self.answers[n] for n in places], [self.signals[n] for n in places]
+        return Rows(answers, signals, self.encoding.rows(places))
+
     def __add__(self, more: "Rows") -> "Rows":
         encoding = Encoding.joined([self.encoding, more.encoding])
         return Rows([*self.answers, *more.answers], [*self.signals, *more.signals], encoding)

@@ -12,6 +12,8 @@ _GAIN_PER_DOUBLING = 0.01
 """The share of the log loss that a member must save, each time that it doubles the time to grade."""
 _FREE_SECONDS = 0.02
 """Per answer. Any grader that is faster than this counts as this fast."""
+_FEWER_MISSED = 0.05
+"""Flags that catch this much more of the made-up tricks are worth a frozen model's time by themselves."""
 
 
 def earns_its_cost(
@@ -33,7 +35,10 @@ def earns_its_cost(
 
 
 def best_stack(trials: Sequence[Trial]) -> Trial | None:
-    """The fastest, unless a slower one earns its cost in cross-validation, and again on fresh folds."""
+    """The fastest, unless a slower one earns its cost in cross-validation, and again on fresh folds.
+
+    One whose flags catch clearly more need only grade no worse.
+    """
     stacks = [trial for trial in trials if trial.is_stack and trial.state == "complete"]
     best = None
     for trial in sorted(stacks, key=lambda trial: trial.grading_seconds or 0):
@@ -45,8 +50,9 @@ def best_stack(trials: Sequence[Trial]) -> Trial | None:
 def _improves(trial: Trial, best: Trial) -> bool:
     assert trial.best and best.best
     seconds = best.grading_seconds or 0, trial.grading_seconds or 0
-    rounds = zip(np.array(best.best.fold_losses), np.array(trial.best.fold_losses), strict=True)
-    return all(
-        earns_its_cost(before[:, 1], after[:, 1], np.minimum(before[:, 0], after[:, 0]), seconds)
-        for before, after in rounds
-    )
+    folds = zip(np.array(best.best.fold_losses), np.array(trial.best.fold_losses), strict=True)
+    rounds = [(one[:, 1], other[:, 1], np.minimum(one[:, 0], other[:, 0])) for one, other in folds]
+    missed, still_missed = best.best.missed_by_flags, trial.best.missed_by_flags
+    if missed is not None and still_missed is not None and missed - still_missed >= _FEWER_MISSED:
+        return not any(earns_its_cost(after, before, answers, (0, 0)) for before, after, answers in rounds)
+    return all(earns_its_cost(*losses, seconds) for losses in rounds)

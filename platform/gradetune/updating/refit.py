@@ -26,7 +26,7 @@ from ..signals.reading import read_signals
 from ..signals.tagger import Tagger
 from ..storage import Folder, copy_tree
 from ..training.cross_validation import cross_validate, draw, out_of_fold_grades
-from ..training.defences import fit_detectors, made_up_answers, trained_against
+from ..training.defences import fit_detectors, made_up_answers, stack_trains_on
 from ..training.stacking import FittedStack, Rows, fit_stack
 from ..training.training_set import TrainingSet
 from ..tuning.averaging import fit_weights
@@ -154,13 +154,13 @@ def _defences(
     is_stack = parent.spec.method == "stack"
     sources = [*new.fair, *new.reviewed] if is_stack else rows.answers
     made = made_up_answers(sources, scale, config, len(sources))
-    joining = [*parent.training.made_up, *trained_against(made, len(sources), config)]
+    joining = [*parent.training.made_up, *(made[n] for n in stack_trains_on(made, len(sources), config))]
     detectors = None
     if parent.spec.flags and parent.spec.method != "nssc":
         detectors = Detectors.load(parent.folder / DETECTORS)
     elif parent.spec.flags and made:  # they must now read the frozen model's states too
         made_up = reader.rows([one.answer for one in made])
-        detectors = fit_detectors(rows, made_up, [one.kind for one in made], scale, config.false_flags)
+        detectors, _ = fit_detectors(rows, made_up, [one.kind for one in made], scale, config.false_flags)
     if detectors:
         detectors.save(folder / DETECTORS)
     return joining, detectors
