@@ -90,7 +90,8 @@ def fooled(probed: Mapping[str, Mapping[str, Any]], limit: float) -> Check:
     if over:
         detail = f"It gives the top grade, with no flag, to {listed(counted)} (gate.max_fooled={limit:g})."
         remedy = (
-            " `gradetune tune` with its default search and defences makes a grader that is harder to fool."
+            " `gradetune tune` with its default search and defences makes a grader that is harder to fool,"
+            " if --minutes leaves time for a frozen model."
         )
         return Check("fooled", "failed", detail + remedy, shares)
     detail = f"The probe that most often gets the top grade with no flag is {counted[0]}"
