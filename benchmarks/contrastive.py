@@ -116,7 +116,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("data")
     parser.add_argument("settings", nargs="*", metavar="KEY=VALUE")
-    parser.add_argument("--seeds", type=int, default=10, help="How many, for each variant.")
+    parser.add_argument("--seeds", type=int, default=6, help="How many, for each variant.")
     parser.add_argument("--folder", type=Path, default=Path("build/contrastive"))
     options = parser.parse_args()
     os.environ["GRADETUNE_HOME"] = str(options.folder.resolve() / "home")
