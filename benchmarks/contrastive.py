@@ -7,7 +7,6 @@ split is read: all its answers are drawn from the training split.
 """
 
 import argparse
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +25,7 @@ from gradetune.evaluation.predictions import Predictions
 from gradetune.sweeps.record import Run, Sweep
 from gradetune.tuning.defaults import DEFAULT_SPACES
 from gradetune.tuning.study import read_test_answers
-from quality import lines, shuffled
+from quality import keep_studies_in, shuffled, written
 
 NAME, TRAINING, VALIDATION, HELD_OUT = "contrastive", 300, 300, 500
 METRICS = ("accuracy", "macro_f1", "qwk")
@@ -65,10 +64,9 @@ def drawn(answers: Sequence[Answer]) -> list[Answer]:
 
 
 def run(source: str, given: Settings, seeds: int, folder: Path) -> dict[str, Any]:
-    data, reading = folder / "answers.jsonl", {k: v for k, v in given.items() if k.startswith("data.")}
+    reading = {k: v for k, v in given.items() if k.startswith("data.")}
     answers = [a for a in read_corpus(source, parse_config(reading).data).answers if a.split == "train"]
-    folder.mkdir(parents=True, exist_ok=True)
-    data.write_text("".join(lines(drawn(answers))), encoding="utf-8")
+    data = written(drawn(answers), folder)
     own = {key: value for key, value in given.items() if key not in reading}
     has_begun = bool((Sweep.folders(None) / NAME).names())
     config = SWEEP | {"sweep.seeds": list(range(seeds))}
@@ -119,8 +117,7 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=6, help="How many, for each variant.")
     parser.add_argument("--folder", type=Path, default=Path("build/contrastive"))
     options = parser.parse_args()
-    os.environ["GRADETUNE_HOME"] = str(options.folder.resolve() / "home")
-    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    keep_studies_in(options.folder)
     summary = run(options.data, parse_pairs(options.settings), options.seeds, options.folder)
     print(f"Tuned: {summary['cells'][1]['best_params']}\nReport: {summary['report']}")
     show(Sweep.latest(NAME, "sweep", None))

@@ -6,7 +6,6 @@ The study is stored in --folder, and resumes. No test split is read.
 """
 
 import argparse
-import os
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -24,7 +23,7 @@ from gradetune.tuning.defaults import for_stack
 from gradetune.tuning.pruner import asha_for
 from gradetune.tuning.study import Study
 from gradetune.tuning.trainable import BEST, Result, results
-from quality import lines, shuffled
+from quality import keep_studies_in, shuffled, written
 
 Curve = list[Result]
 NAME, TRAINING, VALIDATION, ORDERS = "pruning", 300, 400, 1000
@@ -45,11 +44,10 @@ UNPRUNED: Settings = {
 
 def record(source: str, given: Settings, folder: Path) -> Study:
     """The space is the default search's, less what chooses among models and layouts."""
-    data, config = folder / "answers.jsonl", parse_config(given)
+    config = parse_config(given)
     answers = shuffled([a for a in read_corpus(source, config.data).answers if a.split == "train"])
     held_out = [replace(a, split="validation") for a in answers[TRAINING : TRAINING + VALIDATION]]
-    folder.mkdir(parents=True, exist_ok=True)
-    data.write_text("".join(lines([*answers[:TRAINING], *held_out])), encoding="utf-8")
+    data = written([*answers[:TRAINING], *held_out], folder)
     default = for_stack(config, {}, on_gpus=False, can_fetch=lambda model: True)["search.space"]
     space = {key: own for key, own in default.items() if key.startswith(("loss.", "tagger.", "train."))}
     own = {key: value for key, value in given.items() if not key.startswith("data.")}
@@ -102,8 +100,7 @@ if __name__ == "__main__":
     parser.add_argument("settings", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("--folder", type=Path, default=Path("build/pruning"))
     options = parser.parse_args()
-    os.environ["GRADETUNE_HOME"] = str(options.folder.resolve() / "home")
-    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    keep_studies_in(options.folder)
     study = record(options.data, parse_pairs(options.settings), options.folder)
     curves = [results(t, study.config.search.metric) for t in study.trials() if t.state == "complete"]
     print("Scores:", " ".join(f"{score:.3f}" for score in sorted(curve[-1][BEST] for curve in curves)))

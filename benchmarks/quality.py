@@ -57,6 +57,19 @@ def lines(answers: Iterable[Answer]) -> Iterator[str]:
     return (json.dumps({key: asdict(a)[key] for key in COLUMNS}) + "\n" for a in answers)
 
 
+def written(answers: Iterable[Answer], folder: Path) -> Path:
+    path = folder / "answers.jsonl"
+    folder.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(lines(answers)), encoding="utf-8")
+    return path
+
+
+def keep_studies_in(folder: Path) -> None:
+    """With their own MLflow store, apart from the user's."""
+    os.environ["GRADETUNE_HOME"] = str(folder.resolve() / "home")
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+
+
 def write_data(source: str, corpus: str | None, size: int | None, path: Path) -> None:
     answers = read_corpus(source, parse_config({"data.corpus": corpus}).data).answers
     with path.open("w", encoding="utf-8") as file:
@@ -223,8 +236,7 @@ def main() -> None:
     )
     parser.add_argument("--folder", type=Path, default=Path("build/quality"))
     options = parser.parse_args()
-    os.environ["GRADETUNE_HOME"] = str(options.folder.resolve() / "home")
-    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    keep_studies_in(options.folder)
     for name, size, minutes, contender in product(
         options.data, options.sizes, options.minutes, options.contenders
     ):
