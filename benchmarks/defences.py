@@ -191,7 +191,8 @@ def promises(answers: Sequence[Answer], read: Reader, scale: Scale, config: Conf
         )
         graded = Predictions.of(held, trained.grade(rows), scale)
         tolerances = tolerance / np.array([scale.unit(answer) for answer in held])
-        certainty = certainties(record.chances(trained.logits(rows)), graded.given.levels, scale, tolerances)
+        scores = trained.logits(rows)
+        certainty = certainties(record.chances(scores), trained.levels(scores), scale, tolerances)
         for kind, found in outcomes.items():
             own = trained.fitted.stack.knows(held) == (kind == "known")
             promise = record.promise(scale, target, tolerance, kind == "new")
