@@ -70,15 +70,13 @@ def keep_studies_in(folder: Path) -> None:
     os.environ.pop("MLFLOW_TRACKING_URI", None)
 
 
-def write_data(source: str, corpus: str | None, size: int | None, path: Path) -> None:
-    answers = read_corpus(source, parse_config({"data.corpus": corpus}).data).answers
-    with path.open("w", encoding="utf-8") as file:
-        for split, own in by_split(answers).items():
-            if split in ("test_uq", "test_ud") and "+" in path.parent.name:
-                continue
-            if size:
-                own = shuffled(own)[: size if split == "train" else MOST_TESTED_WHEN_CUT]
-            file.writelines(lines(own))
+def write_data(source: str, corpus: str | None, size: int | None, folder: Path) -> None:
+    answers, kept = read_corpus(source, parse_config({"data.corpus": corpus}).data).answers, list[Answer]()
+    for split, own in by_split(answers).items():
+        if split in ("test_uq", "test_ud") and "+" in folder.name:
+            continue
+        kept += shuffled(own)[: size if split == "train" else MOST_TESTED_WHEN_CUT] if size else own
+    written(kept, folder)
 
 
 def settings_for(path: Path) -> dict[str, str]:
@@ -245,8 +243,7 @@ def main() -> None:
         data = options.folder / f"{name}-{size or 'whole'}" / "answers.jsonl"
         stored = data.with_name(f"{contender}-{minutes:g}.json")
         if source and not stored.exists():
-            data.parent.mkdir(parents=True, exist_ok=True)
-            write_data(source, corpus if source == options.semeval else None, size, data)
+            write_data(source, corpus if source == options.semeval else None, size, data.parent)
             measure(contender, data, minutes, stored)
     if rows := summarise(options.folder):
         show(rows, options.folder / "quality.html")
