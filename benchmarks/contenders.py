@@ -22,10 +22,10 @@ from gradetune.data.answers import Answer
 from gradetune.data.scale import Scale, infer_scale
 from gradetune.data.sources import read_corpus
 from gradetune.grader.grader import describe
-from gradetune.grader.modeling.backbone import best_device, load_architecture, load_tokenizer
-from gradetune.grader.modeling.network import Network, choose_packer
-from gradetune.grader.pretrained import fetch, model_files
-from gradetune.grader.prompt import Prompt
+from gradetune.modeling.backbone import best_device, load_architecture, load_tokenizer
+from gradetune.modeling.network import Network, choose_packer
+from gradetune.modeling.pretrained import fetch, model_files
+from gradetune.modeling.prompt import Prompt
 from gradetune.signals.tagger import Tagger
 from gradetune.storage import link_or_copy
 from gradetune.training.batches import epoch_batches

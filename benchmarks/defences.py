@@ -29,12 +29,12 @@ from gradetune.evaluation.made_up import HONEST, MadeUp
 from gradetune.evaluation.predictions import Prediction, Predictions
 from gradetune.evaluation.probes import Probe, fooled_shares, make_probes, probe_results
 from gradetune.evaluation.scores import overall
-from gradetune.grader.calibration import Calibration, decide, fit_temperature, probabilities
-from gradetune.grader.flags import Detectors, named
-from gradetune.grader.modeling.entailment import FrozenEncoder
-from gradetune.grader.pretrained import fetch
 from gradetune.grader.review import certainties
-from gradetune.grader.stack import Encoding
+from gradetune.modeling.calibration import Calibration, decide, fit_temperature, probabilities
+from gradetune.modeling.entailment import FrozenEncoder
+from gradetune.modeling.flags import Detectors, named
+from gradetune.modeling.pretrained import fetch
+from gradetune.modeling.stack import Encoding
 from gradetune.signals.concepts import ConceptMatcher, stem_frequencies
 from gradetune.signals.nssc import even_cut_points
 from gradetune.signals.reading import read_signals

@@ -25,11 +25,11 @@ from contenders import matmul_peak, now
 from gradetune.config.loading import parse_config
 from gradetune.config.schema import Config
 from gradetune.errors import first_line
-from gradetune.grader.modeling.backbone import best_device, grading_dtype
-from gradetune.grader.modeling.fast_path import choose_path
-from gradetune.grader.modeling.network import choose_packer
-from gradetune.grader.prompt import Encoded
 from gradetune.grader.scorers import logits_of
+from gradetune.modeling.backbone import best_device, grading_dtype
+from gradetune.modeling.fast_path import choose_path
+from gradetune.modeling.network import choose_packer
+from gradetune.modeling.prompt import Encoded
 from gradetune.planning.hardware import DEFAULT_PROFILE, GIB, catalog, detected, look_at_node, read_profile
 from gradetune.planning.memory import ParallelLayout, Training, estimate
 from gradetune.planning.shapes import of_qwen3

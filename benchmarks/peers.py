@@ -16,8 +16,8 @@ from gradetune.config.schema import Config
 from gradetune.data.answers import Answer
 from gradetune.data.scale import Scale
 from gradetune.data.splits import TrainingData
-from gradetune.grader.modeling.backbone import best_device, load_architecture, load_tokenizer
-from gradetune.grader.prompt import Prompt
+from gradetune.modeling.backbone import best_device, load_architecture, load_tokenizer
+from gradetune.modeling.prompt import Prompt
 from gradetune.signals.tagger import Tagger
 from gradetune.training.engine import wants_bf16
 from gradetune.training.loss import contrastive_terms

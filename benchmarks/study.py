@@ -20,7 +20,7 @@ from gradetune.data.answers import Corpus
 from gradetune.data.formats.delimited import write_csv
 from gradetune.data.sources import read_corpus
 from gradetune.data.splits import unit_hash
-from gradetune.grader.pretrained import fetch
+from gradetune.modeling.pretrained import fetch
 from gradetune.tuning.request import StudyRequest
 from gradetune.tuning.study import Study
 from gradetune.tuning.study_data import StudyData

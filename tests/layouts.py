@@ -6,9 +6,9 @@ from pathlib import Path
 
 import torch
 
-from gradetune.grader.modeling.backbone import load_tokenizer
-from gradetune.grader.modeling.network import Network, choose_packer
-from gradetune.grader.pretrained import model_files
+from gradetune.modeling.backbone import load_tokenizer
+from gradetune.modeling.network import Network, choose_packer
+from gradetune.modeling.pretrained import model_files
 from gradetune.storage import link_or_copy
 from gradetune.training import collectives
 from gradetune.training.engine import TorchEngine

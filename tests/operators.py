@@ -12,9 +12,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from gradetune.config.loading import parse_config
-from gradetune.grader.modeling import fast_path
-from gradetune.grader.modeling.attention import IMPLEMENTATION
-from gradetune.grader.modeling.packing import Packer
+from gradetune.modeling import fast_path
+from gradetune.modeling.attention import IMPLEMENTATION
+from gradetune.modeling.packing import Packer
 from gradetune.planning.hardware import catalog
 from gradetune.training.engine import TorchEngine
 from gradetune.training.synthetic import Stepper, random_inputs, random_network

@@ -7,7 +7,7 @@ import numpy as np
 from gradetune.cluster.layout import Capacity, Nodes
 from gradetune.evaluation.predictions import Prediction
 from gradetune.evaluation.recorded_grades import RecordedGrades
-from gradetune.grader.calibration import Calibration
+from gradetune.modeling.calibration import Calibration
 from gradetune.sweeps.request import SweepRequest
 from gradetune.training.records import Epoch, Fit
 from gradetune.tuning.study import read_test_answers

@@ -19,10 +19,10 @@ from gradetune.data.scale import SEMEVAL, Scale
 from gradetune.data.sources import read_sample
 from gradetune.data.splits import TrainingData
 from gradetune.grader.grader import BaseGrader
-from gradetune.grader.modeling.backbone import load_tokenizer, quietly, save_model
-from gradetune.grader.modeling.network import Network, choose_packer
-from gradetune.grader.modeling.packing import Packer
-from gradetune.grader.prompt import Prompt
+from gradetune.modeling.backbone import load_tokenizer, quietly, save_model
+from gradetune.modeling.network import Network, choose_packer
+from gradetune.modeling.packing import Packer
+from gradetune.modeling.prompt import Prompt
 from gradetune.signals.tagger import Tagger
 from gradetune.storage import Folder
 from gradetune.training.engine import Engine, TorchEngine

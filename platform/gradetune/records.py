@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from .errors import InputError, first_line, require_format
 from .storage import Folder
@@ -21,6 +21,14 @@ class FrozenModel(BaseModel):
         serialize_by_alias=True,
         coerce_numbers_to_str=True,
     )
+    RETIRED: ClassVar[tuple[str, ...]] = ()
+    """Fields that a release has stored, and that nothing reads now."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_retired(cls, given: Any) -> Any:
+        is_stored = cls.RETIRED and isinstance(given, dict)
+        return {key: value for key, value in given.items() if key not in cls.RETIRED} if is_stored else given
 
 
 class DamagedRecord(InputError):

@@ -19,7 +19,7 @@ from gradetune.cluster.layout import Capacity, Nodes, lay_out
 from gradetune.config.loading import parse_config
 from gradetune.diagnosis import on_node
 from gradetune.errors import first_line
-from gradetune.grader.pretrained import DownloadFailed, cached, fetch
+from gradetune.modeling.pretrained import DownloadFailed, cached, fetch
 from gradetune.training.checkpoints import Checkpointer
 from gradetune.training.engine import TorchEngine
 from gradetune.training.trial import run_trial
@@ -99,7 +99,7 @@ def test_small_trials_share_a_gpu_if_they_fit_and_the_search_keeps_two_rounds(si
 def test_large_weights_are_stored_in_shards_that_other_accounts_can_read(tmp_path, monkeypatch):
     config, answers = tiny_config("qwen3"), some_answers(9)
     whole = trained_grader(tiny_job(config, tmp_path / "whole"))
-    monkeypatch.setattr("gradetune.grader.modeling.backbone.SHARD_BYTES", 40_000)
+    monkeypatch.setattr("gradetune.modeling.backbone.SHARD_BYTES", 40_000)
     umask = os.umask(0o022)
     try:
         sharded = trained_grader(tiny_job(config, tmp_path / "sharded"))

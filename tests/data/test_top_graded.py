@@ -10,7 +10,7 @@ from graders import UNDEFENDED, saved, trained, world
 from gradetune.config.schema import DataConfig
 from gradetune.data.splits import separate
 from gradetune.data.top_graded import MOST
-from gradetune.grader.modeling.backbone import load_tokenizer
+from gradetune.modeling.backbone import load_tokenizer
 from tiny import Rig, shared_model, some_answers, tiny_config
 
 WITHOUT = {"data.columns.reference_answer": "", "data.columns.question": ""}

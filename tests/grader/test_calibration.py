@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gradetune.grader.calibration import Calibration, accuracy_above, fit_temperature, probabilities
+from gradetune.modeling.calibration import Calibration, accuracy_above, fit_temperature, probabilities
 
 
 @pytest.mark.parametrize("temperature", [0.5, 1, 3])

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from gradetune.grader.modeling.dropout import dropout
+from gradetune.modeling.dropout import dropout
 from plain import plain_forward
 from tiny import Rig, some_answers, tiny_config
 

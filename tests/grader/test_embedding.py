@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from gradetune.errors import InputError
-from gradetune.grader.modeling.embedding import Embedder
+from gradetune.modeling.embedding import Embedder
 from gradetune.signals.concepts import Frequencies
 from tiny import shared_model
 

@@ -5,8 +5,8 @@ import transformers
 
 from gradetune import InputError
 from gradetune.config.schema import NsscConfig, TaggerConfig
-from gradetune.grader.modeling.backbone import save_model
-from gradetune.grader.modeling.entailment import FrozenEncoder
+from gradetune.modeling.backbone import save_model
+from gradetune.modeling.entailment import FrozenEncoder
 from gradetune.signals.concepts import ConceptMatcher, Frequencies
 from gradetune.signals.reading import read_signals
 from gradetune.signals.tagger import Tagger

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from gradetune.config.loading import parse_config
-from gradetune.grader.modeling.packing import FIXED_ROWS
+from gradetune.modeling.packing import FIXED_ROWS
 from gradetune.planning.hardware import catalog
 from gradetune.training.engine import TorchEngine
 from gradetune.training.loop import accumulate_gradient, checked_path

@@ -13,8 +13,8 @@ from safetensors.torch import load_file, save_file
 from gradetune.data.answers import Answer
 from gradetune.data.scale import Scale
 from gradetune.errors import InputError
-from gradetune.grader.calibration import Calibration
 from gradetune.grader.grader import BaseGrader
+from gradetune.modeling.calibration import Calibration
 from gradetune.signals.concepts import ConceptMatcher
 from gradetune.signals.reading import read_signals
 from gradetune.signals.tagger import Tagger

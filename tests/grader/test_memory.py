@@ -6,9 +6,9 @@ import pytest
 from gradetune.data.answers import Answer
 from gradetune.data.splits import TrainingData
 from gradetune.errors import InputError
-from gradetune.grader.calibration import fit_memory_weight
 from gradetune.grader.grader import BaseGrader
-from gradetune.grader.memory import Memory, features
+from gradetune.modeling.calibration import fit_memory_weight
+from gradetune.modeling.memory import Memory, features
 from tiny import SCALE, some_answers, tiny_config, tiny_job, trained_grader
 
 ANSWERS = some_answers(60)

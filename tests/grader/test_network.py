@@ -5,9 +5,9 @@ import torch
 
 from gradetune.config.loading import parse_config
 from gradetune.errors import InputError
-from gradetune.grader.modeling.network import Network
-from gradetune.grader.pretrained import fetch
-from gradetune.grader.prompt import Encoded
+from gradetune.modeling.network import Network
+from gradetune.modeling.pretrained import fetch
+from gradetune.modeling.prompt import Encoded
 from plain import plain_forward
 from tiny import Rig, some_answers, tiny_config, tiny_model
 

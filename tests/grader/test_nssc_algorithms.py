@@ -9,8 +9,8 @@ from gradetune.config.schema import SMALL_ENCODER, Config
 from gradetune.data.answers import Answer
 from gradetune.errors import InputError
 from gradetune.grader.grader import BaseGrader
-from gradetune.grader.pretrained import fetch
 from gradetune.grader.spec import SPEC
+from gradetune.modeling.pretrained import fetch
 from tiny import SCALE, tiny_config
 
 ANSWER = Answer("Why?", "Foam traps heat.", "Foam does not conduct heat.")

@@ -4,8 +4,8 @@ import pytest
 from safetensors.torch import load_file, save_file
 
 from gradetune.errors import InputError
-from gradetune.grader.modeling.backbone import load_backbone
-from gradetune.grader.pretrained import fetch
+from gradetune.modeling.backbone import load_backbone
+from gradetune.modeling.pretrained import fetch
 from tiny import tiny_model
 
 

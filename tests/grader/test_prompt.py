@@ -7,8 +7,8 @@ from transformers import PreTrainedTokenizerFast
 from gradetune.config.schema import PromptConfig
 from gradetune.data.answers import Answer
 from gradetune.errors import InputError
-from gradetune.grader.modeling.backbone import load_architecture, load_tokenizer
-from gradetune.grader.prompt import Prompt, tag_token, tokenize
+from gradetune.modeling.backbone import load_architecture, load_tokenizer
+from gradetune.modeling.prompt import Prompt, tag_token, tokenize
 from gradetune.signals.tagger import Tagging
 from tiny import shared_model
 

@@ -8,7 +8,7 @@ import gradetune
 from graders import UNDEFENDED, saved, trained, world
 from gradetune import Answer, InputError
 from gradetune.cli.app import main
-from gradetune.grader.questions import KnownQuestions, Recogniser
+from gradetune.signals.questions import KnownQuestions, Recogniser
 from quizzes import written
 from tiny import shared_model
 

@@ -7,7 +7,7 @@ from peft import LoraConfig, get_peft_model
 
 from gradetune import InputError
 from gradetune.config.schema import ModelConfig
-from gradetune.grader.modeling.backbone import load_backbone
+from gradetune.modeling.backbone import load_backbone
 from gradetune.planning.shapes import on_meta_device, read_shape, shipped
 from tiny import KINDS, shared_model
 

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from gradetune.grader.modeling.packing import Packer
-from gradetune.grader.prompt import Encoded
+from gradetune.modeling.packing import Packer
+from gradetune.modeling.prompt import Encoded
 from gradetune.training.batches import epoch_batches, shard_batch
 
 QUESTIONS = [f"q{row % 7}" for row in range(101)]

@@ -5,7 +5,7 @@ import pytest
 
 from gradetune.data.scale import Scale
 from gradetune.data.splits import TrainingData
-from gradetune.grader.exemplars import choose_exemplars
+from gradetune.modeling.exemplars import choose_exemplars
 from gradetune.training.dataset import TrainDataset, negated_copies
 from gradetune.training.features import Features
 from tiny import SCALE, Rig, some_answers, tiny_config, tiny_job, trained_grader

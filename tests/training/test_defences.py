@@ -19,9 +19,9 @@ from gradetune.evaluation.predictions import Prediction, Predictions
 from gradetune.evaluation.probes import QUOTING, fooled_shares, make_probes, probe_results
 from gradetune.evaluation.scores import false_flags
 from gradetune.grader.grader import BaseGrader
-from gradetune.grader.memory import question_hashes
 from gradetune.registry.evidence import Evidence
 from gradetune.registry.store import client, tracking_uri
+from gradetune.signals.questions import question_hashes
 from gradetune.training.defences import made_up_answers, trained_against
 from tiny import SCALE
 

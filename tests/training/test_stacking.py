@@ -11,8 +11,8 @@ from graders import world
 from gradetune.config.schema import NsscConfig, TaggerConfig
 from gradetune.data.scale import SEMEVAL, Scale
 from gradetune.evaluation.metrics import Labels
-from gradetune.grader.memory import Memory
-from gradetune.grader.stack import Encoding, Stack
+from gradetune.modeling.memory import Memory
+from gradetune.modeling.stack import Encoding, Stack
 from gradetune.signals.concepts import ConceptMatcher, stem_frequencies
 from gradetune.signals.reading import read_signals
 from gradetune.signals.tagger import Tagger

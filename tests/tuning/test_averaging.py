@@ -11,7 +11,7 @@ from gradetune import Grader, InputError
 from gradetune.cluster.layout import Capacity, Nodes
 from gradetune.config.loading import with_overrides
 from gradetune.config.schema import SMALL_ENCODER
-from gradetune.grader.calibration import probabilities
+from gradetune.modeling.calibration import probabilities
 from gradetune.registry.store import client
 from gradetune.signals.concepts import ConceptMatcher
 from gradetune.signals.reading import read_signals

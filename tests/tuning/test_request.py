@@ -7,7 +7,7 @@ from gradetune import InputError
 from gradetune.cluster.layout import Capacity, Nodes
 from gradetune.config.loading import merge_settings, parse_config
 from gradetune.config.schema import SMALL_ENCODER, Config
-from gradetune.grader.calibration import Calibration
+from gradetune.modeling.calibration import Calibration
 from gradetune.planning.shapes import shipped
 from gradetune.sweeps.grid import Grid
 from gradetune.training.records import Fit, Trial

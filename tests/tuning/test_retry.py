@@ -9,7 +9,7 @@ import torch
 
 import gradetune
 from gradetune.cluster.connection import connected
-from gradetune.grader.pretrained import TRUST_REMOTE_CODE
+from gradetune.modeling.pretrained import TRUST_REMOTE_CODE
 from gradetune.training.engine import TorchEngine
 from gradetune.training.trial import run_trial
 from gradetune.tuning.trainable import with_smaller_passes

@@ -10,7 +10,7 @@ from graders import world
 from gradetune.data.scale import SEMEVAL, Scale
 from gradetune.data.splits import TrainingData
 from gradetune.evaluation.metrics import Labels
-from gradetune.grader.calibration import Calibration
+from gradetune.modeling.calibration import Calibration
 from gradetune.training.records import Fit, Trial
 from gradetune.tuning.averaging import choose_partners, fit_weights
 from gradetune.tuning.selection import best_stack, earns_its_cost

@@ -5,7 +5,8 @@ import pytest
 
 from gradetune import InputError
 from gradetune.config.loading import parse_config, with_overrides
-from gradetune.config.schema import PAPER_THRESHOLDS, TaggerConfig
+from gradetune.config.schema import TaggerConfig
+from gradetune.config.signals import PAPER_THRESHOLDS
 from gradetune.signals.tagger import Tagger
 from gradetune.training.records import Epoch, Trial
 from gradetune.tuning.request import StudyRequest

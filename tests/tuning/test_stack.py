@@ -156,7 +156,7 @@ def test_a_network_takes_as_many_epochs_as_fit_and_none_if_one_does_not(tmp_path
 
 
 def test_a_stack_encodes_what_time_allows_and_resumes_from_what_it_has_encoded(tmp_path, monkeypatch):
-    from gradetune.grader.modeling.entailment import FrozenEncoder
+    from gradetune.modeling.entailment import FrozenEncoder
 
     clock, encoded, run = Clock(monkeypatch), [], FrozenEncoder.run
 

@@ -69,7 +69,7 @@ def test_workers_that_start_together_download_each_file_once(tmp_path):
             "HF_HUB_CACHE": str(tmp_path),
             "HF_HUB_OFFLINE": "0",
         }
-        fetch = f"from gradetune.grader.pretrained import fetch; fetch('a/b', '{COMMIT}')"
+        fetch = f"from gradetune.modeling.pretrained import fetch; fetch('a/b', '{COMMIT}')"
         workers = [subprocess.Popen([sys.executable, "-c", fetch], env=os.environ | hub) for _ in range(3)]
         assert [worker.wait(200) for worker in workers] == [0, 0, 0]
         server.shutdown()

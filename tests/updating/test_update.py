@@ -11,7 +11,7 @@ from graders import UNDEFENDED, nssc, saved, trained, world
 from gradetune import Grader, InputError
 from gradetune.config.schema import DataConfig
 from gradetune.data.sources import read_corpus
-from gradetune.grader.modeling.entailment import FrozenEncoder
+from gradetune.modeling.entailment import FrozenEncoder
 from gradetune.registry.evidence import Evidence, row_hash
 from gradetune.registry.models import located, version_at
 from gradetune.registry.store import client

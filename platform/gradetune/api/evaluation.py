@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ..config.data import ColumnsConfig
 from ..config.loading import ConfigSource, merge_settings, parse_config
-from ..config.schema import ColumnsConfig, DataConfig
+from ..config.schema import DataConfig
 from ..data.answers import Answer, Corpus
 from ..data.columns import identifier, to_answer
 from ..data.headers import candidates, named

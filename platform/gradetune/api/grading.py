@@ -27,14 +27,14 @@ from ..grader.grader import (
     untrained_spec,
     with_review_share,
 )
-from ..grader.pretrained import fetch, warn_if_unreadable
-from ..grader.questions import KnownQuestions, Recogniser
 from ..grader.review import in_words
 from ..grader.safeguards import Safeguards
-from ..grader.spec import BACKBONE, SPEC, GraderSpec
+from ..grader.spec import SPEC, GraderSpec
+from ..modeling.pretrained import BACKBONE, fetch, warn_if_unreadable
 from ..registry.models import is_mlflow_uri, located
 from ..registry.packaging import GRADER_PATH
 from ..signals.languages import without_rules
+from ..signals.questions import KnownQuestions, Recogniser
 from ..storage import Folder
 from .output import Results, check_output, collected, write_results
 from .own_shape import in_own_shape

@@ -16,12 +16,12 @@ from ..errors import GradetuneError, InputError, first_line
 from ..evaluation.predictions import Predictions
 from ..evaluation.probes import QUOTING, probe_results
 from ..evaluation.recorded_grades import RecordedGrades
-from ..grader.questions import KnownQuestions
 from ..registry.evidence import row_hash, rows_to_judge_by
 from ..registry.models import REPORT_TAG, link_report, located, uri_of, version_at
 from ..registry.store import client, fetched, reaching_mlflow, shown
 from ..reports.held_out import held_out, nssc_baseline, promises
 from ..reports.study import report_data, study_page
+from ..signals.questions import KnownQuestions
 from ..storage import scratch_folder
 from ..tuning.defaults import backbones
 from ..tuning.experiment import checked_name

@@ -19,8 +19,8 @@ from ..data.answers import Answer
 from ..environment import home
 from ..errors import GradetuneError, InputError, first_line
 from ..grader.grader import BaseGrader, Graded
-from ..grader.pretrained import model_files
-from ..grader.spec import BACKBONE, VERSION, GraderSpec
+from ..grader.spec import VERSION, GraderSpec
+from ..modeling.pretrained import BACKBONE, model_files
 from ..storage import Folder, copy_tree, is_abandoned, link_or_copy, partial_name, write_atomically
 from .connection import connected
 from .layout import lay_out, read_capacity

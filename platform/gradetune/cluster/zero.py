@@ -10,8 +10,8 @@ from torch import Tensor
 from transformers.integrations.deepspeed import HfDeepSpeedConfig, unset_hf_deepspeed_config
 
 from ..config.schema import Config
-from ..grader.modeling.backbone import best_device
-from ..grader.modeling.packing import Pack
+from ..modeling.backbone import best_device
+from ..modeling.packing import Pack
 from ..training import collectives
 from ..training.engine import BuildNetwork, make_optimizer, set_rate, wants_bf16
 

@@ -62,6 +62,8 @@ class DataConfig(FrozenModel):
     """A second file with each question's id, text, references, rubric and maximum."""
     raters: tuple[str, ...] | None = Field(None, min_length=2)
     """Headers of several raters' scores, whose mean is the grade."""
+    features: tuple[str, ...] = ()
+    """Headers of [your own numeric columns](stack.md#your-own-columns), such as a language model's score."""
     reference_separator: str | None = Field(None, min_length=1)
     """The text that separates several references within one cell."""
     split_names: dict[str, Literal["train", "validation", "test", "test_ua", "test_uq", "test_ud"]] = Field(
@@ -118,4 +120,6 @@ class DataConfig(FrozenModel):
     def _has_one_grade(self) -> Self:
         if self.raters and self.columns.grade:
             raise ValueError("give raters or columns.grade, not both")
+        if grades := {self.columns.grade, *(self.raters or ())}.intersection(self.features):
+            raise ValueError(f"features: {min(grades)} holds the grade, so it gives it away. Leave it out")
         return self

@@ -16,12 +16,14 @@ from pydantic.fields import FieldInfo
 
 from ..errors import InputError, require_format, suggestion
 from ..records import FrozenModel
+from .network import ModelConfig
 from .schema import CONFIG_FORMAT, Config
 
 Settings = dict[str, Any]
 ConfigSource = str | Path | Mapping[str, Any] | None
 """A YAML file, or its content."""
 _SPACE = "search.space"
+_RETIRED = {f"model.{name}" for name in ModelConfig.RETIRED}
 _DEEPEST, _MOST_VALUES, _MOST_PROBLEMS = 32, 100_000, 30
 _ENDINGS_OF_DATA = (".csv", ".tsv", ".xlsx", ".xlsm", ".jsonl", ".ndjson", ".parquet", ".zip", ".xml")
 SWEEP = "sweep"
@@ -87,7 +89,7 @@ def settings_of(config: Config) -> Settings:
 def parse_config(settings: Mapping[str, Any]) -> Config:
     """Validate settings, and report all that is wrong with them at once."""
     require_format(settings.get("format", CONFIG_FORMAT), CONFIG_FORMAT, "The configuration")
-    problems = [unknown_key(key) for key in settings if key not in fields()]
+    problems = [unknown_key(key) for key in settings if key not in fields() and key not in _RETIRED]
     problems += [
         f"{key}: Input should be a number (got {value})."  # pydantic would take it as 1 or 0
         for key, value in settings.items()

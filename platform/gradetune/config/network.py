@@ -1,6 +1,6 @@
 """Settings of what the network reads, what it is, and its loss."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -41,6 +41,8 @@ class PromptConfig(FrozenModel):
 
 
 class ModelConfig(FrozenModel):
+    RETIRED: ClassVar[tuple[str, ...]] = ("flex_attention",)
+
     name: str | None = None
     """A Hugging Face id or folder. Unset: Qwen3-0.6B on GPUs; on CPUs a MiniLM for the data's language."""
     revision: str | None = None
@@ -53,8 +55,6 @@ class ModelConfig(FrozenModel):
     """h is the second segment's `mean`, or the `last` or `first` token. Unset: last if causal, else mean."""
     memory: bool = False
     """Mix in a linear model of each question's graded answers, with a weight fitted on validation."""
-    flex_attention: bool = False
-    """Has no effect, since `model.fast_path` is on by default."""
     fast_path: Literal["compiled", "varlen", "plain"] = "compiled"
     """The [fastest path](gpus.md#the-fast-path) that training on a GPU may take."""
     lora: bool = False

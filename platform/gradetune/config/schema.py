@@ -8,13 +8,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from ..records import FrozenModel
-from .data import ColumnsConfig as ColumnsConfig
 from .data import DataConfig
-from .network import PAPER_LAMBDA as PAPER_LAMBDA
 from .network import SMALL_ENCODER, LossConfig, ModelConfig, PromptConfig
 from .search import Metric, SearchConfig, StackConfig
 from .signals import PAPER_NSSC, NsscConfig, TaggerConfig
-from .signals import PAPER_THRESHOLDS as PAPER_THRESHOLDS
 from .training import ClusterConfig, TrainConfig
 
 CONFIG_FORMAT = 1

@@ -1,15 +1,14 @@
 """Settings of the tagger and of NSSC."""
 
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from ..records import FrozenModel
 
 PAPER_THRESHOLDS = (0.8, 0.6, 0.35, 0.2)
 PAPER_NSSC = {"alpha": 0.6, "beta": 0.3, "gamma": 0.4}
-_KEYS_OF_ALGORITHM_1 = {*PAPER_NSSC, "consistency", "similarity", "weights", "extra_cues"}
 
 
 def _single_words(cues: tuple[str, ...]) -> tuple[str, ...]:
@@ -74,13 +73,6 @@ class NsscConfig(FrozenModel):
     """How negation is read: 1 word by word, 2 by clauses. A stored grader or study keeps its own."""
 
     _cues = field_validator("extra_cues")(_single_words)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _stored_before_algorithm_2(cls, given: Any) -> Any:
-        """Graders, studies and runs store every key, so just these keys mark what algorithm 1 made."""
-        is_old = isinstance(given, dict) and given.keys() == _KEYS_OF_ALGORITHM_1
-        return given | {"algorithm": 1} if is_old else given
 
     @property
     def coefficients(self) -> tuple[float, float, float]:

@@ -44,6 +44,8 @@ class Answer:
     """It has no grade on purpose, so training and evaluation leave it out."""
     known_as: int | None = field(default=None, compare=False, repr=False)
     """A grader's own hash of its question, where the grader knows that under other texts."""
+    features: dict[str, float] | None = field(default_factory=dict, hash=False, repr=False)
+    """Its numbers in the columns of `data.features`, by header. None for a made-up answer, which has none."""
 
     @property
     def references(self) -> tuple[str, ...]:
@@ -135,5 +137,5 @@ def fingerprint(answers: Iterable[Answer]) -> str:
     for a in answers:
         references = a.references if a.reference_answer else ()  # borrowed ones follow from the rest
         row = [a.split, a.question_key, a.question, references, a.student_answer, a.grade]
-        digest.update(json.dumps(row if a.max_grade is None else [*row, a.max_grade]).encode())
+        digest.update(json.dumps([*row, *filter(None, [a.max_grade, a.features])]).encode())
     return digest.hexdigest()[:16]

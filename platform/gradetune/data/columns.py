@@ -48,6 +48,8 @@ class ColumnMap:
     """The columns of `data.raters`, or else those that could each be the grade."""
     rubrics: dict[int, str] = field(default_factory=dict)
     """The columns that each hold the rubric of one level, with that level."""
+    features: dict[str, int] = field(default_factory=dict)
+    """The columns of `data.features`."""
 
     @classmethod
     def of(
@@ -59,7 +61,10 @@ class ColumnMap:
         ignored: Sequence[str] = (),
     ) -> "ColumnMap":
         """A rubric will do for a required reference, and so will the user's word that there is none."""
-        headers, chosen = sheet.columns, config.columns
+        features = {} if "student_answer" in ignored else {h: _feature(h, sheet) for h in config.features}
+        # A feature's header, such as `llm_score`, must not pass for the grade's.
+        headers = tuple("" if n in features.values() else h for n, h in enumerate(sheet.columns))
+        chosen = config.columns
         is_of_answers = chosen.rubric is None and "student_answer" not in ignored
         if is_of_answers and (marks := marks_by_rubric(sheet, chosen)):
             log.warning(
@@ -79,7 +84,7 @@ class ColumnMap:
             positions.pop("grade", None)
             raters = [_rater(header, sheet, positions) for header in config.raters]
         references = () if chosen.reference_answer == "" else tuple(further_references(headers, used))
-        return cls(headers, positions, references, (*raters,), rubric_levels(headers, chosen, used))
+        return cls(headers, positions, references, (*raters,), rubric_levels(headers, chosen, used), features)
 
     @property
     def gives_reference(self) -> bool:
@@ -93,7 +98,7 @@ class ColumnMap:
             record["ratings"] = [(self.headers[i], row[i]) for i in self.raters]
         if self.rubrics:
             record["rubric"] = {level: row[i] for i, level in self.rubrics.items()}
-        return record
+        return record | {"features": {header: row[i] for header, i in self.features.items()}}
 
     def mapped(self) -> dict[str, Any]:
         """The header of each standard column."""
@@ -112,6 +117,15 @@ def _rater(header: str, sheet: Sheet, positions: Mapping[str, int]) -> int:
     if roles := [column for column, place in positions.items() if place == found[0]]:
         raise InputError(
             f"{sheet.name}: data.raters names {header!r}, which is the {roles[0]}. Leave it out."
+        )
+    return found[0]
+
+
+def _feature(header: str, sheet: Sheet) -> int:
+    if len(found := named(header, sheet.columns)) != 1:
+        raise InputError(
+            f"{sheet.name}: {len(found) or 'no'} columns have the header {header!r}, which the grader reads as "
+            f"one of its data.features.{suggestion(header, set(sheet.columns) - {header})} Give it one."
         )
     return found[0]
 
@@ -150,7 +164,17 @@ def to_answer(record: Mapping[str, Any], origin: str, config: DataConfig = _DEFA
         max_grade=_maximum(_number(record.get("max_grade"), origin, "max_grade", config), origin),
         rubric=rubric,
         marked_ungraded=bool(config.ungraded) and not grade and (bool(config.raters) or not ratings),
+        features={h: _value(cell, origin, h, config) for h, cell in record.get("features", {}).items()},
     )
+
+
+def _value(cell: Any, origin: str, header: str, config: DataConfig) -> float:
+    if (value := number(text := _number(cell, origin, header, config))) is None:
+        raise InputError(
+            f"{origin}: {header} is {repr(text[:40]) if text else 'empty'}, and a column of data.features "
+            f"needs a number in every row. Fill it in.{DECIMAL_HINT * (',' in text)}"
+        )
+    return value
 
 
 def references_of(record: Mapping[str, Any], origin: str, config: DataConfig) -> list[str]:

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
-from ..config.schema import ColumnsConfig
+from ..config.data import ColumnsConfig
 from ..errors import InputError, suggestion
 from .answers import SPLITS
 from .scale import number

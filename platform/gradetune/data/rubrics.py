@@ -6,7 +6,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any
 
-from ..config.schema import ColumnsConfig, DataConfig
+from ..config.data import ColumnsConfig
+from ..config.schema import DataConfig
 from .formats.sheet import Sheet, is_blank
 from .headers import candidates, rubric_levels
 from .scale import best_of, number

@@ -10,7 +10,8 @@ from typing import Any
 
 import yaml
 
-from ..config.schema import ColumnsConfig, DataConfig
+from ..config.data import ColumnsConfig
+from ..config.schema import DataConfig
 from ..errors import InputError, suggestion
 from ..storage import scratch_folder
 from . import files

@@ -12,7 +12,7 @@ from ..config.loading import parse_config, settings_of, with_overrides
 from ..config.schema import Config
 from ..environment import home
 from ..errors import GradetuneError, InputError
-from ..grader.pretrained import fetch, is_hub_id
+from ..modeling.pretrained import fetch, is_hub_id
 from ..planning.choice import KEYS, SHARE
 from ..planning.hardware import GIB, Hardware
 from ..planning.sizing import chosen_settings

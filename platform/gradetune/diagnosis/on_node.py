@@ -12,7 +12,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 from ..errors import InputError, first_line
-from ..grader.pretrained import cached, fetch
+from ..modeling.pretrained import cached, fetch
 from ..planning.hardware import GIB, host_gib, of_gpus
 from ..storage import Folder
 from ..training.failures import is_out_of_memory

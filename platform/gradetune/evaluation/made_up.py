@@ -104,7 +104,7 @@ def _can_make(kind: str, question: _Question) -> bool:
 
 def question_alone(answer: Answer) -> Answer:
     bare = replace(answer, student_answer="", grade=None, id="", ratings=(), grade_columns=())
-    return replace(bare, split="test", origin="A probe")
+    return replace(bare, split="test", origin="A probe", features=None)
 
 
 def _questions(answers: Sequence[Answer], scale: Scale | None) -> list[_Question]:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..config.schema import ColumnsConfig, DataConfig
+from ..config.data import ColumnsConfig
+from ..config.schema import DataConfig
 from ..data.answers import Answer
 from ..data.columns import cell_text, identifier
 from ..data.files import sheets_of

@@ -8,22 +8,23 @@ from operator import mul
 from pathlib import Path
 from typing import Any, Self
 
-from ..config.schema import ColumnsConfig, Config, DataConfig
+from ..config.data import ColumnsConfig
+from ..config.schema import Config, DataConfig
 from ..data.answers import Answer
 from ..data.columns import to_answer
 from ..data.scale import Scale
 from ..errors import InputError
+from ..modeling.pretrained import ADAPTER, BACKBONE, HEAD, fetch, model_files
 from ..signals.concepts import ConceptMatcher
 from ..signals.nssc import even_cut_points
+from ..signals.questions import KnownQuestions, Recognised, Recogniser
 from ..signals.reading import SIGNAL_COLUMNS, read_signals
 from ..signals.tagger import Tagger
 from ..storage import scratch_folder
 from .drift import Profile
-from .pretrained import fetch, model_files
-from .questions import KnownQuestions, Recognised, Recogniser
 from .review import least_certain
 from .safeguards import Safeguards
-from .spec import ADAPTER, BACKBONE, DETECTORS, HEAD, HELD_OUT, MEMORY, STACK, VERSION, GraderSpec
+from .spec import DETECTORS, HELD_OUT, MEMORY, STACK, VERSION, GraderSpec
 
 ANSWERS_AT_ONCE = 4096
 GRADED_COLUMNS = {

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.scale import Scale
+from ..modeling.arrays import StoredArrays
+from ..modeling.calibration import decide, probabilities
 from ..signals import nssc
 from ..signals.reading import Signals
-from .arrays import StoredArrays
-from .calibration import decide, probabilities
 from .spec import GraderSpec
 
 Floats = NDArray[np.float64]

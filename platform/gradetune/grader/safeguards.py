@@ -9,14 +9,14 @@ import numpy as np
 
 from ..data.answers import Answer
 from ..data.scale import Scale
+from ..modeling.arrays import reading
+from ..modeling.calibration import Scored
+from ..modeling.flags import Detectors, named
+from ..modeling.stack import Encoding
+from ..signals.questions import question_hashes
 from ..signals.reading import Signals
-from .arrays import reading
-from .calibration import Scored
-from .flags import Detectors, named
-from .memory import question_hashes
 from .review import HeldOutGrades, Promise, certainties
 from .spec import DETECTORS, HELD_OUT, GraderSpec
-from .stack import Encoding
 
 _SETTINGS_KEPT = 64
 

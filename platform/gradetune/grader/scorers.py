@@ -11,22 +11,23 @@ from numpy.typing import NDArray
 
 from ..data.answers import Answer
 from ..errors import GradetuneError, InputError
+from ..modeling.arrays import reading
+from ..modeling.backbone import best_device, grading_dtype, load_tokenizer, multiply_with_onednn
+from ..modeling.calibration import Scored, decide, probabilities
+from ..modeling.embedding import Embedder
+from ..modeling.entailment import FrozenEncoder
+from ..modeling.fast_path import CheckedPath, choose_path
+from ..modeling.memory import Memory
+from ..modeling.network import Network, choose_packer
+from ..modeling.outputs import Outputs, once_each
+from ..modeling.packing import TOKENS_PER_PASS, Packer
+from ..modeling.pretrained import ADAPTER, BACKBONE
+from ..modeling.prompt import Encoded, Prompt
+from ..modeling.stack import Encoding, Stack
 from ..signals import nssc
 from ..signals.reading import Signals
 from ..signals.tagger import Tagger
-from .arrays import reading
-from .calibration import Scored, decide, probabilities
-from .memory import Memory
-from .modeling.backbone import best_device, grading_dtype, load_tokenizer, multiply_with_onednn
-from .modeling.embedding import Embedder
-from .modeling.entailment import FrozenEncoder
-from .modeling.fast_path import CheckedPath, choose_path
-from .modeling.network import Network, choose_packer
-from .modeling.packing import TOKENS_PER_PASS, Packer
-from .outputs import Outputs, once_each
-from .prompt import Encoded, Prompt
-from .spec import ADAPTER, BACKBONE, MEMORY, STACK, GraderSpec
-from .stack import Encoding, Stack
+from .spec import MEMORY, STACK, GraderSpec
 
 Logits = tuple[NDArray[np.float32], list[bool]]
 """[answers, levels], and whether each input was cut."""

@@ -11,15 +11,15 @@ from ..config.network import Pooling
 from ..config.schema import GradeConfig, NsscConfig, PromptConfig, TaggerConfig
 from ..data.scale import Scale
 from ..errors import InputError, first_line
+from ..modeling.calibration import Calibration
+from ..modeling.exemplars import Exemplars
 from ..records import Record
 from ..signals import concepts, tagger
 from ..storage import write_atomically
-from .calibration import Calibration
-from .exemplars import Exemplars
 
 GRADER_FORMAT = 3
 """Version 2 adds averages, and 3 stacks, cut points and safeguards. A grader has the lowest that it needs."""
-SPEC, HEAD, BACKBONE, ADAPTER = "grader.json", "head.safetensors", "backbone", "adapter"
+SPEC = "grader.json"
 MEMORY, STACK, PARTNERS = "memory.safetensors", "stack.safetensors", "partners"
 DETECTORS, HELD_OUT = "detectors.safetensors", "held_out.safetensors"
 VERSION = "version.txt"

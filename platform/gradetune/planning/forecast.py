@@ -12,7 +12,7 @@ from ..config.schema import Config, DataConfig
 from ..data.sources import local_path, read_corpus
 from ..data.splits import TrainingData, separate
 from ..errors import InputError
-from ..grader.pretrained import cached, fetch, has_vocabulary, is_local
+from ..modeling.pretrained import cached, fetch, has_vocabulary, is_local
 from ..training.checkpoint_cost import BYTES_PER_WEIGHT
 from . import choice as choosing
 from . import timing

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from ..config.schema import ModelConfig
 from ..errors import InputError, first_line
-from ..grader.pretrained import fetch, is_local, trusts_remote_code
+from ..modeling.pretrained import fetch, is_local, trusts_remote_code
 from ..records import FrozenModel
 from .hardware import catalog
 
@@ -126,7 +126,7 @@ def on_meta_device(folder: Path) -> Shape:
     import torch
     from transformers import AutoModel
 
-    from ..grader.modeling.backbone import is_causal, load_architecture, quietly
+    from ..modeling.backbone import is_causal, load_architecture, quietly
 
     config = load_architecture(folder)
     try:

@@ -11,7 +11,7 @@ from ..config.schema import Config
 from ..config.training import AUTO
 from ..data.splits import TrainingData
 from ..errors import InputError
-from ..grader.pretrained import fetch
+from ..modeling.pretrained import fetch
 from ..records import Record
 from .choice import KEYS, SHARE, Choice, choose, open_keys, remedy, retry_would_fit
 from .hardware import GIB, Hardware, detected, look_at_cluster, profiles, read_profile

@@ -80,9 +80,9 @@ class Workload(FrozenModel):
 
 def measured(config: Config, data: TrainingData, files: Path) -> Workload:
     """With the tokenizer in `files`, on the very path that training takes."""
-    from ..grader.exemplars import choose_exemplars
-    from ..grader.modeling.backbone import load_architecture, load_tokenizer
-    from ..grader.prompt import Prompt
+    from ..modeling.backbone import load_architecture, load_tokenizer
+    from ..modeling.exemplars import choose_exemplars
+    from ..modeling.prompt import Prompt
 
     prompt = Prompt(config.prompt, load_tokenizer(files), load_architecture(files))
     tagger = Tagger(config.tagger)

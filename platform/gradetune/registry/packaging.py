@@ -80,8 +80,8 @@ def _signature(grader: Path) -> Any:
     from mlflow.types.schema import AnyType, Array
 
     from ..grader.grader import graded_columns
-    from ..grader.questions import KnownQuestions
     from ..grader.spec import GraderSpec
+    from ..signals.questions import KnownQuestions
 
     outputs = graded_columns(GraderSpec.load(grader).scale)
     # A grader that has stored its questions can do without their texts, and says so itself where it cannot.

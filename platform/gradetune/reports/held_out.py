@@ -17,11 +17,11 @@ from ..evaluation.metrics import Labels
 from ..evaluation.predictions import Prediction, Predictions
 from ..evaluation.recorded_grades import RecordedGrades
 from ..evaluation.scores import overall, per_group, per_question, per_split
-from ..grader.calibration import FEWEST_ANSWERS
-from ..grader.memory import question_hashes
-from ..grader.pretrained import fetch
+from ..modeling.calibration import FEWEST_ANSWERS
+from ..modeling.pretrained import fetch
 from ..signals import nssc
 from ..signals.concepts import ConceptMatcher, Frequencies, stem_frequencies
+from ..signals.questions import question_hashes
 from ..signals.reading import read_signals
 from ..signals.tagger import Tagger
 from ..training.nssc_fit import fit_cut_points
@@ -134,7 +134,7 @@ def _worst_errors(graded: Predictions, predictions: Sequence[Prediction]) -> lis
 
 def nssc_baseline(data: TrainingData, answers: Sequence[Answer], encoder: str, metric: str) -> Predictions:
     files = fetch(encoder)
-    from ..grader.modeling.embedding import Embedder
+    from ..modeling.embedding import Embedder
 
     config = parse_config({"method": "nssc"})
     shuffled = sorted(data.train, key=lambda a: unit_hash(a.question_key, a.student_answer))

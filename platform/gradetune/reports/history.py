@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..cluster.worker import read_placement
-from ..config.schema import PAPER_THRESHOLDS
+from ..config.signals import PAPER_THRESHOLDS
 from ..evaluation.comparison import lead_of_the_best
 from ..evaluation.metrics import Labels, sign
 from ..evaluation.predictions import Predictions

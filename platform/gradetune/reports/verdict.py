@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from ..evaluation.probes import KINDS, fooled_shares
 from ..evaluation.weaknesses import SPLIT_NAMES, fooled_by, listed
-from ..grader.calibration import FEWEST_ANSWERS
+from ..modeling.calibration import FEWEST_ANSWERS
 from .held_out import ALL
 from .page import number, share, signed
 

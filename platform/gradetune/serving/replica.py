@@ -18,10 +18,11 @@ from ..data.answers import Answer
 from ..environment import home
 from ..errors import GradetuneError, InputError, first_line
 from ..grader.grader import BaseGrader, graded_columns, with_review_share
-from ..grader.questions import Recognised
-from ..grader.spec import BACKBONE, GraderSpec
+from ..grader.spec import GraderSpec
+from ..modeling.pretrained import BACKBONE
 from ..registry.models import located, uri_of, version_at
 from ..registry.store import client, reaching_mlflow, shown
+from ..signals.questions import Recognised
 from ..storage import Folder
 from .loopback import keep_on_loopback
 from .payload import Payload, Reply

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..grader.modeling.packing import Packer
-from ..grader.prompt import Encoded
+from ..modeling.packing import Packer
+from ..modeling.prompt import Encoded
 
 Passes = list[list[int]]
 """One worker's forward passes, each a list of rows. An empty pass keeps the ranks in step."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..config.schema import NsscConfig
 from ..data.answers import ENGLISH, Answer
-from ..grader.prompt import Tokens
+from ..modeling.prompt import Tokens
 from ..signals.concepts import ConceptMatcher, Match, stem_frequencies
 from ..signals.tagger import Comparison, Tagger
 from .records import Job

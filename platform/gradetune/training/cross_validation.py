@@ -8,9 +8,9 @@ from ..config.schema import SearchConfig
 from ..data.answers import Answer
 from ..data.scale import Scale
 from ..data.splits import TrainingData, unit_hash
-from ..grader.calibration import decide, nll, probabilities
-from ..grader.flags import Detectors
 from ..grader.review import HeldOutGrades
+from ..modeling.calibration import decide, nll, probabilities
+from ..modeling.flags import Detectors
 from ..signals import nssc
 from .records import Coefficients, Fit
 from .safeguards_fit import held_out_grades

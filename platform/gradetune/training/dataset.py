@@ -12,8 +12,8 @@ from ..data.scale import Scale
 from ..data.splits import unit_hash
 from ..evaluation.metrics import Labels
 from ..evaluation.negation import negate
-from ..grader.exemplars import choose_exemplars
-from ..grader.prompt import Encoded, Prompt
+from ..modeling.exemplars import choose_exemplars
+from ..modeling.prompt import Encoded, Prompt
 from ..signals.tagger import Tagger
 from .defences import made_up_answers, trained_against
 from .features import Features

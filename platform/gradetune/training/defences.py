@@ -14,7 +14,7 @@ from ..data.splits import unit_hash
 from ..evaluation.made_up import HONEST, MadeUp, make_up
 from ..evaluation.metrics import Labels
 from ..evaluation.top_grades import top_levels
-from ..grader.flags import CONTRADICTION, FLAGS, Detectors, detector_features
+from ..modeling.flags import CONTRADICTION, FLAGS, Detectors, detector_features
 from .stacking import Rows, folds, out_of_fold, ridge
 
 KINDS_OF_FLAG = {

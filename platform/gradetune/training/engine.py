@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from ..config.schema import Config, TrainConfig
-from ..grader.modeling.backbone import best_device
-from ..grader.modeling.network import Network
-from ..grader.modeling.packing import Pack
+from ..modeling.backbone import best_device
+from ..modeling.network import Network
+from ..modeling.packing import Pack
 
 BuildNetwork = Callable[[torch.dtype], Network]
 

@@ -9,8 +9,8 @@ from typing import Any
 from ..data.answers import Answer
 from ..data.splits import TrainingData
 from ..grader.grader import describe
-from ..grader.pretrained import fetch
 from ..grader.spec import GraderSpec
+from ..modeling.pretrained import fetch
 from ..signals.concepts import Frequencies
 from ..signals.reading import Signals, read_signals
 from .cache import cached_matcher, cached_tagger

@@ -10,10 +10,10 @@ from ..evaluation.recorded_grades import RecordedGrades
 from ..evaluation.scores import per_split
 from ..grader.drift import Profile, measures
 from ..grader.grader import BaseGrader
-from ..grader.outputs import OUTPUTS, Outputs, load_outputs
-from ..grader.pretrained import model_files
-from ..grader.questions import KnownQuestions
-from ..grader.spec import BACKBONE, GraderSpec
+from ..grader.spec import GraderSpec
+from ..modeling.outputs import OUTPUTS, Outputs, load_outputs
+from ..modeling.pretrained import BACKBONE, model_files
+from ..signals.questions import KnownQuestions
 from ..signals.tagger import Tagger
 from ..storage import Folder, copy_tree, link_or_copy
 from .features import pretrained_files

@@ -16,14 +16,14 @@ from ..config.schema import Config, TrainConfig
 from ..config.training import SHARED_GROUP_SIZE
 from ..data.scale import Scale
 from ..evaluation.metrics import sign
-from ..grader.memory import Memory
-from ..grader.modeling.backbone import load_architecture, load_tokenizer
-from ..grader.modeling.fast_path import CheckedPath, choose_path
-from ..grader.modeling.network import Network, choose_packer
-from ..grader.modeling.packing import FIXED_ROWS, Pack, Packer
-from ..grader.modeling.transfer import to_device
-from ..grader.prompt import Encoded, Prompt
 from ..grader.spec import MEMORY, GraderSpec
+from ..modeling.backbone import load_architecture, load_tokenizer
+from ..modeling.fast_path import CheckedPath, choose_path
+from ..modeling.memory import Memory
+from ..modeling.network import Network, choose_packer
+from ..modeling.packing import FIXED_ROWS, Pack, Packer
+from ..modeling.prompt import Encoded, Prompt
+from ..modeling.transfer import to_device
 from ..signals.tagger import Tagger
 from ..storage import Folder
 from . import collectives

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..config.schema import LossConfig
 from ..data.scale import Scale
-from ..grader.modeling.transfer import to_device
+from ..modeling.transfer import to_device
 
 
 class LossTerms(NamedTuple):

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..data.answers import fingerprint
 from ..evaluation.metrics import Floats, Labels, merit
-from ..grader.calibration import Calibration, accuracy_above
-from ..grader.modeling.embedding import Embedder
+from ..modeling.calibration import Calibration, accuracy_above
+from ..modeling.embedding import Embedder
 from ..signals import nssc
 from ..signals.concepts import Frequencies, training_texts
 from .features import Features, pretrained_files

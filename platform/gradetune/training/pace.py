@@ -7,7 +7,7 @@ from statistics import mean
 
 import torch
 
-from ..grader.prompt import Encoded
+from ..modeling.prompt import Encoded
 from .engine import Engine, wants_bf16
 from .records import Job, Progress
 

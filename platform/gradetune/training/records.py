@@ -12,7 +12,7 @@ from pydantic import Field, TypeAdapter
 from ..config.schema import Config
 from ..data.splits import TrainingData
 from ..errors import InputError
-from ..grader.calibration import Calibration
+from ..modeling.calibration import Calibration
 from ..records import FrozenModel, Record
 from ..storage import Folder
 

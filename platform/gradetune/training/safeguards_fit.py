@@ -11,11 +11,11 @@ from ..data.answers import Answer
 from ..data.scale import Scale
 from ..data.splits import unit_hash
 from ..evaluation.metrics import Labels
-from ..grader.flags import Detectors
-from ..grader.memory import question_hashes
 from ..grader.review import HeldOutGrades
 from ..grader.spec import DETECTORS, HELD_OUT, GraderSpec
-from ..grader.stack import Array, Encoding
+from ..modeling.flags import Detectors
+from ..modeling.stack import Array, Encoding
+from ..signals.questions import question_hashes
 from .defences import fit_detectors, made_up_answers
 from .features import Features
 from .records import Fit, Job, read_training_data

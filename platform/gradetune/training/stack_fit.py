@@ -8,12 +8,12 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 from ..data.answers import Answer
-from ..grader.modeling.backbone import grading_dtype
-from ..grader.modeling.entailment import FrozenEncoder
-from ..grader.outputs import OUTPUTS, Outputs, input_key, save_outputs
-from ..grader.prompt import Encoded
 from ..grader.spec import DETECTORS, HELD_OUT, STACK
-from ..grader.stack import Encoding
+from ..modeling.backbone import grading_dtype
+from ..modeling.entailment import FrozenEncoder
+from ..modeling.outputs import OUTPUTS, Outputs, input_key, save_outputs
+from ..modeling.prompt import Encoded
+from ..modeling.stack import Encoding
 from ..signals.reading import Signals
 from .cross_validation import cross_validate, draw, out_of_fold_grades
 from .defences import fit_detectors, made_up_answers, stack_trains_on

@@ -18,9 +18,10 @@ from ..data.answers import Answer
 from ..data.scale import Scale
 from ..data.splits import unit_hash
 from ..evaluation.metrics import Labels
-from ..grader.calibration import FEWEST_ANSWERS, fit_temperature
-from ..grader.memory import Memory, question_hashes
-from ..grader.stack import Array, Encoding, Stack, pooled, signal_features
+from ..modeling.calibration import FEWEST_ANSWERS, fit_temperature
+from ..modeling.memory import Memory
+from ..modeling.stack import Array, Encoding, Stack, pooled, signal_features
+from ..signals.questions import question_hashes
 from ..signals.reading import Signals
 from .validation import FOLDS
 

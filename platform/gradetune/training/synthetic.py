@@ -10,9 +10,9 @@ from transformers import AutoConfig, AutoModel
 
 from ..config.schema import Config
 from ..data.scale import SEMEVAL, Scale
-from ..grader.modeling.fast_path import CheckedPath
-from ..grader.modeling.network import Network, choose_packer
-from ..grader.prompt import Encoded, tag_token
+from ..modeling.fast_path import CheckedPath
+from ..modeling.network import Network, choose_packer
+from ..modeling.prompt import Encoded, tag_token
 from .engine import Engine, StartEngine
 from .loop import accumulate_gradient, checked_path
 

@@ -10,7 +10,7 @@ from typing import ClassVar
 from ..config.schema import Config
 from ..data.answers import Answer
 from ..evaluation.made_up import MadeUp
-from ..grader.outputs import OUTPUTS, Outputs, save_outputs
+from ..modeling.outputs import OUTPUTS, Outputs, save_outputs
 from ..records import Record
 from ..storage import Folder
 

@@ -9,7 +9,7 @@ from ..config.schema import SearchConfig
 from ..data.splits import TrainingData, unit_hash
 from ..errors import InputError
 from ..evaluation.metrics import Floats, Labels, compute, merit, summarise
-from ..grader.calibration import (
+from ..modeling.calibration import (
     Calibration,
     accuracy_above,
     decide,

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-from ..grader.calibration import fit_temperature, nll, probabilities
+from ..modeling.calibration import fit_temperature, nll, probabilities
 from ..training.records import Average, Coefficients, Job, Trial
 from ..training.validation import FOLDS, Validation
 from .selection import earns_its_cost

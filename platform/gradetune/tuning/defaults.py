@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from ..config.loading import Settings
-from ..config.network import MULTILINGUAL_ENCODER
-from ..config.schema import PAPER_LAMBDA, SMALL_ENCODER, Config
+from ..config.network import MULTILINGUAL_ENCODER, PAPER_LAMBDA
+from ..config.schema import SMALL_ENCODER, Config
 from ..config.search import ENTAILMENT_MODELS, Dimension
 from ..data.answers import ENGLISH
 from ..data.splits import TrainingData

@@ -7,7 +7,7 @@ from ..config.loading import Settings, corners, settings_of, with_overrides
 from ..config.schema import Config
 from ..config.search import BUDGETS, FIRST_TRIALS, TOTAL_MINUTES
 from ..errors import InputError
-from ..grader.pretrained import fetch
+from ..modeling.pretrained import fetch
 from .defaults import (
     MADE_UP_SHARE,
     NSSC_TRIALS,

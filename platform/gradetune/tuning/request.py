@@ -14,7 +14,7 @@ from ..config.loading import ConfigSource, Settings, flatten, merge_settings, pa
 from ..config.schema import ClusterConfig, Config
 from ..config.search import FIRST_TRIALS, TOTAL_MINUTES
 from ..errors import InputError
-from ..grader.pretrained import is_local
+from ..modeling.pretrained import is_local
 from ..planning.sizing import Sizing, chosen_settings, cluster_hardware, left_to_plan
 from ..registry.packaging import code_version
 from ..storage import Folder

@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from ..config.loading import Settings, fields, settings_of, unknown_key, with_overrides
-from ..config.schema import PAPER_LAMBDA, PAPER_NSSC, PAPER_THRESHOLDS, Config, TaggerConfig
+from ..config.network import PAPER_LAMBDA
+from ..config.schema import PAPER_NSSC, Config, TaggerConfig
 from ..config.search import Dimension
+from ..config.signals import PAPER_THRESHOLDS
 from ..data.answers import Answer
 from ..errors import InputError
 from ..signals.tagger import Tagger

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..config.loading import corners
 from ..config.schema import Config
-from ..grader.pretrained import fetch, is_local, model_files
+from ..modeling.pretrained import fetch, is_local, model_files
 from ..storage import Folder, copy_tree, downloaded_once
 
 

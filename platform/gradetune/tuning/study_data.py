@@ -12,7 +12,7 @@ from ..data.facts import settings_from
 from ..data.sources import read_corpus
 from ..data.splits import TrainingData, separate
 from ..evaluation.data_checks import lower_maxima, too_good
-from ..grader.pretrained import fetch, warn_if_unreadable
+from ..modeling.pretrained import fetch, warn_if_unreadable
 from ..signals.languages import without_rules
 from ..training.validation import Validation
 from .experiment import as_name

@@ -18,7 +18,7 @@ from ..cluster.worker import prepare_process, record_placement
 from ..config.loading import fields
 from ..errors import InputError, first_line
 from ..evaluation.metrics import sign
-from ..grader.pretrained import DownloadFailed
+from ..modeling.pretrained import DownloadFailed
 from ..storage import Folder
 from ..training.failures import PassTooLarge, study_failure, trial_failure
 from ..training.records import Average, Job, Trial

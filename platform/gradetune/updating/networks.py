@@ -10,9 +10,10 @@ from ..config.schema import ClusterConfig, Config, SearchConfig
 from ..data.answers import Answer
 from ..data.splits import TrainingData, unit_hash
 from ..evaluation.metrics import Labels
-from ..grader.calibration import FEWEST_ANSWERS, nll
 from ..grader.scorers import NetworkScorer
-from ..grader.spec import BACKBONE, SPEC, GraderSpec
+from ..grader.spec import SPEC, GraderSpec
+from ..modeling.calibration import FEWEST_ANSWERS, nll
+from ..modeling.pretrained import BACKBONE
 from ..signals.concepts import ConceptMatcher
 from ..signals.reading import read_signals
 from ..signals.tagger import Tagger

@@ -11,10 +11,10 @@ from ..data.scale import Scale
 from ..data.splits import assign_splits
 from ..data.top_graded import borrowing, top_graded
 from ..errors import InputError
-from ..grader.calibration import FEWEST_ANSWERS
-from ..grader.questions import Recogniser
 from ..grader.safeguards import Safeguards
+from ..modeling.calibration import FEWEST_ANSWERS
 from ..registry.evidence import row_hash
+from ..signals.questions import Recogniser
 from .parent import Parent
 from .reviewed_file import graded_by_people
 

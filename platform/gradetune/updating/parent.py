@@ -7,12 +7,12 @@ from typing import Any, Self
 from ..config.loading import with_overrides
 from ..config.schema import Config
 from ..errors import GradetuneError, InputError
-from ..grader.outputs import OUTPUTS, Outputs, load_outputs
-from ..grader.questions import KnownQuestions
 from ..grader.spec import GraderSpec
+from ..modeling.outputs import OUTPUTS, Outputs, load_outputs
 from ..registry.evidence import Evidence, NoEvidence
 from ..registry.models import TRAINING_TAG, located, uri_of, version_at
 from ..registry.store import client, fetched, reaching_mlflow
+from ..signals.questions import KnownQuestions
 from ..storage import Folder
 from ..training.training_set import TrainingSet
 

@@ -10,18 +10,19 @@ from ..config.schema import NsscConfig
 from ..data.answers import Answer
 from ..evaluation.made_up import MadeUp
 from ..evaluation.metrics import Labels
-from ..grader.calibration import FEWEST_ANSWERS, Calibration
 from ..grader.drift import Profile, measures
-from ..grader.flags import Detectors
-from ..grader.modeling.backbone import grading_dtype
-from ..grader.modeling.entailment import FrozenEncoder
-from ..grader.outputs import Outputs, input_key
-from ..grader.questions import KnownQuestions
 from ..grader.scorers import NetworkScorer
-from ..grader.spec import BACKBONE, DETECTORS, HELD_OUT, PARTNERS, STACK, VERSION, GraderSpec
-from ..grader.stack import Encoding
+from ..grader.spec import DETECTORS, HELD_OUT, PARTNERS, STACK, VERSION, GraderSpec
+from ..modeling.backbone import grading_dtype
+from ..modeling.calibration import FEWEST_ANSWERS, Calibration
+from ..modeling.entailment import FrozenEncoder
+from ..modeling.flags import Detectors
+from ..modeling.outputs import Outputs, input_key
+from ..modeling.pretrained import BACKBONE
+from ..modeling.stack import Encoding
 from ..registry.evidence import row_hash
 from ..signals.concepts import ConceptMatcher
+from ..signals.questions import KnownQuestions
 from ..signals.reading import read_signals
 from ..signals.tagger import Tagger
 from ..storage import Folder, copy_tree

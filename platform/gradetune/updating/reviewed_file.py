@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from ..config.schema import ColumnsConfig, DataConfig
+from ..config.data import ColumnsConfig
+from ..config.schema import DataConfig
 from ..data.answers import Answer, Corpus
 from ..data.columns import identifier, to_answer
 from ..data.exports import OF_REVIEW, REVIEWED

@@ -20,8 +20,8 @@ from ..evaluation.probes import probe_results
 from ..evaluation.recorded_grades import RecordedGrades, probes_for
 from ..evaluation.scores import per_split
 from ..grader.grader import BaseGrader
-from ..grader.outputs import Outputs
 from ..grader.spec import GraderSpec
+from ..modeling.outputs import Outputs
 from ..registry.card import model_card
 from ..registry.evidence import Evidence
 from ..registry.models import PARENT_TAG, register

@@ -10,7 +10,8 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from ...config.schema import ColumnsConfig, DataConfig
+from ...config.data import ColumnsConfig
+from ...config.schema import DataConfig
 from ...errors import InputError, first_line
 from ..answers import SPLITS, Answer, Corpus
 from ..headers import candidates, require_split, split_named

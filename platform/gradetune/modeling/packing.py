@@ -7,9 +7,9 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from ...config.network import Pooling
-from ..prompt import Encoded, Tokens
+from ..config.network import Pooling
 from .attention import Segment, VarlenLayout, lay_out
+from .prompt import Encoded, Tokens
 from .transfer import to_device
 
 TOKENS_PER_PASS = 2048

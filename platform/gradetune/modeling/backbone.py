@@ -16,8 +16,8 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 from transformers.models.auto import modeling_auto
 from transformers.utils import logging as transformers_logging
 
-from ...errors import InputError, first_line
-from ..pretrained import TRUST_REMOTE_CODE, has_own_code, has_vocabulary, trusts_remote_code
+from ..errors import InputError, first_line
+from .pretrained import TRUST_REMOTE_CODE, has_own_code, has_vocabulary, trusts_remote_code
 
 SHARD_BYTES = 4 * 10**9
 """MLflow's server passes each file whole between its store and a client, within one timeout."""

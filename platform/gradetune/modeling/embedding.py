@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ...errors import InputError
-from ...signals.concepts import Frequencies
-from ..prompt import Tokens, special_tokens, tokenize
+from ..errors import InputError
+from ..signals.concepts import Frequencies
 from .backbone import best_device, is_causal, load_backbone, load_tokenizer, longest_input
+from .prompt import Tokens, special_tokens, tokenize
 
 _TOKENS_PER_PASS = 4096
 

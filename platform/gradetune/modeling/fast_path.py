@@ -14,12 +14,12 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModel
 
-from ...errors import first_line
-from ..pretrained import trusts_remote_code
-from ..prompt import Encoded, Tokens
+from ..errors import first_line
 from .attention import IMPLEMENTATION, VarlenLayout
 from .network import Network
 from .packing import FIXED_ROWS, Pack, Packer
+from .pretrained import trusts_remote_code
+from .prompt import Encoded, Tokens
 
 log = logging.getLogger(__name__)
 Forward = Callable[[Pack], tuple[Tensor, Tensor]]

@@ -15,6 +15,8 @@ from ..environment import NO_TELEMETRY, set_defaults
 from ..errors import InputError, first_line
 
 log = logging.getLogger(__name__)
+BACKBONE, ADAPTER, HEAD = "backbone", "adapter", "head.safetensors"
+"""Where a stored member keeps its model."""
 _SAMPLED_TEXTS, _MOST_UNKNOWN = 200, 0.1
 _DESCRIPTION = ["*.json", "*.txt", "*.model"]
 _WEIGHTS = ["model*.safetensors"]

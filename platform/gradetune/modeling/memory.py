@@ -3,7 +3,6 @@
 A small network learns what holds across questions, but little of the wording that is typical of each.
 """
 
-import hashlib
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..data.answers import Answer
 from ..signals.languages import language
-from ..signals.words import normalise
+from ..signals.questions import question_hash, question_hashes
 from .arrays import StoredArrays
 
 _RIDGE = 0.35
@@ -93,19 +92,6 @@ def _ridge(
         before, size = size, (residual**2).sum(0)
         direction = residual + size / before.clip(min=1e-30) * direction
     return np.asarray(transposed @ solution)
-
-
-def question_hash(answer: Answer) -> int:
-    """Of its wording and reference, and of its id if it has no reference."""
-    if answer.known_as is not None:
-        return answer.known_as
-    texts = [" ".join(normalise(text).split()) for text in (answer.question, answer.reference_answer)]
-    texts += [answer.question_id] * (bool(answer.question_id) and not answer.reference_answer)
-    return int.from_bytes(hashlib.sha256("\x1f".join(texts).encode(errors="replace")).digest()[:8])
-
-
-def question_hashes(answers: Sequence[Answer]) -> NDArray[np.uint64]:
-    return np.array([question_hash(answer) for answer in answers], dtype=np.uint64)
 
 
 def features(answers: Sequence[Answer]) -> tuple[NDArray[np.intp], NDArray[np.uint64], NDArray[np.float64]]:

@@ -11,16 +11,16 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from ...config.network import Pooling
-from ...config.schema import ModelConfig
-from ...errors import InputError, first_line
-from ..prompt import Encoded, tag_token
-from ..spec import ADAPTER, BACKBONE, HEAD
+from ..config.network import Pooling
+from ..config.schema import ModelConfig
+from ..errors import InputError, first_line
 from .attention import IMPLEMENTATION
 from .backbone import is_causal, load_backbone, save_model
 from .deberta import accept_packed_rows, is_packable_deberta, run_packed
 from .dropout import use_cheap_dropout
 from .packing import Pack, Packer
+from .pretrained import ADAPTER, BACKBONE, HEAD
+from .prompt import Encoded, tag_token
 
 log = logging.getLogger(__name__)
 

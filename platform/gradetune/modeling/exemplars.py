@@ -7,8 +7,8 @@ import numpy as np
 
 from ..data.answers import Answer
 from ..data.scale import Scale
+from ..signals.questions import question_hash
 from ..signals.words import words
-from .memory import question_hash
 
 Exemplar = tuple[str, str]
 """An answer's text, and the name of its level."""

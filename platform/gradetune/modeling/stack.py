@@ -16,10 +16,11 @@ from numpy.typing import NDArray
 
 from ..data.answers import Answer
 from ..signals.languages import language
+from ..signals.questions import question_hashes
 from ..signals.reading import Signals
 from .arrays import StoredArrays
 from .calibration import probabilities
-from .memory import Memory, question_hashes
+from .memory import Memory
 
 Array = NDArray[np.floating]
 

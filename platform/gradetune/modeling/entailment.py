@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 from torch import Tensor
 
-from ...config.schema import PromptConfig
-from ...data.answers import Answer
-from ...errors import InputError
-from ...signals.reading import Signals
-from ..outputs import Outputs, once_each
-from ..prompt import Encoded, Prompt
-from ..stack import Encoding
+from ..config.schema import PromptConfig
+from ..data.answers import Answer
+from ..errors import InputError
+from ..signals.reading import Signals
 from .backbone import best_device, load_backbone, load_tokenizer, multiply_with_onednn
 from .network import Network, choose_packer
+from .outputs import Outputs, once_each
 from .packing import TOKENS_PER_PASS
+from .prompt import Encoded, Prompt
+from .stack import Encoding
 
 _DEPTH = 5 / 6
 """Where the states are taken. The last layers keep little but the entailment verdict."""

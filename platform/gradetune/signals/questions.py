@@ -1,5 +1,6 @@
 """questions.json: the questions that a grader was trained on, and how it knows one again."""
 
+import hashlib
 import logging
 import re
 from collections import defaultdict
@@ -9,6 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from rapidfuzz.distance import OSA
 from rapidfuzz.fuzz import ratio
 
@@ -16,16 +19,28 @@ from ..data.answers import Answer
 from ..data.language import language_of
 from ..errors import InputError
 from ..records import Record
-from ..signals.languages import language
-from ..signals.words import words
 from ..storage import Folder
-from .memory import question_hash
+from .languages import language
+from .words import normalise, words
 
 log = logging.getLogger(__name__)
 _SMALL_EDIT = 85
 """How alike, of 100, two wordings of a question must be where no id says that they are one."""
 _SHORTEST_WITH_TYPO = 6
 _REMEMBERED = 4096
+
+
+def question_hash(answer: Answer) -> int:
+    """Of its wording and reference, and of its id if it has no reference."""
+    if answer.known_as is not None:
+        return answer.known_as
+    texts = [" ".join(normalise(text).split()) for text in (answer.question, answer.reference_answer)]
+    texts += [answer.question_id] * (bool(answer.question_id) and not answer.reference_answer)
+    return int.from_bytes(hashlib.sha256("\x1f".join(texts).encode(errors="replace")).digest()[:8])
+
+
+def question_hashes(answers: Sequence[Answer]) -> NDArray[np.uint64]:
+    return np.array([question_hash(answer) for answer in answers], dtype=np.uint64)
 
 
 class Recognised(NamedTuple):

@@ -8,8 +8,8 @@ from ..config.schema import PromptConfig
 from ..data.answers import Answer
 from ..errors import InputError
 from ..signals.tagger import Tagging
+from .backbone import is_causal, longest_input
 from .exemplars import Exemplars, shown_with
-from .modeling.backbone import is_causal, longest_input
 
 Tokens = tuple[int, ...]
 

@@ -1,1 +1,0 @@
-"""The network: backbone, attention over packed rows, and the head."""

@@ -1,0 +1,1 @@
+"""What members are built from: prompts, networks, frozen encoders and linear models."""
