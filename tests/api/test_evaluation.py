@@ -109,7 +109,7 @@ def test_two_graders_are_compared_on_the_same_answers(tmp_path, capsys):
     data = saved(formula, tmp_path / "quiz.csv")
     blind, good = (trained("quiz", data, nssc(gamma=gamma))["model_uri"] for gamma in (0, 0.5))
     graded = gradetune.grade(blind, data, tmp_path / "blind.csv").records()
-    wrong = {row["id"] for row in graded if row["predicted_grade"] != row["grade"]}
+    wrong = {row["id"] for row in graded if row["predicted_grade"] != row["grade"] and row["split"] == "test"}
 
     result = gradetune.compare(blind, good, data, tmp_path / "differing.xlsx")
     accuracy = result["splits"]["test"]["metrics"]["accuracy"]
@@ -127,8 +127,8 @@ def test_two_graders_are_compared_on_the_same_answers(tmp_path, capsys):
     with (tmp_path / "differing.csv").open() as file:
         assert next(csv.DictReader(file))["student_answer"].startswith("'=")
     assert (
-        gradetune.evaluate(tmp_path / "blind.csv", data)["splits"]
-        == gradetune.evaluate(blind, data)["splits"]
+        gradetune.evaluate(tmp_path / "blind.csv", data)["splits"]["test"]
+        == gradetune.evaluate(blind, data)["splits"]["test"]
     )
     with pytest.raises(gradetune.InputError, match="is the input"):
         gradetune.compare(tmp_path / "blind.csv", good, data, tmp_path / "blind.csv")

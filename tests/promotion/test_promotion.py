@@ -19,9 +19,10 @@ from gradetune.evaluation.predictions import Predictions
 from gradetune.promotion.checks import _leads
 from gradetune.promotion.decisions import Decision
 from gradetune.promotion.gate import GateResult
-from gradetune.registry.evidence import EVIDENCE_TAG, SCORES_TAG, row_hash
+from gradetune.registry.evidence import EVIDENCE_TAG, SCORES_TAG
 from gradetune.registry.models import located
 from gradetune.registry.store import client, local_artifact
+from gradetune.signals.questions import row_hash
 
 BLIND, GOOD, SCRAMBLED, TWO_WAY, PRIVATE = 1, 2, 3, 4, 5
 WORLD = world()

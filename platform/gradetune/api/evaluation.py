@@ -1,8 +1,10 @@
 """Evaluating one MODEL, and comparing two."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ import numpy as np
 from ..config.data import ColumnsConfig
 from ..config.loading import ConfigSource, merge_settings, parse_config
 from ..config.schema import DataConfig
-from ..data.answers import Answer, Corpus
+from ..data.answers import Answer, Corpus, by_split
 from ..data.columns import identifier, to_answer
 from ..data.headers import candidates, named
 from ..data.scale import Scale
@@ -45,6 +47,7 @@ def evaluate(
     Returns metrics with 95% intervals for each split, negation slice, question, and value of the columns
     `by`. `second_rater` names a column of another person's grades. Data with no grades gets only the probes.
     `predicted` is the column of a file of predictions, if not `predicted_grade`. Its data needs no texts.
+    Answers that a registered version has learnt are left out, and `trained_on` counts them.
     """
     predictor = Predictor.of(model, config, settings, predicted)
     corpus = read_corpus(data, predictor.reading, predictor.needs)
@@ -57,6 +60,9 @@ def evaluate(
         log.warning("No answer has a grade, so only the probes are run. See data.columns.grade=HEADER.")
         labelled = []
     require_on_scale(labelled, scale, second_rater)
+    rows, [trained_on] = _unseen({predictor: labelled}, data)
+    labelled = [labelled[row] for row in rows]
+    columns = {header: [cells[row] for row in rows] for header, cells in columns.items()}
     graded = Predictions.of(labelled, predictor.predictions(labelled), scale)
     probed = None
     if probes and predictor.grades and (made := make_probes(answers, scale, _PROBES_OF_A_KIND)):
@@ -66,7 +72,7 @@ def evaluate(
         "tagger_version": predictor.tagger_version,
         "scale": list(scale.names),
         "splits": per_split(graded),
-        "trained_on": predictor.trained_on(labelled),
+        "trained_on": trained_on,
         "by_question": {split: per_question(graded[rows]) for split, rows in graded.splits()},
         "by_column": by_column(graded, columns),
         "probes": probed,
@@ -82,7 +88,7 @@ def compare(
     config: ConfigSource = None,
     settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Compare two models, each as `evaluate` takes it, on the answers of `data`.
+    """Compare two models, each as `evaluate` takes it, on the answers of `data` that neither has learnt.
 
     Returns `splits`, with each metric of `b` minus that of `a` and its paired 95% interval, and
     `differing`, the answers that they grade differently. Those also go to the file `output`.
@@ -106,7 +112,10 @@ def compare(
             f"({', '.join(other.names)}), so their scores cannot be compared. Evaluate each by itself."
         )
     read = {p: [a for a in own if not a.marked_ungraded] or own for p, own in read.items()}
-    require_on_scale(answers := list(read[ordered[0]]), scale)
+    require_on_scale(read[ordered[0]], scale)
+    rows, trained_on = _unseen(read, data)
+    read = {p: [own[row] for row in rows] for p, own in read.items()}
+    answers = list(read[ordered[0]])
     predictions = []
     for predictor in predictors:
         predictions.append(predictor.predictions(read[predictor]))
@@ -128,14 +137,29 @@ def compare(
         write_results(Results(columns, [[*row.values()] for row in differing], {}, escapes), output)
     return {
         **{
-            key: {"model": p.model, "tagger_version": p.tagger_version, "trained_on": p.trained_on(read[p])}
-            for key, p in zip("ab", predictors, strict=True)
+            key: {"model": p.model, "tagger_version": p.tagger_version, "trained_on": counts}
+            for key, p, counts in zip("ab", predictors, trained_on, strict=True)
         },
         "scale": list(scale.names),
-        "splits": {split: with_slices(first[rows], second[rows]) for split, rows in first.splits()},
+        "splits": {split: with_slices(first[own], second[own]) for split, own in first.splits()},
         "differing": differing,
         "output": output and str(output),
     }
+
+
+def _unseen(
+    read: Mapping[Predictor, Sequence[Answer]], data: str | Path
+) -> tuple[list[int], list[dict[str, int] | None]]:
+    """The rows that none has learnt, and how many of each split each has. None where that is not known."""
+    seen, answers = [p.has_seen(own) for p, own in read.items()], next(iter(read.values()))
+    rows = [row for row in range(len(answers)) if not any(own and own[row] for own in seen)]
+    if answers and not rows:
+        raise InputError(
+            f"All {len(answers)} answers of {data} were seen in training, and are left out, so there is "
+            "nothing to score. Give other answers."
+        )
+    counts = (None if own is None else Counter(a.split for a in compress(answers, own)) for own in seen)
+    return rows, [None if n is None else {split: n[split] for split in by_split(answers)} for n in counts]
 
 
 def _require_other_column(predicted: str, corpus: Corpus, config: DataConfig) -> None:

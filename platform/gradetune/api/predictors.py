@@ -1,7 +1,6 @@
 """What can be evaluated: any MODEL, or a file of predictions made elsewhere."""
 
 import logging
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,8 @@ from ..errors import InputError
 from ..evaluation.prediction_files import GRADE, read_predictions, scale_for
 from ..evaluation.predictions import Prediction, predictions_by
 from ..grader.grader import BaseGrader, untrained_spec
-from ..registry.evidence import Evidence, NoEvidence, row_hash
+from ..registry.evidence import NoEvidence
+from ..registry.learnt import learnt_by
 from ..registry.models import is_mlflow_uri, uri_of, version_at
 from ..registry.store import client, reaching_mlflow
 from ..storage import scratch_folder
@@ -70,8 +70,8 @@ class Predictor:
     def predictions(self, answers: Sequence[Answer]) -> list[Prediction]:
         raise NotImplementedError
 
-    def trained_on(self, answers: Sequence[Answer]) -> dict[str, int] | None:
-        """How many of each split's answers it saw in training. None where that is not recorded."""
+    def has_seen(self, answers: Sequence[Answer]) -> list[bool] | None:
+        """Whether it was trained or chosen on each. None where that is not recorded."""
         return None
 
     def close(self) -> None:
@@ -134,18 +134,17 @@ class _Model(Predictor):
             predictions |= zip(part, predictions_by(self._grader, [*part.values()]), strict=True)
         return [predictions[row] for row in range(len(answers))]
 
-    def trained_on(self, answers: Sequence[Answer]) -> dict[str, int] | None:
+    def has_seen(self, answers: Sequence[Answer]) -> list[bool] | None:
+        if not self.is_trained:
+            return [False] * len(answers)
+        why = f"{self.model} is no registered version"
         try:
-            seen = set(Evidence.of_version(self._version).seen) if self._version else set()
+            if self._version:
+                return [*map(learnt_by(self._version).has_seen, answers)]
         except NoEvidence as error:
-            log.warning("%s, so it is not known whether it trained on these answers.", error)
-            return None
-        if self.is_trained and not self._version:
-            return None
-        counts: Counter[str] = Counter()
-        for answer in answers:
-            counts[answer.split] += row_hash(answer) in seen
-        return dict(counts)
+            why = str(error)
+        log.warning("%s, so any answers that it trained on cannot be left out.", why)
+        return None
 
     def close(self) -> None:
         self._grader = None

@@ -16,12 +16,13 @@ from ..errors import GradetuneError, InputError, first_line
 from ..evaluation.predictions import Predictions
 from ..evaluation.probes import QUOTING, probe_results
 from ..evaluation.recorded_grades import RecordedGrades
-from ..registry.evidence import row_hash, rows_to_judge_by
+from ..registry.evidence import rows_to_judge_by
+from ..registry.learnt import learnt_by
 from ..registry.models import REPORT_TAG, link_report, located, uri_of, version_at
 from ..registry.store import client, fetched, reaching_mlflow, shown
 from ..reports.held_out import held_out, nssc_baseline, promises
 from ..reports.study import report_data, study_page
-from ..signals.questions import KnownQuestions
+from ..signals.questions import QuestionIndex
 from ..storage import scratch_folder
 from ..tuning.defaults import backbones
 from ..tuning.experiment import checked_name
@@ -133,17 +134,14 @@ def _content(
                 raise
             missing = str(error)
     graded = Predictions.of(answers, record.test, training.scale)
-    tolerance, trained_on = (
-        config.grade.tolerance,
-        (training.merged() if origin.study.refits else training).train,
-    )
-    if origin.parent and (known := KnownQuestions.load(located(origin.uri)[0])):
-        trained_on = known.questions
+    tolerance, trained_on = config.grade.tolerance, training.merged() if origin.study.refits else training
+    known = QuestionIndex.load(located(origin.uri)[0]) if origin.parent else QuestionIndex(trained_on.train)
+    as_read = replace(graded, answers=[known.recognise(answer, quietly=True).answer for answer in answers])
     return report_data(
         origin,
         held_out(graded, record.test, baseline, columns, tolerance) if answers else None,
         probe_results(record.probes, record.probe_marks, training.scale),
-        promises=promises(record, graded, trained_on, tolerance),
+        promises=promises(record, as_read, known.questions, tolerance),
         tolerance=tolerance,
         other_data=other,
         nssc_missing=None if baseline else missing,
@@ -155,9 +153,10 @@ def _other_data(
 ) -> tuple[list[Answer], dict[str, list[str]], dict[str, Any]]:
     """The answers that the version has not seen, their groups, and what the page says of their source."""
     training, corpus = origin.study.data(), read_corpus(data, config.data).graded()
-    answers, seen = rated(corpus, second_rater, config.data), origin.seen()
+    answers = rated(corpus, second_rater, config.data)
+    learnt = learnt_by(origin.version) if origin.parent else QuestionIndex.of(training.merged().train)
     offered = rows_to_judge_by(answers)
-    if not (rows := [row for row in offered if row_hash(answers[row]) not in seen]):
+    if not (rows := [row for row in offered if not learnt.has_seen(answers[row])]):
         raise InputError(
             f"{origin.uri} trained on all the answers of {data}. Give others, or leave out --data."
         )

@@ -135,7 +135,7 @@ def of_comparison(result: Result) -> None:
 
 def _of_leaks(who: str, trained_on: Mapping[str, int] | None) -> None:
     if seen := [f"{count} of {split}" for split, count in (trained_on or {}).items() if count]:
-        print(f"{who} saw some of these answers in training, so its scores are too high: {', '.join(seen)}.")
+        print(f"{who} saw some of these answers in training, and they are left out: {', '.join(seen)}.")
 
 
 def _smd(scores: Result) -> str:

@@ -60,6 +60,8 @@ class DataConfig(FrozenModel):
     """Marks that mean "not graded", such as `[-1]`. Training then leaves out rows with no grade."""
     questions: str | None = None
     """A second file with each question's id, text, references, rubric and maximum."""
+    same_quiz: bool = False
+    """The data is of the quiz that the grader was trained on, so an id such as `Q1` names its question."""
     raters: tuple[str, ...] | None = Field(None, min_length=2)
     """Headers of several raters' scores, whose mean is the grade."""
     features: tuple[str, ...] = ()
@@ -120,6 +122,6 @@ class DataConfig(FrozenModel):
     def _has_one_grade(self) -> Self:
         if self.raters and self.columns.grade:
             raise ValueError("give raters or columns.grade, not both")
-        if grades := {self.columns.grade, *(self.raters or ())}.intersection(self.features):
+        if grades := {*self.features}.intersection([self.columns.grade, *(self.raters or ())]):
             raise ValueError(f"features: {min(grades)} holds the grade, so it gives it away. Leave it out")
         return self

@@ -5,7 +5,9 @@ import json
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 log = logging.getLogger(__name__)
 SPLITS = ("train", "validation", "test", "test_ua", "test_uq", "test_ud")
@@ -46,6 +48,9 @@ class Answer:
     """A grader's own hash of its question, where the grader knows that under other texts."""
     features: dict[str, float] | None = field(default_factory=dict, hash=False, repr=False)
     """Its numbers in the columns of `data.features`, by header. None for a made-up answer, which has none."""
+    same_quiz: Annotated[bool, Field(exclude=True)] = field(default=True, compare=False, repr=False)
+    """Whether an id that is only a position, such as Q1, names a grader's question, as `data.same_quiz` says.
+    It is not stored, since a grader's own answers are of its own quiz."""
 
     @property
     def references(self) -> tuple[str, ...]:
@@ -61,7 +66,7 @@ class Answer:
 
     @property
     def question_key(self) -> str:
-        """Identifies the question. Its wording alone does not: different questions can share it."""
+        """Identifies the question among answers that a `QuestionIndex` has unified."""
         texts = (self.question, self.reference_answer)
         return self.question_id or "\x1f".join(" ".join(text.split()) for text in texts)
 

@@ -39,7 +39,7 @@ def assign_splits(answers: Sequence[Answer], config: DataConfig) -> list[Answer]
 
     An answer's side follows from a hash of its question and text: a test answer stays one as the file
     grows, and copies of one answer are never on both sides. Validation's questions are a fixed share of
-    all questions, so new ones can displace them.
+    all questions, so new ones can displace them. Give it answers that a `QuestionIndex` has unified.
     """
 
     def draw(purpose: str, answer: Answer) -> float:

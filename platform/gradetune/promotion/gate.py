@@ -12,7 +12,9 @@ from ..evaluation.metrics import Labels
 from ..evaluation.predictions import Prediction, Predictions
 from ..evaluation.probes import NEGATED, make_probes, negated_references, probe_results
 from ..evaluation.weaknesses import probe_weaknesses
-from ..registry.evidence import Evidence, NoEvidence, row_hash
+from ..registry.evidence import Evidence, NoEvidence
+from ..registry.learnt import learnt_by
+from ..signals.questions import QuestionIndex
 from . import checks
 from .checks import Check, Status
 from .deployed import Broken, Deployed, deployed
@@ -67,7 +69,8 @@ def run_gate(
     except NoEvidence as error:
         lacking = str(error)
     offered = list(evidence.test if evidence else ()) if data is None else list(data)
-    answers = _held_out(found, offered, evidence, lacking, champion, config)
+    learnt = learnt_by(candidate, evidence) if evidence else None
+    answers = _held_out(found, offered, learnt, lacking, champion, config)
     limit = evidence.max_fooled if config.max_fooled is None and evidence else config.max_fooled
     graded, why = None, "There are too few held-out answers."
     try:
@@ -118,41 +121,37 @@ def _against_champion(
 def _held_out(
     found: GateResult,
     offered: list[Answer],
-    evidence: Evidence | None,
+    learnt: QuestionIndex | None,
     lacking: str,
     champion: Any | None,
     config: GateConfig,
 ) -> list[Answer]:
     """The answers that neither version has seen, as far as that is known."""
-    seen = {"candidate": set(evidence.seen) if evidence else None, "champion": None}
+    indexes = {"candidate": learnt, "champion": None}
     try:
-        seen["champion"] = set(Evidence.of_version(champion).seen) if champion else None
+        indexes["champion"] = learnt_by(champion) if champion else None
     except NoEvidence as error:
         found.notes.append(
             f"{error}, so answers that the champion trained on cannot be left out. "
             "That can only help the champion."
         )
-    hashes = [row_hash(answer) for answer in offered]
-    known = set[str]().union(*filter(None, seen.values()))
-    answers = [answer for answer, key in zip(offered, hashes, strict=True) if key not in known]
+    seen = {who: [*map(index.has_seen, offered)] for who, index in indexes.items() if index}
+    answers = [answer for answer, *by in zip(offered, *seen.values(), strict=True) if not any(by)]
     found.rows = {
         "offered": len(offered),
         "used": len(answers),
         "left_out": len(offered) - len(answers),
-        **{
-            f"seen_by_{who}": None if keys is None else sum(key in keys for key in hashes)
-            for who, keys in seen.items()
-        },
+        **{f"seen_by_{who}": sum(seen[who]) if who in seen else None for who in indexes},
         "fingerprint": fingerprint(answers),
     }
-    if evidence is None:
+    if learnt is None:
         why = f"{lacking}, so neither its test answers nor those that it trained on are known."
         found.checks.append(Check("held_out", "unchecked", why))
     elif not offered:
         found.checks.append(Check("held_out", "unchecked", "It has no stored test answers. Give --data."))
     else:
         enough = len(answers) >= config.min_answers
-        by = " and ".join(f"{n} by the {w}" for w in seen if (n := found.rows[f"seen_by_{w}"]) is not None)
+        by = " and ".join(f"{sum(rows)} by the {who}" for who, rows in seen.items())
         detail = f"{len(answers)} of {len(offered)} answers are used. Left out, as seen in training: {by}."
         remedy = f" gate.min_answers is {config.min_answers}: give more with --data."
         found.checks.append(Check.of("held_out", enough, detail + remedy * (not enough)))
@@ -163,9 +162,8 @@ def _reproduce(
     found: GateResult, model: Deployed, evidence: Evidence | None, lacking: str, config: GateConfig
 ) -> tuple[Check, dict[Answer, Prediction]]:
     """Grade again what was graded at registration, in the same batches. Also returns those predictions."""
-    if evidence is None or evidence.record is None:
-        why = lacking or "An earlier release registered it"
-        return Check("reproduces", "unchecked", f"{why}, so it loads but has no stored grades."), {}
+    if evidence is None:
+        return Check("reproduces", "unchecked", f"{lacking}, so it loads but has no stored grades."), {}
     record = evidence.record
     test = model.predictions(evidence.test)
     probed = model.predictions([probe.answer for probe in record.probes])

@@ -4,32 +4,21 @@ It quotes students, and short answers can be guessed from their hashes. So it is
 model's files, and whoever deploys the model gets none of it.
 """
 
-import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from ..data.answers import Answer
 from ..errors import GradetuneError, UnknownFormat, first_line
 from ..evaluation.metrics import METRICS
 from ..evaluation.recorded_grades import RecordedGrades
 from ..records import Record
-from ..signals.words import normalise
+from ..signals.questions import QuestionIndex
 from ..storage import scratch_folder
 from .store import fetched, shown
 
 EVIDENCE_TAG, SCORES_TAG = "gradetune.evidence", "gradetune.scores"
-
-
-def row_hash(answer: Answer) -> str:
-    """Of the three texts, whatever their case and spacing. Ids and grades change from file to file.
-
-    Only where a question has neither text nor reference does its id stand for it.
-    """
-    asked = answer.question or ("" if answer.reference_answer else answer.question_id)
-    texts = (asked, answer.reference_answer, answer.student_answer)
-    return hashlib.sha256(json.dumps([normalise(text).split() for text in texts]).encode()).hexdigest()[:16]
 
 
 def rows_to_judge_by(answers: Sequence[Answer]) -> list[int]:
@@ -39,11 +28,13 @@ def rows_to_judge_by(answers: Sequence[Answer]) -> list[int]:
 
 
 class Evidence(Record):
+    NEWEST_FORMAT: ClassVar[int] = 2
     seen: tuple[str, ...]
     """The `row_hash` of each answer that it was trained or chosen on."""
+    questions: tuple[Answer, ...] = ()
+    """Those of the answers that it has seen."""
     test: tuple[Answer, ...]
-    record: RecordedGrades | None
-    """None for a version that was registered without its grades."""
+    record: RecordedGrades
     scores: dict[str, dict[str, float | None]]
     max_fooled: float | None = None
     """The `gate.max_fooled` that it was trained with."""
@@ -51,9 +42,9 @@ class Evidence(Record):
     @classmethod
     def of(
         cls,
-        seen: Iterable[Answer],
+        learnt: QuestionIndex,
         test: Sequence[Answer] | None,
-        record: RecordedGrades | None,
+        record: RecordedGrades,
         scores: Mapping[str, Mapping[str, Any]],
         max_fooled: float | None = None,
     ) -> Self:
@@ -63,9 +54,13 @@ class Evidence(Record):
             for number, answer in enumerate(test or (), start=1)
         )
         return cls(
-            seen=tuple(sorted(set(map(row_hash, seen)))),
+            format=cls.NEWEST_FORMAT,
+            seen=sorted(learnt.seen),
+            questions=[
+                q if q.reference_answer else replace(q, other_references=()) for q in learnt.questions
+            ],
             test=tuple(bare),
-            record=record.without_students() if record and test is None else record,
+            record=record.without_students() if test is None else record,
             scores={split: {metric: part[metric] for metric in METRICS} for split, part in scores.items()},
             max_fooled=max_fooled,
         )

@@ -1,7 +1,7 @@
 """Which rows of the data an update learns from, which it tests on, and which it leaves out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -13,8 +13,7 @@ from ..data.top_graded import borrowing, top_graded
 from ..errors import InputError
 from ..grader.safeguards import Safeguards
 from ..modeling.calibration import FEWEST_ANSWERS
-from ..registry.evidence import row_hash
-from ..signals.questions import Recogniser
+from ..signals.questions import QuestionIndex, row_hash
 from .parent import Parent
 from .reviewed_file import graded_by_people
 
@@ -36,23 +35,24 @@ class NewAnswers:
     def of(cls, corpus: Corpus, parent: Parent, config: DataConfig) -> Self:
         promises = Safeguards.load(parent.spec, parent.folder).promises(parent.spec)
         graded, left_out = graded_by_people(corpus, config, [k for k, p in promises.items() if not p.skipped])
-        recognise, scale = Recogniser(parent.known, parent.spec.tagger.languages), parent.spec.scale
-        old, seen = [*parent.training.answers, *parent.training.reviewed], {*parent.evidence.seen}
-        grades, asked = {(row_hash(a), scale.value(a)) for a in old}, {a.question_key for a in old}
-        only_hashed = seen - {key for key, _ in grades}
-        is_tested, is_old, again = among(parent.evidence.test), among(old), []
+        scale, learnt, tested = parent.spec.scale, parent.learnt, parent.evidence.test
+        old = [*parent.training.answers, *parent.training.reviewed]
+        grades = {(row_hash(a), scale.value(a)) for a in old}
+        only_hashed = learnt.seen - {key for key, _ in grades}
+        asked = QuestionIndex([*parent.known.questions, *old])
+        stored = QuestionIndex([*asked.questions, *tested], (), parent.spec.tagger.languages)
+        answers = stored.unified([replace(answer, id="") for answer, _ in graded])
+        is_tested, is_old, again = QuestionIndex.of(tested).has_seen, QuestionIndex.of(old).has_seen, []
+        # A test answer to a question that the parent never learnt may be learnt now.
+        kept = [a for a in tested if asked.knows(a) or not parent.known.questions]
+        is_kept = QuestionIndex.of(kept).has_seen
         parts = {part: list[Answer]() for part in ("fair", "reviewed", "test")}
-        for given, is_fair in graded:
-            answer, is_known = _as_stored(given, recognise)
-            if (row_hash(answer), scale.value(answer)) in grades or row_hash(answer) in only_hashed:
+        for answer, (_, is_fair) in zip(answers, graded, strict=True):
+            value = scale.value(answer)
+            if same := [k for k in stored.row_hashes(answer) if (k, value) in grades or k in only_hashed]:
                 left_out["learnt_before"] += 1
-                again.append(answer)
-            elif is_tested(answer) and (
-                answer.question_key in asked
-                or is_known
-                or parent.known is None
-                or answer.split.startswith("test")
-            ):
+                again.append((same[0], value))
+            elif is_kept(answer) or (is_tested(answer) and answer.split.startswith("test")):
                 left_out["kept_for_the_gate"] += 1
             elif answer.split.startswith("test") and not is_old(answer):
                 parts["test"].append(answer)
@@ -61,7 +61,7 @@ class NewAnswers:
         # The gate should see this term's answers too. As in a study, a hash of each text decides.
         divided = assign_splits([*parts["fair"], *parts["test"]], config)
         test = [a for a in divided if a.split.startswith("test") and not is_old(a)]
-        is_held_out = among(test)
+        is_held_out = QuestionIndex.of(test).has_seen
         fair = [replace(a, split="train") for a in divided if not is_held_out(a)]
         reviewed = [a for a in parts["reviewed"] if not is_held_out(a)]
         left_out["kept_for_the_gate"] += sum(map(is_tested, test))
@@ -82,46 +82,21 @@ class NewAnswers:
         fair, reviewed, test = (
             [a if a.other_references else borrowing(a, pool) for a in p] for p in (fair, reviewed, test)
         )
-        return cls(fair, reviewed, test, +left_out, _replaced(old, again, [*fair, *reviewed], scale))
-
-
-def among(answers: Iterable[Answer]) -> Callable[[Answer], bool]:
-    """A test of whether an answer is one of these, even if its question or its reference has been edited."""
-
-    def keys(answer: Answer) -> list[Hashable]:
-        asked = {"id": answer.question_id, "reference": " ".join(answer.reference_answer.casefold().split())}
-        return [row_hash(answer), *((by, text, answer.wording) for by, text in asked.items() if text)]
-
-    known = {key for answer in answers for key in keys(answer)}
-    return lambda answer: not known.isdisjoint(keys(answer))
+        return cls(fair, reviewed, test, +left_out, _replaced(old, again, [*fair, *reviewed], stored, scale))
 
 
 def _replaced(
-    old: Sequence[Answer], again: Sequence[Answer], new: Sequence[Answer], scale: Scale
+    old: Sequence[Answer],
+    again: Sequence[tuple[str, float]],
+    new: Sequence[Answer],
+    stored: QuestionIndex,
+    scale: Scale,
 ) -> list[Answer]:
     """Many students write the same, so a new grade replaces only one copy, and none that is given `again`."""
-    confirmed, copies = Counter((row_hash(a), scale.value(a)) for a in again), defaultdict(list)
+    confirmed, copies = Counter(again), defaultdict(list)
     for answer in old:
         confirmed[key := (row_hash(answer), scale.value(answer))] -= 1
         if confirmed[key] < 0:
             copies[key[0]].append(answer)
-    return [copies[key].pop() for key in map(row_hash, new) if copies[key]]
-
-
-def _as_stored(answer: Answer, recognise: Recogniser) -> tuple[Answer, bool]:
-    """In the texts that its question has had so far. With another reference, that question is learnt anew."""
-    found = recognise(answer := replace(answer, id=""))
-    if found.changed or not found.known:
-        return replace(answer, language=found.answer.language), False
-    own = recognise.question_of(found.answer)
-    others = own.other_references
-    if not own.reference_answer:
-        others = tuple(
-            text for text in others if replace(answer, student_answer=text).wording != answer.wording
-        )
-    texts = {
-        "reference_answer": own.reference_answer,
-        "other_references": others,
-        "question_id": own.question_id,
-    }
-    return replace(found.answer, known_as=None, **texts), True  # type: ignore[arg-type]
+    found = (next((copies[key] for key in stored.row_hashes(a) if copies[key]), None) for a in new)
+    return [own.pop() for own in found if own]
