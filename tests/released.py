@@ -3,6 +3,7 @@
 tests/release/make_fixtures.py runs these under the released commit, and the tests run them again.
 """
 
+import csv
 import inspect
 import tarfile
 from dataclasses import fields
@@ -132,10 +133,14 @@ def json_fields(value, path=""):
 def results_of_commands(root, scratch):
     """What the commands that train nothing give for the stored home."""
     data, single, averaged = f"{root}/answers.csv", "models:/quiz/1", "models:/quiz/2"
+    # Answers that a version has learnt are not scored, and every split must have some that are.
+    with Path(data).open(newline="") as given, (unseen := Path(scratch, "unseen.csv")).open("w") as file:
+        header, *rows = csv.reader(given)
+        csv.writer(file).writerows([header, *([*row[:-2], f"{row[-2]} too", row[-1]] for row in rows)])
     return {
         "check": gradetune.check(data),
-        "evaluate": gradetune.evaluate(single, data),
-        "compare": gradetune.compare(single, averaged, data),
+        "evaluate": gradetune.evaluate(single, unseen),
+        "compare": gradetune.compare(single, averaged, unseen),
         "grade": gradetune.grade_file(single, data, f"{scratch}/graded.csv"),
         "report": gradetune.report("quiz", f"{scratch}/report.html", version=2, nssc=False),
         "promote": gradetune.promote("quiz", 2, dry_run=True),

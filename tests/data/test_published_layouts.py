@@ -103,7 +103,7 @@ def test_a_negative_score_is_questioned_and_the_advice_leaves_those_rows_out(fil
     trained("quiz", "a.csv", nssc() | parse_pairs([setting]))
     assert gradetune.Grader.load("models:/quiz/1").scale.names == ("0", "1")
     scores = gradetune.evaluate("models:/quiz/1", "a.csv", settings=parse_pairs([setting]), probes=False)
-    assert scores["splits"]["train"]["answers"] == 40
+    assert scores["splits"]["train"]["answers"] + scores["trained_on"]["train"] == 40
     splits = [
         row["study_split"] for row in gradetune.split("a.csv", settings=parse_pairs([setting])).records()
     ]

@@ -44,7 +44,9 @@ def test_a_study_runs_on_ids_and_answers_alone_and_its_grader_needs_no_more(tmp_
     assert outcome["tagger_version"].endswith("-top-graded")
     assert outcome["tagger_version"][-10:] == gradetune.check(path, settings=WITHOUT)["tagger_version"][-10:]
     test = [a for a in answers if a.split == "test"]
-    records = [{"question_id": a.question_id, "student_answer": a.student_answer} for a in test]
+    records = [
+        {"question_id": a.question_id, "student_answer": a.student_answer, "same_quiz": True} for a in test
+    ]
     *graded, new = gradetune.Grader.load("models:/quiz/1").grade(
         [*records, records[0] | {"question_id": "new"}]
     )

@@ -12,9 +12,10 @@ from gradetune import Grader, InputError
 from gradetune.config.schema import DataConfig
 from gradetune.data.sources import read_corpus
 from gradetune.modeling.entailment import FrozenEncoder
-from gradetune.registry.evidence import Evidence, row_hash
+from gradetune.registry.evidence import Evidence
 from gradetune.registry.models import located, version_at
 from gradetune.registry.store import client
+from gradetune.signals.questions import row_hash
 from gradetune.updating.new_answers import NewAnswers
 from gradetune.updating.parent import Parent
 from gradetune.updating.update import _test_answers
@@ -164,8 +165,9 @@ def test_which_rows_are_learnt_tested_and_replaced(tmp_path):
         assert (len(copied.reviewed), copied.fair, copied.left_out) == (1, [], {"copied_predictions": 39})
     assert len(read(new, needs_review=[n < 5 for n in range(40)]).reviewed) == 5  # corrected in place
 
-    edited = read([replace(a, reference_answer=f"{a.reference_answer} indeed") for a in OLD])
-    assert (edited.left_out, len(edited.fair), edited.test) == ({"kept_for_the_gate": 32}, 160, [])
+    edited = read([replace(a, reference_answer=f"{a.reference_answer} indeed") for a in [*OLD, *new]])
+    assert edited.left_out == {"learnt_before": 160, "kept_for_the_gate": 32}
+    assert {a.reference_answer for a in edited.fair} == {f"{new[0].reference_answer} indeed"}
     again = read([replace(a, question="Reworded") for a in unseen])
     test, _ = _test_answers(parent, again)
     kept = sorted(a.wording for a in (*test, *again.fair) if a.question_id == "q12")

@@ -34,7 +34,7 @@ from ..modeling.pretrained import BACKBONE, fetch, warn_if_unreadable
 from ..registry.models import is_mlflow_uri, located
 from ..registry.packaging import GRADER_PATH
 from ..signals.languages import without_rules
-from ..signals.questions import KnownQuestions, Recogniser
+from ..signals.questions import QuestionIndex
 from ..storage import Folder
 from .output import Results, check_output, collected, write_results
 from .own_shape import in_own_shape
@@ -106,13 +106,13 @@ class ModelRequest:
         return cls(resolved, given, folder, stored, version)
 
     @cached_property
-    def _known(self) -> KnownQuestions | None:
-        return KnownQuestions.load(self.folder)
+    def _known(self) -> QuestionIndex:
+        return QuestionIndex.load(self.folder)
 
     @property
     def needs(self) -> Sequence[str]:
         """The columns that the data must have. A grader that stores its questions has their references."""
-        return ("student_answer",) if self._known else TEXTS
+        return ("student_answer",) if self._known.questions else TEXTS
 
     def parts(self, answers: Iterable[Answer]) -> tuple[GraderSpec, Path | None, Path, str | None]:
         """What makes the grader. Reads all the answers, so that a bad one is refused before any is graded."""
@@ -122,8 +122,8 @@ class ModelRequest:
             name = self.given.get("model.name", MULTILINGUAL_ENCODER)
             config = with_overrides(config, {"tagger.languages": languages, "model.name": name})
         own = (self.stored or config).tagger.languages
-        recognise, kinds = Recogniser(self._known, own, quietly=True), dict[Any, Answer]()
-        for a in (recognise(answer).answer for answer in chain(sample, rest)):
+        kinds = dict[Any, Answer]()
+        for a in (self._known.recognise(answer, quietly=True).answer for answer in chain(sample, rest)):
             kinds.setdefault((a.max_grade, None if self.stored else (a.grade, a.ratings)), a)
         spec = self.stored or untrained_spec(config, _untrained_scale([*kinds.values()], config.data))
         for answer in kinds.values():

@@ -22,6 +22,7 @@ from ..errors import InputError
 from ..evaluation.data_checks import check_data
 from ..signals.concepts import ConceptMatcher, stem_frequencies
 from ..signals.languages import without_rules
+from ..signals.questions import QuestionIndex
 from ..signals.reading import SIGNAL_COLUMNS, read_signals
 from ..signals.tagger import Tagger
 from ..training.validation import Validation
@@ -49,7 +50,7 @@ def check(
     tagger = Tagger(with_overrides(resolved, settings_from(everything)).tagger)
     wider = scale and scale.widened(map(scale.value, graded))
     splits = {}
-    for split, answers in by_split(everything).items():
+    for split, answers in by_split(QuestionIndex().unified(everything)).items():
         grades = Counter(wider.names[wider.level(a)] for a in answers if wider and a.grade is not None)
         tags = Counter(tagger.of(borrowing(answer, pool)).level for answer in answers)
         splits[split] = {
@@ -81,7 +82,7 @@ def check(
 def _scale_of_a_study(graded: Sequence[Answer], config: Config) -> tuple[Scale, str | None]:
     """And why no study could run, where that is only for lack of answers. Any other refusal is raised."""
     try:
-        training, _ = separate(graded, config.data)
+        training, _ = separate(QuestionIndex().unified(graded), config.data)
     except InputError as error:
         splits = {answer.split for answer in graded}
         if "train" in splits and any(split.startswith("test") for split in splits):
@@ -97,8 +98,9 @@ def _scale_of_a_study(graded: Sequence[Answer], config: Config) -> tuple[Scale, 
 def _divided(answers: Sequence[Answer], config: Config) -> list[Answer]:
     """Each answer in the split that a study gives it. One that is marked as not graded is in none."""
     if all(answer.marked_ungraded for answer in answers):
-        return assign_splits(answers, config.data)
-    used = iter(assign_splits([answer for answer in answers if not answer.marked_ungraded], config.data))
+        return assign_splits(QuestionIndex().unified(answers), config.data)
+    graded = QuestionIndex().unified([answer for answer in answers if not answer.marked_ungraded])
+    used = iter(assign_splits(graded, config.data))
     return [replace(answer, split=_LEFT_OUT) if answer.marked_ungraded else next(used) for answer in answers]
 
 

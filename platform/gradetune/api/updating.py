@@ -42,7 +42,7 @@ def update(
         )
     parent = Parent.of(str(model))
     reading = _reading(parent, data, merge_settings(config, settings))
-    corpus = read_corpus(data, reading, ("student_answer",) if parent.known else TEXTS)
+    corpus = read_corpus(data, reading, ("student_answer",) if parent.known.questions else TEXTS)
     new = NewAnswers.of(corpus, parent, reading)
     from ..updating.update import run_update
     from .reporting import attach_report

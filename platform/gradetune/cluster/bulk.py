@@ -58,7 +58,7 @@ def grading_on_cluster(
             _stage_grader(spec, folder, backbone, version, staged / "grader")
             count = 0
             for count, batch in enumerate(batches, start=1):
-                staged.write(f"{count - 1}.json", _ANSWERS.dump_python(batch, mode="json"))
+                staged.write(f"{count - 1}.json", [vars(answer) for answer in batch])  # with `same_quiz`
         except OSError as error:
             raise InputError(
                 f"Cannot write to {staged} ({first_line(error)}). Check cluster.storage."

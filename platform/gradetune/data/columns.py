@@ -165,6 +165,7 @@ def to_answer(record: Mapping[str, Any], origin: str, config: DataConfig = _DEFA
         rubric=rubric,
         marked_ungraded=bool(config.ungraded) and not grade and (bool(config.raters) or not ratings),
         features={h: _value(cell, origin, h, config) for h, cell in record.get("features", {}).items()},
+        same_quiz=config.same_quiz or identifier(record.get("same_quiz")).casefold() == "true",
     )
 
 

@@ -188,7 +188,8 @@ def _questions(answers: Sequence[Answer], divided: Sequence[Answer]) -> Iterator
     yield _problem(
         "shared_question_ids",
         _differing(answers, lambda a: a.question_key, lambda a: " ".join(a.question.split())),
-        "Questions with different texts share an id, and count as one. Give each its own.",
+        "Different texts share an id. A rewording counts as the same question, and any other text as "
+        "another. Give each question its own id.",
     )
     yield _problem(
         "missing_questions",

@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..modeling.pretrained import ADAPTER, BACKBONE, HEAD, fetch, model_files
 from ..signals.concepts import ConceptMatcher
 from ..signals.nssc import even_cut_points
-from ..signals.questions import KnownQuestions, Recognised, Recogniser
+from ..signals.questions import QUESTIONS, QuestionIndex, Recognised
 from ..signals.reading import SIGNAL_COLUMNS, read_signals
 from ..signals.tagger import Tagger
 from ..storage import scratch_folder
@@ -111,7 +111,7 @@ class BaseGrader:
         trained = {"diffcl": NetworkScorer, "stack": StackScorer}.get(spec.method)
         self.scorer = trained(spec, folder) if trained and folder else NsscScorer(spec, backbone)
         self.safeguards = Safeguards.load(spec, folder)
-        self.recognise = Recogniser(KnownQuestions.load(folder), spec.tagger.languages)
+        self.known = QuestionIndex.load(folder, spec.tagger.languages)
         self.version = version or version_of(spec, folder)
 
     @classmethod
@@ -158,10 +158,10 @@ class BaseGrader:
         if isinstance(records, str | Mapping | Answer):
             raise InputError("Grader.grade takes a list of answers. For a file, use gradetune.grade.")
         # A grader that has stored its questions has their references too.
-        columns = ColumnsConfig(reference_answer="" if self.recognise.known else None)
+        columns = ColumnsConfig(reference_answer="" if self.known.questions else None)
         reading = DataConfig(html=self.spec.html, columns=columns)
         given = [
-            self.recognise(a if isinstance(a, Answer) else to_answer(a, f"{noun} {n}", reading))
+            self.known.recognise(a if isinstance(a, Answer) else to_answer(a, f"{noun} {n}", reading))
             for n, a in enumerate(records, start=1)
         ]
         for one in given:
@@ -175,7 +175,7 @@ class BaseGrader:
 
     def _known(self, given: Sequence[Recognised]) -> list[bool | None]:
         is_trained = self.spec.concept_frequencies.texts > 0
-        if self.recognise.known or not is_trained:
+        if self.known.questions or not is_trained:
             return [one.known for one in given]
         known = self.scorer.knows([one.answer for one in given])
         return [None] * len(given) if known is None else known.tolist()
@@ -238,7 +238,7 @@ class BaseGrader:
             for name, is_stored in ((DETECTORS, self.spec.flags), (HELD_OUT, self.spec.held_out)):
                 if self._folder and is_stored:
                     shutil.copyfile(self._folder / name, partial / name)
-            for name in (KnownQuestions.FILE, Profile.FILE, VERSION):
+            for name in (QUESTIONS, Profile.FILE, VERSION):
                 if self._folder and (self._folder / name).exists():
                     shutil.copyfile(self._folder / name, partial / name)
             self.spec.save(partial)

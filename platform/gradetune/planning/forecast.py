@@ -13,6 +13,7 @@ from ..data.sources import local_path, read_corpus
 from ..data.splits import TrainingData, separate
 from ..errors import InputError
 from ..modeling.pretrained import cached, fetch, has_vocabulary, is_local
+from ..signals.questions import QuestionIndex
 from ..training.checkpoint_cost import BYTES_PER_WEIGHT
 from . import choice as choosing
 from . import timing
@@ -144,7 +145,8 @@ def hardware_for(config: Config) -> tuple[Hardware, str]:
 
 def _read(settings: str) -> TrainingData:
     config = DataConfig.model_validate_json(settings)
-    return separate(read_corpus(config.source or "", config).graded().answers, config)[0]
+    answers = read_corpus(config.source or "", config).graded().answers
+    return separate(QuestionIndex().unified(answers), config)[0]
 
 
 def _workload(config: Config, read: Read) -> Workload:

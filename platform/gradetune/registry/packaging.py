@@ -81,18 +81,18 @@ def _signature(grader: Path) -> Any:
 
     from ..grader.grader import graded_columns
     from ..grader.spec import GraderSpec
-    from ..signals.questions import KnownQuestions
+    from ..signals.questions import QUESTIONS
 
     outputs = graded_columns(GraderSpec.load(grader).scale)
     # A grader that has stored its questions can do without their texts, and says so itself where it cannot.
-    has_questions = (grader / KnownQuestions.FILE).exists()
+    has_questions = (grader / QUESTIONS).exists()
     inputs = [
         ColSpec("string", name, required=not has_questions) for name in ("question", "reference_answer")
     ]
     inputs.append(ColSpec("string", "student_answer"))
     inputs.append(ColSpec(Array(DataType.string), "other_references", required=False))
     inputs.append(ColSpec("double", "max_grade", required=False))
-    inputs += [ColSpec(AnyType(), name, required=False) for name in ("question_id", "rubric")]
+    inputs += [ColSpec(AnyType(), name, required=False) for name in ("question_id", "rubric", "same_quiz")]
     return ModelSignature(
         Schema(inputs),
         Schema([ColSpec(kind, name) for name, kind in outputs.items()]),

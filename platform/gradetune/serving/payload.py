@@ -17,6 +17,7 @@ _FIELDS = (
     "other_references",
     "max_grade",
     "question_id",
+    "same_quiz",
     "rubric",
 )
 """Those of the model's signature. MLflow's server ignores any other too."""

@@ -13,7 +13,7 @@ from ..grader.grader import BaseGrader
 from ..grader.spec import GraderSpec
 from ..modeling.outputs import OUTPUTS, Outputs, load_outputs
 from ..modeling.pretrained import BACKBONE, model_files
-from ..signals.questions import KnownQuestions
+from ..signals.questions import QuestionIndex
 from ..signals.tagger import Tagger
 from ..storage import Folder, copy_tree, link_or_copy
 from .features import pretrained_files
@@ -51,7 +51,7 @@ def finalize(
                 _complete(member, best.epoch, own)
         refits_itself = job.config.method == "stack" and job.config.search.stack and job.config.search.refit
         trained_on = (job.data().merged() if refits_itself else job.data()).train
-        KnownQuestions.of(trained_on).write(Folder.at(folder))
+        QuestionIndex(trained_on).save(folder)
         _profile(job, average.fit if average else job.refit_of or job.trial().best).write(Folder.at(folder))
         grader, of_trial = BaseGrader.load(folder), TrainingSet.read(job.folder / TRAINING_SET)
         outputs, tested = dict[int, Outputs](), dict[int, Outputs]()

@@ -12,10 +12,11 @@ from ..evaluation.metrics import METRICS
 from ..evaluation.probes import probe_results
 from ..evaluation.recorded_grades import RecordedGrades
 from ..registry.card import model_card
-from ..registry.evidence import Evidence, row_hash
+from ..registry.evidence import Evidence
 from ..registry.models import ORIGIN_TAG, PARENT_TAG, register, uri_of, version_at
 from ..registry.packaging import code_version
 from ..registry.store import client, reaching_mlflow, shown, tracking_uri
+from ..signals.questions import QuestionIndex
 from ..signals.tagger import Tagger
 from ..storage import Folder
 from ..training.records import Trial
@@ -140,14 +141,15 @@ def _described(study: Study, trial: Trial) -> str:
 def _evidence_and_card(study: Study, winner: Trial, tags: dict[str, str]) -> tuple[Evidence, str]:
     """The winner's evidence for the gate, and its model card. Nothing is graded for them."""
     data, scores = study.data(), study.test_scores(winner) or {}
-    record = study.recorded_grades(winner)
+    if (record := study.recorded_grades(winner)) is None:
+        raise GradetuneError(f"The winner's grades are gone from {study.folder}. Restore it, or start anew.")
     test = read_test_answers(study.folder) if study.config.gate.keep_answers else None
     chosen = {key: value for key, value in _registered_params(study, winner).items() if key in COEFFICIENTS}
     config = with_overrides(study.job(winner).config, chosen)
-    probes = probe_results(record.probes, record.probe_marks, data.scale) if record else None
-    promises = [promise.text for promise in record.promises.values()] if record else []
+    probes = probe_results(record.probes, record.probe_marks, data.scale)
+    promises = [promise.text for promise in record.promises.values()]
     return (
-        Evidence.of([*data.train, *data.validation], test, record, scores, config.gate.max_fooled),
+        Evidence.of(QuestionIndex.of(data.merged().train), test, record, scores, config.gate.max_fooled),
         model_card(study.description.name, tags, config, data, study.refits, scores, probes, promises),
     )
 
@@ -220,10 +222,6 @@ class Origin:
 
     def test_answers(self) -> list[Answer]:
         return [*self._evidence.test] if self.parent else read_test_answers(self.study.folder)
-
-    def seen(self) -> set[str]:
-        """The `row_hash` of each answer that it was trained or chosen on."""
-        return {*(self._evidence.seen if self.parent else map(row_hash, self.study.data().merged().train))}
 
 
 def _open_study(folder: Folder) -> Study | None:

@@ -14,6 +14,7 @@ from ..data.splits import TrainingData, separate
 from ..evaluation.data_checks import lower_maxima, too_good
 from ..modeling.pretrained import fetch, warn_if_unreadable
 from ..signals.languages import without_rules
+from ..signals.questions import QuestionIndex
 from ..training.validation import Validation
 from .experiment import as_name
 
@@ -30,7 +31,8 @@ class StudyData:
     def read(cls, config: Config) -> "StudyData":
         """An answer's id is often its student's, so none is kept."""
         corpus = read_corpus(config.data.source or "", config.data).graded()
-        training, test = separate([replace(answer, id="") for answer in corpus.answers], config.data)
+        answers = QuestionIndex().unified([replace(answer, id="") for answer in corpus.answers])
+        training, test = separate(answers, config.data)
         Validation(training, config.search)  # refuses data that leaves nothing to choose on
         return cls(as_name(corpus.name) or "grader", training, test)
 

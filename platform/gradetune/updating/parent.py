@@ -10,9 +10,10 @@ from ..errors import GradetuneError, InputError
 from ..grader.spec import GraderSpec
 from ..modeling.outputs import OUTPUTS, Outputs, load_outputs
 from ..registry.evidence import Evidence, NoEvidence
+from ..registry.learnt import learnt_by
 from ..registry.models import TRAINING_TAG, located, uri_of, version_at
 from ..registry.store import client, fetched, reaching_mlflow
-from ..signals.questions import KnownQuestions
+from ..signals.questions import QuestionIndex
 from ..storage import Folder
 from ..training.training_set import TrainingSet
 
@@ -22,7 +23,8 @@ class Parent:
     version: Any
     folder: Path
     spec: GraderSpec
-    known: KnownQuestions | None
+    known: QuestionIndex
+    learnt: QuestionIndex
     evidence: Evidence
     training: TrainingSet
     """With no answers if the version kept none. All that it learnt is then in its networks."""
@@ -56,7 +58,8 @@ class Parent:
                 "all the answers."
             )
         training = training or TrainingSet(config=_config_of(spec, evidence), answers=())
-        return cls(version, folder, spec, KnownQuestions.load(folder), evidence, training, outputs)
+        known, learnt = QuestionIndex.load(folder), learnt_by(version, evidence)
+        return cls(version, folder, spec, known, learnt, evidence, training, outputs)
 
     @property
     def networks(self) -> list[Path]:

@@ -20,9 +20,8 @@ from ..modeling.flags import Detectors
 from ..modeling.outputs import Outputs, input_key
 from ..modeling.pretrained import BACKBONE
 from ..modeling.stack import Encoding
-from ..registry.evidence import row_hash
 from ..signals.concepts import ConceptMatcher
-from ..signals.questions import KnownQuestions
+from ..signals.questions import QUESTIONS, QuestionIndex
 from ..signals.reading import read_signals
 from ..signals.tagger import Tagger
 from ..storage import Folder, copy_tree
@@ -34,7 +33,7 @@ from ..tuning.averaging import fit_weights
 from .new_answers import NewAnswers
 from .parent import Parent
 
-_OF_THE_WHOLE = (PARTNERS, DETECTORS, HELD_OUT, VERSION, KnownQuestions.FILE, Profile.FILE)
+_OF_THE_WHOLE = (PARTNERS, DETECTORS, HELD_OUT, VERSION, QUESTIONS, Profile.FILE)
 """What a network's folder loses when it becomes a partner."""
 
 
@@ -82,8 +81,7 @@ def refit(parent: Parent, new: NewAnswers, folder: Path) -> tuple[TrainingSet, d
     if spec.weights:
         changes |= _weights(parent, spec, new, rows, (known, unknown), folder, outputs)
     spec.model_copy(update=changes).save(folder)
-    older = parent.known.questions if parent.known else ()
-    KnownQuestions.of([*older, *old, *old_reviewed, *new.fair, *new.reviewed]).write(Folder.at(folder))
+    QuestionIndex([*parent.known.questions, *old, *old_reviewed, *new.fair, *new.reviewed]).save(folder)
     return TrainingSet(config=config, answers=(*old, *new.fair), reviewed=reviewed, made_up=joining), outputs
 
 
@@ -177,8 +175,7 @@ def _weights(
     outputs: dict[int, Outputs],
 ) -> dict[str, object]:
     """Fitted on the fair new answers, which no network has trained on. They also calibrate the sum."""
-    seen_before = {*parent.evidence.seen}
-    fair = {id(answer) for answer in new.fair if row_hash(answer) not in seen_before}
+    fair = {id(answer) for answer in new.fair if not parent.learnt.has_seen(answer)}
     if len(own := [n for n, answer in enumerate(rows.answers) if id(answer) in fair]) < FEWEST_ANSWERS:
         return {}
     answers, signals = [rows.answers[n] for n in own], [rows.signals[n] for n in own]
@@ -188,7 +185,7 @@ def _weights(
         scorer.kept = outputs.setdefault(place, {})
         members.append(scorer.as_partner(answers, signals)[0])
     # An answer to a question that the networks had not seen also shows how new questions fare.
-    seen = {question.question_key for question in parent.known.questions} if parent.known else None
+    seen = {question.question_key for question in parent.known.questions} or None
     unseen = np.array([seen is not None and answer.question_key not in seen for answer in answers])
     twice = np.concatenate([np.arange(len(own)), np.flatnonzero(unseen)])
     of_stack = np.concatenate([logits[0][own], logits[1][own][unseen]])

@@ -28,12 +28,13 @@ from ..registry.models import PARENT_TAG, register
 from ..registry.packaging import code_version
 from ..registry.store import reaching_mlflow, shown, tracking_uri
 from ..registry.tracking import MlflowRun, Tracker
+from ..signals.questions import QuestionIndex, row_hash
 from ..storage import Folder, scratch_folder
 from ..training.training_set import TRAINING_SET, TrainingSet
 from ..tuning.experiment import new_identity
 from ..tuning.study import CLOSING_SECONDS
 from .networks import train_further
-from .new_answers import NewAnswers, among
+from .new_answers import NewAnswers
 from .parent import Parent
 from .refit import refit
 
@@ -73,7 +74,7 @@ def run_update(parent: Parent, new: NewAnswers, deadline: float | None) -> dict[
         registered = _register(parent, grader.spec, training, test, record, scores, scratch)
     asked = {answer.question_key for answer in learnt}
     updated = np.array([answer.question_key in asked for answer in test], bool)
-    old = {question.question_key for question in parent.known.questions} if parent.known else asked
+    old = {question.question_key for question in parent.known.questions} or asked
     groups = {"updated_questions": updated, "other_questions": ~updated}
     return registered | {
         "parent_version": int(parent.version.version),
@@ -92,7 +93,7 @@ def run_update(parent: Parent, new: NewAnswers, deadline: float | None) -> dict[
 def _test_answers(parent: Parent, new: NewAnswers) -> tuple[list[Answer], Predictions]:
     """The parent's, without those that are now trained on, and the new ones. With the parent's grades."""
     learnt = [*new.fair, *new.reviewed]
-    is_learnt, asked = among(learnt), {answer.question_key for answer in learnt}
+    is_learnt, asked = QuestionIndex.of(learnt).has_seen, {answer.question_key for answer in learnt}
     record = parent.evidence.record
     marks = dict(zip(parent.evidence.test, record.test, strict=True)) if record else {}
     test = [*(answer for answer in parent.evidence.test if not is_learnt(answer)), *new.test]
@@ -147,10 +148,12 @@ def _register(
     }
     if networks := [Path(GraderSpec.load(own).base_model).name for own in parent.networks]:
         tags["averaged_with"] = "; ".join(networks)
-    evidence = Evidence.of(
-        answers, test if config.gate.keep_answers else None, record, scores, parent.evidence.max_fooled
+    learnt = QuestionIndex(
+        [*parent.learnt.questions, *answers], [*parent.learnt.seen, *map(row_hash, answers)]
     )
-    evidence = evidence.model_copy(update={"seen": tuple(sorted({*evidence.seen, *parent.evidence.seen}))})
+    evidence = Evidence.of(
+        learnt, test if config.gate.keep_answers else None, record, scores, parent.evidence.max_fooled
+    )
     probes = probe_results(record.probes, record.probe_marks, spec.scale)
     promises = [promise.text for promise in record.promises.values()]
     card = model_card(
