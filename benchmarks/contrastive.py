@@ -16,6 +16,7 @@ import numpy as np
 
 import gradetune
 from gradetune.config.loading import Settings, parse_config, parse_pairs
+from gradetune.config.presets import DEFAULT_SPACES
 from gradetune.data.answers import Answer
 from gradetune.data.sources import read_corpus
 from gradetune.data.splits import unit_hash
@@ -23,7 +24,6 @@ from gradetune.evaluation.comparison import Paired
 from gradetune.evaluation.metrics import compute
 from gradetune.evaluation.predictions import Predictions
 from gradetune.sweeps.record import Run, Sweep
-from gradetune.tuning.defaults import DEFAULT_SPACES
 from gradetune.tuning.study import read_test_answers
 from quality import keep_studies_in, shuffled, written
 

@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from gradetune.config.loading import parse_config
+from gradetune.config.presets import MADE_UP_SHARE
 from gradetune.config.schema import Config
 from gradetune.config.search import ENTAILMENT_MODELS
 from gradetune.data.answers import Answer
@@ -29,21 +29,21 @@ from gradetune.evaluation.made_up import HONEST, MadeUp
 from gradetune.evaluation.predictions import Prediction, Predictions
 from gradetune.evaluation.probes import Probe, fooled_shares, make_probes, probe_results
 from gradetune.evaluation.scores import overall
+from gradetune.fitting.assembly import Predicted, held_out_grades
+from gradetune.grader.blend import Blend
 from gradetune.grader.review import certainties
+from gradetune.modeling.batch import Batch, Encoding
 from gradetune.modeling.calibration import Calibration, decide, fit_temperature, probabilities
 from gradetune.modeling.entailment import FrozenEncoder
 from gradetune.modeling.flags import Detectors, named
 from gradetune.modeling.pretrained import fetch
-from gradetune.modeling.stack import Encoding
 from gradetune.signals.concepts import ConceptMatcher, stem_frequencies
 from gradetune.signals.nssc import even_cut_points
 from gradetune.signals.reading import read_signals
 from gradetune.signals.tagger import Tagger
 from gradetune.training.defences import fit_detectors, made_up_answers, stack_trains_on
 from gradetune.training.records import Fit
-from gradetune.training.safeguards_fit import held_out_grades
-from gradetune.training.stacking import FittedStack, Rows, fit_stack
-from gradetune.tuning.defaults import MADE_UP_SHARE
+from gradetune.training.stacking import FittedStack, fit_stack
 
 HELD_ANSWERS, HELD_QUESTIONS = 0.15, 0.15
 
@@ -54,7 +54,7 @@ def cache_key(answer: Answer) -> str:
 
 class Reader:
     def __init__(self, config: Config, answers: Sequence[Answer], model: str, cache: Path) -> None:
-        self.encoder = FrozenEncoder(fetch(model), config.prompt.max_tokens, torch.float32)
+        self.encoder = FrozenEncoder(fetch(model), config.prompt.max_tokens)
         self.tools = Tagger(config.tagger), ConceptMatcher(config.nssc, stem_frequencies(answers))
         self.folder, self.known = cache / Path(model).name, dict[str, tuple[Any, ...]]()
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -63,7 +63,7 @@ class Reader:
                 stored["keys"], zip(*(stored[n] for n in Encoding._fields), strict=True), strict=True
             )
 
-    def __call__(self, answers: Sequence[Answer]) -> Rows:
+    def __call__(self, answers: Sequence[Answer]) -> Batch:
         signals, keys = (
             [read_signals(answer, *self.tools) for answer in answers],
             list(map(cache_key, answers)),
@@ -72,7 +72,7 @@ class Reader:
             encoding = self.encoder.encode([answers[row] for row in new], [signals[row] for row in new])
             np.savez(self.folder / keys[new[0]], keys=[keys[row] for row in new], **encoding._asdict())
             self.known |= zip((keys[row] for row in new), zip(*encoding, strict=True), strict=True)
-        return Rows(answers, signals, Encoding(*map(np.array, zip(*map(self.known.get, keys), strict=True))))
+        return Batch(answers, signals, Encoding(*map(np.array, zip(*map(self.known.get, keys), strict=True))))
 
 
 @dataclass(frozen=True)
@@ -83,31 +83,29 @@ class Trained:
     detectors: Detectors | None
 
     @classmethod
-    def on(cls, real: Rows, made: Sequence[MadeUp], read: Reader, scale: Scale, config: Config) -> "Trained":
+    def on(cls, real: Batch, made: Sequence[MadeUp], read: Reader, scale: Scale, config: Config) -> "Trained":
         places = stack_trains_on(made, len(real.answers), config.defence)
         sources = [made[place].source for place in places]
         made_up = read([one.answer for one in made]) if made else real[:0]
         both, kinds = made_up.only(places) + real, [one.kind for one in made]
-        stack, *logits = fit_stack(both.answers, both.signals, both.encoding, scale, 0, sources)
+        stack, *logits = fit_stack(both, scale, 0, sources)
         detectors = (
             fit_detectors(real, made_up, kinds, scale, config.defence.false_flags)[0] if made else None
         )
         return cls(scale, FittedStack(stack, *(own[len(sources) :] for own in logits)), detectors)
 
-    def logits(self, rows: Rows) -> Any:
-        return self.fitted.stack.logits(rows.answers, rows.signals, rows.encoding)
+    def logits(self, rows: Batch) -> Any:
+        return self.fitted.stack.logits(rows)
 
     def levels(self, logits: Any) -> Any:
         cut_points = even_cut_points(self.scale).tolist() if self.scale.numeric else []
         return decide(probabilities(logits, 1.0), self.scale.positions, cut_points)
 
-    def grade(self, rows: Rows) -> list[Prediction]:
+    def grade(self, rows: Batch) -> list[Prediction]:
         levels, flags = self.levels(self.logits(rows)), [""] * len(rows.answers)
         if self.detectors:
             positions = np.array(self.scale.positions)[levels]
-            flags = list(
-                map(named, self.detectors.raised(rows.answers, rows.signals, rows.encoding, positions))
-            )
+            flags = list(map(named, self.detectors.raised(rows, positions)))
         return [
             Prediction(self.scale.name(level, answer), None, bool(own), own)
             for level, answer, own in zip(levels, rows.answers, flags, strict=True)
@@ -183,12 +181,11 @@ def promises(answers: Sequence[Answer], read: Reader, scale: Scale, config: Conf
         trained, rows = Trained.on(real := read(train), made, read, scale, config), read(held)
         logits, truth = np.concatenate(trained.fitted[1:]), np.array([scale.level(a) for a in train] * 2)
         is_new, temperature = np.arange(len(logits)) >= len(train), fit_temperature(logits, truth)
-        fit = Fit(
-            epoch=1, value=0, coefficients=(1, 0, 0), calibration=Calibration(temperature), predictions=()
-        )
-        record = held_out_grades(
-            real, logits, trained.levels(logits), is_new, train, scale, fit, trained.detectors
-        )
+        cut_points = even_cut_points(scale).tolist() if scale.numeric else ()
+        own = {"calibration": Calibration(temperature), "logits": logits.tolist(), "cut_points": cut_points}
+        fit = Fit(epoch=1, value=0, coefficients=(1, 0, 0), predictions=(), **own)
+        predicted = Predicted("cross_validation", Blend.of_one("stack"), real, is_new, fit)
+        record = held_out_grades(scale, predicted, train, trained.detectors)
         graded = Predictions.of(held, trained.grade(rows), scale)
         tolerances = tolerance / np.array([scale.unit(answer) for answer in held])
         scores = trained.logits(rows)
@@ -227,7 +224,6 @@ def main() -> None:
     options = parser.parse_args()
     defaults = {
         "tagger.reference": "closest",
-        "defence.enabled": True,
         "defence.made_up_share": MADE_UP_SHARE,
     }
     config = parse_config(defaults | dict(setting.split("=", 1) for setting in options.settings))

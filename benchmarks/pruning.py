@@ -16,10 +16,10 @@ from types import SimpleNamespace
 
 import gradetune
 from gradetune.config.loading import Settings, parse_config, parse_pairs, with_overrides
+from gradetune.config.presets import for_stack
 from gradetune.config.schema import SMALL_ENCODER, Config
 from gradetune.data.sources import read_corpus
 from gradetune.evaluation.metrics import sign
-from gradetune.tuning.defaults import for_stack
 from gradetune.tuning.pruner import asha_for
 from gradetune.tuning.study import Study
 from gradetune.tuning.trainable import BEST, Result, results

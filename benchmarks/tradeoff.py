@@ -43,8 +43,8 @@ def measure(variant: str, settings: dict[str, Any]) -> dict[str, Any]:
     """The last epoch's scores: the best epoch's would favour runs with more epochs to choose from."""
     config = parse_config(settings)
     prepare_process(config.cluster)
+    from gradetune.fitting.trial import run_trial
     from gradetune.training.engine import TorchEngine
-    from gradetune.training.trial import run_trial
 
     data, _ = separate(read_corpus(config.data.source or "", config.data).answers, config.data)
     with tempfile.TemporaryDirectory() as scratch:
@@ -52,7 +52,7 @@ def measure(variant: str, settings: dict[str, Any]) -> dict[str, Any]:
         write_training_data(study, data)
         Trial(number=0).write(study / "trial")
         began = time.process_time()
-        *_, trial = run_trial(Job(config, study, study / "trial", exports=False), TorchEngine)
+        *_, trial = run_trial(Job(config, study, study / "trial", "network", exports=False), TorchEngine)
     return {
         "variant": variant,
         "settings": settings,

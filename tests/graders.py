@@ -6,20 +6,23 @@ In their world an answer's grade follows from how much of the reference it gives
 import csv
 import random
 from dataclasses import replace
+from itertools import product
 
+from gradetune import Answer
 from gradetune.cluster.layout import Capacity, Nodes
-from gradetune.training.engine import TorchEngine
-from gradetune.training.finalize import finalize
+from gradetune.config.loading import with_overrides
 from gradetune.training.records import Trial
-from gradetune.training.trial import run_trial
 from gradetune.tuning.mlflow_sync import MlflowSync
 from gradetune.tuning.registration import register_winner
 from gradetune.tuning.request import StudyRequest
+from gradetune.tuning.searcher import StudySearcher
 from gradetune.tuning.space import Space
-from gradetune.tuning.study import read_test_answers
+from gradetune.tuning.trainable import perform
 from tiny import shared_model, some_answers
 
+LAPTOP = Capacity([Nodes(2, 0)])
 WORDS = "water heat light metal plant sound magnet current air ice salt rock seed cloud wire force"
+HINTED = {"data.levels": ["poor", "fair", "good", "best"], "train.epochs": 3, "train.learning_rate": 5e-3}
 UNDEFENDED = {"defence.enabled": False, "gate.max_fooled": 1}
 
 
@@ -47,6 +50,25 @@ def world(questions=12, each=10, seed=0):
     return answers
 
 
+def two_hints(questions=12, each=24):
+    """A grade has two bits: whether the question is a hard one, and whether the answer is in capitals.
+
+    A stack and an uncased model cannot see capitals, and a network with no question cannot see the other.
+    """
+    rng, answers = random.Random(0), []
+    for question, n in product(range(questions), range(each)):
+        text, is_hard, is_loud = " ".join(rng.sample(WORDS.split(), 3)), question % 2, n % 2
+        asked = f"Is number {question} {'hot' if is_hard else 'cold'} {'metal' if is_hard else 'water'}?"
+        grade, split = (
+            HINTED["data.levels"][2 * is_loud + is_hard],
+            "test" if n < 4 else "validation" if n < 10 else "train",
+        )
+        answers.append(
+            Answer(asked, "It is.", text.upper() if is_loud else text, grade, (), "", f"h{question}", split)
+        )
+    return answers
+
+
 def saved(answers, path, **more):
     """As a CSV file, with `more` columns."""
     columns = ("id", "question_id", "split", "question", "reference_answer", "student_answer", "grade")
@@ -71,17 +93,31 @@ def trained(name, data, settings, trials=({},)):
     `trials` are each trial's params. Of several, the first is the paper's setting.
     """
     request = StudyRequest("tune" if len(trials) > 1 else "train", None, data, name, settings)
-    study = request.begin(Capacity([Nodes(2, 0)]))
+    study = request.begin(LAPTOP)
     space = Space(study.config, study.data().train)
-    for number, params in enumerate(trials):
+    for number, params in enumerate(trials if len(trials) > 1 else ()):
         draws = space.draws(params) if space.outer.keys() == params.keys() else {}
-        trial = Trial(number=number, params=params, draws=draws, baseline=number == 0 and len(trials) > 1)
-        list(run_trial(study.job(trial.write(study.trial_folder(number))), TorchEngine))
-    winner = study.winner()
-    job = study.final_job(winner)
-    if study.refits:
-        Trial(number=winner.number, params=winner.params).write(job.folder)
-        list(run_trial(job, TorchEngine))
-    winner_folder, test = study.winner_folder(winner), read_test_answers(study.folder)
-    finalize(job, winner.best.epoch, winner_folder, test)
+        Trial(number=number, params=params, draws=draws, baseline=number == 0).write(
+            study.trial_folder(number)
+        )
+    if len(trials) > 1:
+        study.change(config=with_overrides(study.config, {"search.trials": len(trials)}))
+        study.save()
+    return finished(study)
+
+
+def tuned(name, data, settings):
+    """`gradetune.tune`, likewise."""
+    return finished(StudyRequest("tune", None, data, name, settings).begin(LAPTOP))
+
+
+def finished(study):
+    """Run the study's tasks one after another, as Ray Tune's actor would, and register its grader."""
+    study.reopen()
+    searcher = StudySearcher(study, LAPTOP)
+    while isinstance(suggested := searcher.suggest("task"), dict):
+        *_, result = perform(suggested["task"])
+        searcher.on_trial_complete("task", result)
+    if searcher.failure:
+        raise searcher.failure
     return register_winner(study, MlflowSync())

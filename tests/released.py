@@ -1,6 +1,6 @@
 """What a release stored and promised, in terms that the release itself and every later version understand.
 
-tests/release/make_fixtures.py runs these under the released commit, and the tests run them again.
+The scripts in tests/release/ run these under a released commit, and the tests run them again.
 """
 
 import inspect
@@ -8,6 +8,7 @@ import tarfile
 from dataclasses import fields
 from pathlib import Path
 
+import pytest
 import typer
 
 import gradetune
@@ -73,11 +74,11 @@ def grades(model, root):
     return gradetune.grade(model, f"{root}/answers.csv").records()[::4]
 
 
-def unpack(root):
+def unpack(root, name="stored.tar.xz"):
     """The stored formats, in `root`, with the paths that they hold pointing there."""
     import sqlite3
 
-    with tarfile.open(FOLDER / "stored.tar.xz") as archive:
+    with tarfile.open(FOLDER / name) as archive:
         archive.extractall(root, filter="data")
     for file in [*root.rglob("*.json"), *root.glob("*.yaml")]:
         file.write_bytes(file.read_bytes().replace(MADE_IN.encode(), str(root).encode()))
@@ -153,3 +154,31 @@ def columns(root):
         "grade": list(gradetune.grade("models:/quiz/1", data).columns),
         "Graded": [field.name for field in fields(graded[0])],
     }
+
+
+def assert_holds(found, expected, path=""):
+    """All that the release gave, to the rounding of another CPU. New fields may stand beside it."""
+    if isinstance(expected, dict):
+        assert expected.keys() <= found.keys(), path
+        for key, value in expected.items():
+            assert_holds(found[key], value, f"{path}.{key}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), path
+        for place, value in enumerate(expected):
+            assert_holds(found[place], value, f"{path}[{place}]")
+    else:
+        assert found == (pytest.approx(expected, abs=2e-4) if isinstance(expected, float) else expected), path
+
+
+def assert_keeps_surface(expected):
+    python, commands = python_surface(), command_surface()
+    for name, old in expected["python"].items():
+        if name == "Grader":  # no page shows its constructor
+            continue
+        positional = [parameter for parameter in old if parameter[1] != "KEYWORD_ONLY"]
+        assert python[name][: len(positional)] == positional, name
+        assert all(parameter in python[name] for parameter in old), name
+        assert all(new[2] is not None for new in python[name] if new not in old), name
+    for name, old in expected["commands"].items():
+        assert commands[name]["arguments"] == old["arguments"], name
+        assert set(old["flags"]) <= set(commands[name]["flags"]), name

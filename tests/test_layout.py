@@ -1,10 +1,13 @@
 import ast
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
+import grimp
 import pytest
 
 import gradetune
@@ -59,3 +62,25 @@ def test_idle_threads_sleep_unless_the_user_says_otherwise(given, expected):
         expected.encode(),
         b"False",
     ]
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions and those for type checking count too."""
+    graph = grimp.build_graph("gradetune", cache_dir=None)
+    order = TopologicalSorter(
+        {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    )
+    assert len([*order.static_order()]) == len(graph.modules) > 200
+
+
+def test_only_the_members_and_the_format_readers_ask_whether_something_is_a_stack():
+    asking = []
+    for path in (SOURCE_ROOT / "gradetune").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            is_test = (
+                isinstance(node, ast.Compare)
+                or ast.unparse(getattr(node, "func", ast.Pass())) == "isinstance"
+            )
+            if is_test and re.search(r"'stack'|Stack[A-Z]", ast.unparse(node)):
+                asking.append(path)
+    assert {path for path in asking if path.parent.name != "members" and path.name != "formats.py"} == set()

@@ -18,7 +18,10 @@ from gradetune.config.schema import Config
 from gradetune.data.scale import SEMEVAL, Scale
 from gradetune.data.sources import read_sample
 from gradetune.data.splits import TrainingData
+from gradetune.fitting.finalize import finalize
+from gradetune.fitting.trial import run_trial
 from gradetune.grader.grader import BaseGrader
+from gradetune.members import learner_of
 from gradetune.modeling.backbone import load_tokenizer, quietly, save_model
 from gradetune.modeling.network import Network, choose_packer
 from gradetune.modeling.packing import Packer
@@ -26,9 +29,7 @@ from gradetune.modeling.prompt import Prompt
 from gradetune.signals.tagger import Tagger
 from gradetune.storage import Folder
 from gradetune.training.engine import Engine, TorchEngine
-from gradetune.training.finalize import finalize
-from gradetune.training.records import Job, Trial, write_training_data
-from gradetune.training.trial import run_trial
+from gradetune.training.records import Job, Selection, Trial, write_training_data
 
 SCALE = Scale.named(SEMEVAL[5])
 WORDS = 800
@@ -136,6 +137,7 @@ def shared_model(kind):
 def tiny_config(kind, settings=None):
     """A `Config` for `shared_model(kind)` in fp32, with dotted `settings` over it."""
     defaults = {"train.epochs": 1, "train.learning_rate": 3e-3, "train.precision": "fp32"}
+    defaults |= {"defence.enabled": False, "grade.guarantee": False}
     return parse_config({"model.name": str(shared_model(kind))} | defaults | (settings or {}))
 
 
@@ -185,11 +187,11 @@ def tiny_job(config, folder, data=None, **more):
     study = Folder.at(folder)
     write_training_data(study, data or TrainingData(SCALE, answers[:23], answers[23:]))
     Trial(number=0).write(study / "trial")
-    return Job(config, study, study / "trial", **more)
+    return Job(config, study, study / "trial", **{"member": learner_of(config.method).kind} | more)
 
 
 def trained_grader(job):
     """Run the job, finalize its best epoch to the study's folder `grader`, and load that."""
     *_, trial = run_trial(job, TorchEngine)
-    finalize(job, trial.best.epoch, job.study, [])
+    finalize([job], Selection.of_one(trial), job.study, [])
     return BaseGrader.load(str(job.study / "grader"))

@@ -18,7 +18,7 @@ else:
 # this when torch is imported, and every process of ours imports this package first.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
-__version__ = "0.1.0"
+__version__: str = import_module(".environment", __name__).VERSION
 
 
 def __getattr__(name: str) -> Any:

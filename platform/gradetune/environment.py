@@ -1,10 +1,11 @@
-"""Where state lives, and the environment variables that libraries read."""
+"""The release, where state lives, and the environment variables that libraries read."""
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+VERSION = "0.1.0"
 NO_TELEMETRY = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",  # or its server fetches a list of model prices

@@ -19,10 +19,10 @@ from gradetune.cluster.layout import Capacity, Nodes, lay_out
 from gradetune.config.loading import parse_config
 from gradetune.diagnosis import on_node
 from gradetune.errors import first_line
+from gradetune.fitting.trial import run_trial
 from gradetune.modeling.pretrained import DownloadFailed, cached, fetch
 from gradetune.training.checkpoints import Checkpointer
 from gradetune.training.engine import TorchEngine
-from gradetune.training.trial import run_trial
 from gradetune.training.validation import Validation
 from studies import ROOT, pairs, tiny_settings
 from tiny import shared_model, some_answers, tiny_config, tiny_job, trained_grader
@@ -197,7 +197,7 @@ def test_a_download_that_fails_in_a_trial_restarts_it_and_does_not_end_the_study
     def fail(*_):
         raise DownloadFailed("model.name: cannot download it")
 
-    monkeypatch.setattr("gradetune.training.features.fetch", fail)
+    monkeypatch.setattr("gradetune.training.trial_data.fetch", fail)
     monkeypatch.setattr("gradetune.tuning.trainable.prepare_process", lambda _: None)
     job = tiny_job(tiny_config("qwen3"), tmp_path)
     with pytest.raises(DownloadFailed):

@@ -10,9 +10,9 @@ import pytest
 
 from gradetune.cluster.worker import read_placement
 from gradetune.config.loading import with_overrides
+from gradetune.fitting.trial import run_trial
 from gradetune.planning.hardware import read_profile
 from gradetune.training.engine import TorchEngine
-from gradetune.training.trial import run_trial
 from hosts import HEAD, obstacle, two_hosts
 from studies import (
     answers_file,

@@ -24,7 +24,7 @@ def test_states_and_logits_equal_those_of_transformers_on_each_pair_alone(kind, 
     model = transformers.AutoModelForSequenceClassification.from_pretrained(folder).eval()
     save_model(model, dict(model.named_parameters()), folder)
     encoder, tokenizer = (
-        FrozenEncoder(folder, 512, torch.float32),
+        FrozenEncoder(folder, 512),
         transformers.AutoTokenizer.from_pretrained(folder),
     )
     found = encoder.encode(ANSWERS, SIGNALS)
@@ -39,10 +39,10 @@ def test_states_and_logits_equal_those_of_transformers_on_each_pair_alone(kind, 
 
 
 def test_an_encoder_with_no_head_gives_states_alone_and_says_what_it_cut():
-    found = FrozenEncoder(shared_model("bert"), 32, torch.float32).encode(ANSWERS, SIGNALS)
+    found = FrozenEncoder(shared_model("bert"), 32).encode(ANSWERS, SIGNALS)
     assert found.states.shape == (11, 96) and found.logits.shape == (11, 0) and found.cut.any()
 
 
 def test_a_causal_model_is_refused():
     with pytest.raises(InputError, match=r"stack\.models.*Give an encoder"):
-        FrozenEncoder(shared_model("qwen3"), 512, torch.float32)
+        FrozenEncoder(shared_model("qwen3"), 512)

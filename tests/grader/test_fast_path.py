@@ -10,12 +10,12 @@ import pytest
 import torch
 
 from gradetune.config.loading import parse_config
+from gradetune.fitting.trial import run_trial
 from gradetune.modeling.packing import FIXED_ROWS
 from gradetune.planning.hardware import catalog
 from gradetune.training.engine import TorchEngine
 from gradetune.training.loop import accumulate_gradient, checked_path
 from gradetune.training.synthetic import SCALE, TINY_QWEN3, Stepper, random_inputs
-from gradetune.training.trial import run_trial
 from operators import META, MetaEngine, Operators, kernel_on_cpus, obvious_varlen, operators_in_a_step, qwen3
 from plain import plain_forward
 from studies import ROOT
@@ -99,7 +99,7 @@ def test_a_kernel_that_differs_is_named_and_left_out(kernel, reason, lora, caplo
         ("deberta", {"model.dropout": 0}, "plain"),
         ("mistral", {}, "plain"),
         ("qwen3", {"train.precision": "fp32"}, "plain"),
-        ("qwen3", {"model.fast_path": "plain", "model.flex_attention": True}, "plain"),
+        ("qwen3", {"model.fast_path": "plain"}, "plain"),
     ],
 )
 def test_what_the_kernel_cannot_do_takes_the_plain_path_with_no_alarm(kind, settings, path):
@@ -111,11 +111,11 @@ def test_what_the_kernel_cannot_do_takes_the_plain_path_with_no_alarm(kind, sett
 @on_cpus
 def test_a_trial_records_its_path_and_its_grader_takes_it_too(tmp_path, monkeypatch):
     job, answers = tiny_job(tiny_config("qwen3", VARLEN), tmp_path), some_answers(12)
-    monkeypatch.setattr("gradetune.grader.scorers.grading_dtype", lambda: torch.bfloat16)
+    monkeypatch.setattr("gradetune.modeling.inference.grading_dtype", lambda: torch.bfloat16)
     with kernel_on_cpus():
         fast = (grader := trained_grader(job)).grade(answers)
-    assert job.trial().path == grader.scorer.path.name == "varlen"
-    grader.scorer.path = None
+    assert job.trial().path == grader.members["network-0"].inference.path.name == "varlen"
+    grader.members["network-0"].inference.path = None
     for one, plain in zip(fast, grader.grade(answers), strict=True):
         assert one.probabilities == pytest.approx(plain.probabilities, abs=0.02)
 

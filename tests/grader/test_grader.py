@@ -15,9 +15,6 @@ from gradetune.data.scale import Scale
 from gradetune.errors import InputError
 from gradetune.grader.grader import BaseGrader
 from gradetune.modeling.calibration import Calibration
-from gradetune.signals.concepts import ConceptMatcher
-from gradetune.signals.reading import read_signals
-from gradetune.signals.tagger import Tagger
 from tiny import SCALE, some_answers, tiny_config, tiny_job, trained_grader
 
 KINDS = {
@@ -47,21 +44,20 @@ def edited(source, target, **changes):
 
 
 def logits(grader, answers):
-    readers = Tagger(grader.spec.tagger), ConceptMatcher(grader.spec.nssc)
-    return grader.scorer.logits(answers, [read_signals(answer, *readers) for answer in answers])[0]
+    return grader.members["network-0"].logits(grader.reader.batch(answers)).values
 
 
 @pytest.fixture(autouse=True)
 def on_the_cpu(monkeypatch):
     """A GPU grades in bf16, which these tolerances are not for."""
-    monkeypatch.setattr("gradetune.grader.scorers.best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("gradetune.modeling.inference.best_device", lambda: torch.device("cpu"))
 
 
 @pytest.mark.parametrize("name", ["full", "lora", "encoder"])
 def test_logits_are_the_same_alone_and_batched(folders, name):
     grader = BaseGrader.load(folders[name])
     alone = np.concatenate([logits(grader, [answer]) for answer in ANSWERS])
-    assert grader.scorer.packer.mode == "shared"
+    assert grader.members["network-0"].inference.packer.mode == "shared"
     np.testing.assert_allclose(logits(grader, ANSWERS), alone, atol=1e-5)
     assert len(np.unique(alone.round(4), axis=0)) == len(ANSWERS) - 1
 
@@ -109,11 +105,13 @@ def test_review_is_for_the_unsure_and_the_cut(folders, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 4}, "format version 4.*Upgrade"),
+        ({"format": 5}, "format version 5.*Upgrade"),
         ({"tagger_algorithm": 99}, "tagger algorithm 99"),
         ({"nssc_algorithm": 99}, "nssc algorithm 99"),
         ({"tagger": {"thresholds": [0.5]}}, "not those of its version"),
         ({"novelty": 1}, "newer gradetune, at novelty"),
+        ({"members": {"a": {"kind": "oracle"}}}, "newer gradetune, at members"),
+        ({"members": {"a": {"kind": "features", "folder": "../../elsewhere"}}}, "damaged.* at members"),
     ],
 )
 def test_a_grader_that_this_release_could_misread_is_refused(folders, tmp_path, changes, message):
@@ -135,7 +133,10 @@ def test_a_grader_that_this_release_could_misread_is_refused(folders, tmp_path, 
     ],
 )
 def test_a_grader_that_lost_a_part_is_refused(folders, tmp_path, lost):
-    (edited(folders["lora"], tmp_path / "grader") / lost).rename(tmp_path / "lost")
+    folder = edited(folders["lora"], tmp_path / "grader")
+    (folder / lost if lost == "grader.json" else folder / "members" / "network-0" / lost).rename(
+        tmp_path / "lost"
+    )
     with pytest.raises(InputError, match=r"not a grader|again|cannot read"):
         BaseGrader.load(tmp_path / "grader")
 
@@ -143,6 +144,7 @@ def test_a_grader_that_lost_a_part_is_refused(folders, tmp_path, lost):
 @pytest.mark.filterwarnings("ignore:Found missing adapter keys")
 @pytest.mark.parametrize("file", ["head.safetensors", "adapter/adapter_model.safetensors"])
 def test_a_grader_that_lost_a_weight_is_refused(folders, tmp_path, file):
+    file = f"members/network-0/{file}"
     weights = load_file(folders["lora"] / file)
     weights.popitem()
     save_file(weights, edited(folders["lora"], tmp_path) / file)
@@ -157,7 +159,8 @@ from gradetune.grader.grader import BaseGrader
 for folder in sys.argv[2:]:
     grader = BaseGrader.load(folder)
     assert grader.grade([{"question": "Why?", "reference_answer": "Heat.", "student_answer": "sun"}])
-    if network := getattr(grader.scorer, "network", None):
+    if member := grader.members.get("network-0"):
+        network = member.inference.network
         network.save(pathlib.Path(sys.argv[1]), dict(network.named_parameters()))
 print(sorted({"ray", "deepspeed", "torch"} & sys.modules.keys()))
 """

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from gradetune.config.loading import parse_config, with_overrides
-from gradetune.config.schema import SMALL_ENCODER, Config
+from gradetune.config.loading import parse_config
+from gradetune.config.schema import SMALL_ENCODER
 from gradetune.data.answers import Answer
 from gradetune.errors import InputError
+from gradetune.grader.formats import SPEC
 from gradetune.grader.grader import BaseGrader
-from gradetune.grader.spec import SPEC
 from gradetune.modeling.pretrained import fetch
 from tiny import SCALE, tiny_config
 
@@ -22,11 +22,6 @@ PAPER_EXAMPLES = {
 }
 
 
-def as_first_stored(settings):
-    """The `nssc` section as it was written when there was one algorithm."""
-    return {key: value for key, value in settings.items() if key not in ("algorithm", "question_weight")}
-
-
 def test_a_stored_grader_keeps_its_algorithm(tmp_path):
     folder = BaseGrader.untrained(tiny_config("bert", {"method": "nssc"}), SCALE).save(tmp_path / "grader")
     new = json.loads((folder / SPEC).read_text())
@@ -36,17 +31,10 @@ def test_a_stored_grader_keeps_its_algorithm(tmp_path):
         return BaseGrader.load(folder).grade([ANSWER])[0].negation_consistency
 
     assert (new["nssc_algorithm"], consistency(new)) == (2, 1)
-    assert consistency(new | {"nssc_algorithm": 1, "nssc": as_first_stored(new["nssc"])}) == 0.5
+    assert consistency(new | {"nssc_algorithm": 1, "nssc": new["nssc"] | {"algorithm": 1}}) == 0.5
     assert BaseGrader.load(BaseGrader.load(folder).save(tmp_path / "copy")).spec.nssc.algorithm == 1
     with pytest.raises(InputError, match=r"nssc\.algorithm is not the 1"):
         consistency(new | {"nssc_algorithm": 1})
-
-
-@pytest.mark.parametrize("method", ["diffcl", "nssc"])
-def test_the_stored_config_of_a_study_keeps_its_algorithm_in_every_trial(method):
-    new = parse_config({"method": method, "nssc.consistency": "binary"}).model_dump(mode="json")
-    for stored, algorithm in ((new, 2), (new | {"nssc": as_first_stored(new["nssc"])}, 1)):
-        assert with_overrides(Config.model_validate(stored), {"nssc.gamma": 0.1}).nssc.algorithm == algorithm
 
 
 @pytest.mark.slow

@@ -138,12 +138,10 @@ def german(tmp_path):
     return saved(answers, tmp_path / "a.csv")
 
 
-def test_the_default_backbones_follow_the_language(tmp_path, monkeypatch):
-    monkeypatch.setattr("gradetune.tuning.new_study._can_fetch", lambda model: True)
-
+def test_the_default_backbones_follow_the_language(tmp_path):
     def config(command, settings=None):
         request = StudyRequest(command, None, german(tmp_path), None, settings)
-        return request.for_data(request.data, on_gpus=False).with_defaults(on_gpus=False)
+        return request.resolved(request.data, False, lambda model: True)
 
     search = config("tune")
     named = [*search.stack.models, *search.search.space["model.name"].choices]

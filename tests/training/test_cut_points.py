@@ -3,7 +3,7 @@ import pytest
 
 from gradetune.evaluation.metrics import METRICS, Labels
 from gradetune.signals import nssc
-from gradetune.training.nssc_fit import fit_cut_points
+from gradetune.training.cut_points import fit_cut_points
 from tiny import SCALE
 
 

@@ -7,7 +7,7 @@ from gradetune.data.scale import Scale
 from gradetune.data.splits import TrainingData
 from gradetune.modeling.exemplars import choose_exemplars
 from gradetune.training.dataset import TrainDataset, negated_copies
-from gradetune.training.features import Features
+from gradetune.training.trial_data import TrialData
 from tiny import SCALE, Rig, some_answers, tiny_config, tiny_job, trained_grader
 
 # Each answer holds a number of its own, so that it can be found in a prompt.
@@ -18,7 +18,7 @@ DATA = TrainingData(SCALE, ANSWERS[:36], ANSWERS[36:])
 def lessons_of(settings, folder):
     config = tiny_config("qwen3", settings)
     prompt = Rig.of(config).prompt
-    return TrainDataset(Features.of(tiny_job(config, folder, DATA)), prompt, config), prompt
+    return TrainDataset(TrialData.of(tiny_job(config, folder, DATA)), prompt, config), prompt
 
 
 def test_exemplars_are_other_training_answers_to_the_same_question(tmp_path):
@@ -80,7 +80,7 @@ def test_full_balance_gives_each_grade_the_same_total_weight(tmp_path):
 def test_a_grader_reads_as_its_training_did(kind, settings, tmp_path):
     job = tiny_job(tiny_config(kind, settings), tmp_path, DATA)
     grader = trained_grader(job)
-    logits, _ = grader.scorer.logits(DATA.validation, Features.of(job).validation)
+    logits, _ = grader.members["network-0"].logits(grader.reader.batch(DATA.validation))
     odds = np.exp(logits / grader.spec.calibration.temperature)
     truths = odds[np.arange(12), [SCALE.level(answer) for answer in DATA.validation]] / odds.sum(1)
     assert -np.log(truths).mean() == pytest.approx(

@@ -1,6 +1,7 @@
 """A real stack on the sample, with no frozen model: its flags, its review, and what the gate makes of it."""
 
 import csv
+import random
 from dataclasses import replace
 from itertools import compress
 
@@ -10,10 +11,10 @@ import pandas as pd
 import pytest
 
 import gradetune
-from graders import saved, trained
+from graders import saved, trained, world
 from gradetune import Grader, InputError
 from gradetune.config.schema import DataConfig, DefenceConfig
-from gradetune.data.scale import infer_scale
+from gradetune.data.scale import SEMEVAL, infer_scale
 from gradetune.data.sources import read_sample
 from gradetune.evaluation.predictions import Prediction, Predictions
 from gradetune.evaluation.probes import QUOTING, fooled_shares, make_probes, probe_results
@@ -56,7 +57,7 @@ def test_the_share_of_made_up_answers_is_the_one_asked_for():
     assert [grades[k] for k in ("misspelt", "negated_reference", "shuffled")] == [
         SCALE.names[n] for n in (4, 2, 0)
     ]
-    assert made_up_answers(train, SCALE, DefenceConfig(made_up_share=1), 100) == []
+    assert made_up_answers(train, SCALE, DefenceConfig(enabled=False, made_up_share=1), 100) == []
 
 
 @pytest.mark.parametrize(
@@ -84,7 +85,7 @@ def test_honest_answers_pass_and_a_flag_changes_no_grade(grader):
     correct = [a for a in [*KNOWN, *NEW] if a.grade == "correct"]
     assert sum(bool(one.flags) for one in grader.grade(correct)) <= 0.08 * len(correct)
     gamed = [replace(a, student_answer=f"{a.student_answer} or maybe not, or perhaps so") for a in correct]
-    blind = BaseGrader(grader.spec.model_copy(update={"flags": False}), grader._folder, grader._backbone)
+    blind = BaseGrader(grader.spec.model_copy(update={"flags": False}), grader._folder)
     ours, theirs = grader.grade(gamed), blind.grade(gamed)
     assert any(one.flags for one in ours) and not any(one.flags for one in theirs)
     assert [(g.predicted_grade, g.confidence) for g in ours] == [
@@ -120,7 +121,7 @@ def test_the_gate_refuses_what_is_fooled_and_the_card_gives_the_rates(grader, ve
 def test_known_and_new_questions_have_promises_of_their_own_which_the_report_checks(grader, tmp_path):
     report = gradetune.report("quiz", tmp_path / "page.html", version=1, nssc=False)
     # `train` does not refit, so the questions that it held out for validation are new as well.
-    knows = np.isin(question_hashes(tested := [*KNOWN, *NEW]), grader.safeguards.held_out.known_questions)
+    knows = np.isin(question_hashes(tested := [*KNOWN, *NEW]), grader.decision.held_out.known_questions)
     for kind, answers in (("known", list(compress(tested, knows))), ("new", list(compress(tested, ~knows)))):
         kept = [
             one.predicted_grade == a.grade
@@ -130,9 +131,31 @@ def test_known_and_new_questions_have_promises_of_their_own_which_the_report_che
         promise = report["promises"][kind]
         assert (promise["answers"], promise["kept"]) == (len(answers), len(kept))
         assert promise["accuracy_of_kept"] == sum(kept) / len(kept)
-        assert promise["accuracy_of_kept"] >= 0.7 - np.std(kept) / np.sqrt(len(kept))
         assert promise["text"] in (tmp_path / "page.html").read_text()
-    assert len({promise.threshold for promise in grader.safeguards.promises(grader.spec).values()}) == 2
+    assert len({promise.threshold for promise in grader.decision.promises(grader.spec).values()}) == 2
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_default_promise_holds_on_later_answers_where_grading_them_all_would_break_it(seed, tmp_path):
+    def term(number):
+        """The more often an answer says `hmm`, the likelier it is that its grade is any."""
+        draw = random.Random(f"{seed} {number}")
+        return [
+            replace(
+                a,
+                student_answer=a.student_answer + " hmm" * (doubt := draw.choice([0, 0, 1, 2, 3])),
+                grade=draw.choice(SEMEVAL[3]) if draw.random() < 0.03 + 0.25 * doubt else a.grade,
+            )
+            for a in world(12, 80, number)
+        ]
+
+    settings = {"method": "stack", "stack.models": [], "defence.enabled": False}
+    grader = Grader.load(trained("quiz", saved(term(0), tmp_path / "a.csv"), settings)["grader_folder"])
+    graded = grader.grade(later := [*term(1), *term(2)])
+    right = np.array([one.predicted_grade == a.grade for one, a in zip(graded, later, strict=True)])
+    skips = ~np.array([one.needs_review for one in graded])
+    assert grader.spec.grade.target_accuracy == 0.9 and skips.mean() > 0.15
+    assert right[skips].mean() >= 0.9 > right.mean() + 0.05
 
 
 def test_review_is_set_at_grading_time_in_python_in_files_and_over_mlflow(

@@ -9,11 +9,11 @@ from gradetune.config.schema import TrainConfig
 from gradetune.data.answers import Answer
 from gradetune.data.splits import TrainingData
 from gradetune.errors import InputError
+from gradetune.fitting.trial import run_trial
 from gradetune.training.engine import TorchEngine
 from gradetune.training.failures import TrialFailure
 from gradetune.training.loop import lr_multiplier
 from gradetune.training.stop_signal import set_stop_signal
-from gradetune.training.trial import run_trial
 from tiny import SCALE, some_answers, tiny_config, tiny_job, trained_grader
 
 

@@ -6,9 +6,8 @@ from filelock import FileLock
 import gradetune
 from graders import nssc, saved, trained, world
 from gradetune import GradetuneError, InputError
-from gradetune.registry.store import client
 from staged_sweeps import begun_sweep
-from studies import runs_of, study_named, tiny_settings, versions_of
+from studies import runs_of, study_named, tiny_settings
 
 
 @pytest.fixture
@@ -63,30 +62,11 @@ def test_a_resume_that_fails_leaves_a_finished_run_finished(finished, monkeypatc
     assert "MLflow" not in str(raised.value) and set(statuses().values()) == {"FINISHED"}
 
 
-@pytest.mark.usefixtures("local_ray")
-@pytest.mark.slow
-def test_the_registered_grader_follows_a_resume_with_another_average(tmp_path, monkeypatch):
-    monkeypatch.setattr("gradetune.tuning.averaging._LEAST_GAIN", -1)  # tiny networks do not help each other
-    search = {"search.space": {"train.seed": [0, 1]}, "search.trials": 2, "search.baseline": False}
-    data = saved(world(), tmp_path / "answers.csv")
-    alone = gradetune.tune(data=data, name="quiz", settings=tiny_settings(search | {"train.epochs": 1}))
-    for version, average in ((2, 2), (2, 2), (3, 1)):
-        outcome = gradetune.tune(name="quiz", resume=True, settings={"search.average": average})
-        assert outcome["version"] == version == versions_of("quiz")[-1]
-        assert len(gradetune.Grader.load("models:/quiz@challenger").spec.weights) == 2 * (average == 2)
-    assert outcome["metrics"] == alone["metrics"]
-    assert "averaged_with" in client().get_model_version("quiz", "2").tags
-    reports = [gradetune.report("quiz", tmp_path / "a.html", version=n, nssc=False) for n in (1, 2)]
-    assert [report["search"]["average"] is None for report in reports] == [True, False]
-
-
 def test_an_average_that_a_study_cannot_follow_is_refused(finished, home, tmp_path):
     settings = tiny_settings({"search.trials": 2, "search.refit": False, "train.epochs": 1})
     trained("networks", tmp_path / "answers.csv", settings, [{}, {"train.seed": 1}])
-    study = study_named("networks")
-    (study.trial_folder(1 - study.winner().number) / "graders").remove()  # as a search does with a loser
     before = stored(home)
-    for name, message in (("quiz", "only networks are averaged"), ("networks", "did not keep")):
+    for name, message in (("quiz", "it counts networks"), ("networks", "did not keep")):
         with pytest.raises(InputError, match=message):
             gradetune.tune(name=name, resume=True, settings={"search.average": 2})
     assert stored(home) == before

@@ -9,9 +9,9 @@ import torch
 
 import gradetune
 from gradetune.cluster.connection import connected
+from gradetune.fitting.trial import run_trial
 from gradetune.modeling.pretrained import TRUST_REMOTE_CODE
 from gradetune.training.engine import TorchEngine
-from gradetune.training.trial import run_trial
 from gradetune.tuning.trainable import with_smaller_passes
 from studies import answers_file, tiny_settings, weights_of
 from tiny import shared_model, tiny_config, tiny_job

@@ -136,7 +136,7 @@ def test_a_reviewed_file_teaches_only_what_people_graded_and_sets_no_threshold(f
     assert [(a.student_answer, a.grade) for a in training.reviewed] == [
         (a.student_answer, a.grade) for a in new[::2]
     ]
-    held_out = Grader.load("models:/quiz/2").safeguards.held_out
+    held_out = Grader.load("models:/quiz/2").decision.held_out
     assert (~held_out.is_new).sum() == len(training.answers) == 160
 
 
@@ -200,7 +200,7 @@ def test_minutes_train_the_network_further(first, tmp_path, lora):
     [network] = gradetune.update("models:/quiz/1", path, minutes=10)["networks"]
     assert network["result"].startswith("trained for")
     assert accuracy(2, term(2)) > 0.9
-    before, after = located("models:/quiz/1")[0], located("models:/quiz/2")[0] / "partners" / "1"
+    before, after = (located(f"models:/quiz/{n}")[0] / "members" / "network-0" for n in (1, 2))
     assert (before / "head.safetensors").read_bytes() != (after / "head.safetensors").read_bytes()
     assert {c["name"]: c["status"] for c in gradetune.promote("quiz", 1, dry_run=True)["checks"]}[
         "reproduces"

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .inspection import check as check
     from .inspection import split as split
     from .inspection import tag as tag
+    from .planning import plan as plan
     from .promotion import models as models
     from .promotion import promote as promote
     from .promotion import rollback as rollback
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
     from .services import down as down
     from .services import up as up
     from .serving import serve as serve
-    from .sweeps import plan as plan
     from .sweeps import sweep as sweep
     from .updating import update as update
 
@@ -41,7 +41,8 @@ _EXPORTS = {
     ".inspection": ("check", "split", "tag"),
     ".promotion": ("models", "promote", "rollback"),
     ".reporting": ("report",),
-    ".sweeps": ("plan", "sweep"),
+    ".planning": ("plan",),
+    ".sweeps": ("sweep",),
     ".services": ("down", "up"),
     ".searching": ("train", "tune"),
     ".housekeeping": ("delete", "stop", "studies"),

@@ -14,8 +14,9 @@ def doctor(
     data: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
     output: str | Path | None = None,
+    minutes: float | None = None,
 ) -> dict[str, Any]:
-    """Check that the study or sweep in `config` can run here, or on the cluster that it would join.
+    """Check that the plan of a study or a sweep can run here, or on the cluster that it would join.
 
     Returns what `gradetune doctor --json` prints. A failed check is a result, and no exception. `output`
     gets a profile for `cluster.hardware`, with the speeds that were measured.
@@ -23,16 +24,17 @@ def doctor(
     import yaml
 
     from ..cluster.connection import connected
-    from ..cluster.layout import read_capacity
+    from ..cluster.layout import Capacity, read_capacity
     from ..diagnosis.doctor import as_measured, check_cluster, check_mlflow
     from ..diagnosis.findings import Finding
     from ..planning.forecast import forecast, hardware_for
     from ..planning.sizing import cluster_hardware
     from .output import check_output, writing
-    from .sweeps import planned_items
+    from .planning import Asked
 
     check_output(output, config if isinstance(config, str | Path) else None, suffixes=(".yaml", ".yml"))
-    items, fills_cluster, _ = planned_items(config, data, settings, quietly=True)
+    asked, tasks = Asked.of(config, data, settings, minutes), []
+    items = asked.items(on_gpus=True)
     findings, (hardware, _) = [check_mlflow()], hardware_for(items[0].config)
     with ExitStack() as ray:
         try:
@@ -40,14 +42,21 @@ def doctor(
         except GradetuneError as error:
             findings.append(Finding("ray", "failed", str(error)))
         else:
-            capacity, plan = read_capacity(), []
+            usable = capacity = read_capacity()
+            plan = []
             if not capacity.gpus or items[0].config.cluster.gpus_per_worker == 0:
-                items = planned_items(config, data, settings, on_gpus=False, quietly=True)[0]
+                items, usable = (
+                    asked.items(on_gpus=False),
+                    Capacity([n._replace(gpus=0) for n in capacity.nodes]),
+                )
             with suppress(InputError):  # the checks of the GPUs and of the model then say why
                 if found := cluster_hardware(items[0].config, capacity):
-                    plan = forecast(items, fills_cluster, hardware=(hardware := found))["parts"]
-            models = {
-                item.config.model.name: item.config.model.revision for item in items if item.config.model.name
+                    plan = forecast(items, asked.is_sweep, hardware=(hardware := found))["parts"]
+            with suppress(InputError):
+                tasks = asked.schedule(usable, plan)["tasks"]
+            models = dict.fromkeys(task["model"] for task in tasks if task["model"])
+            models |= {
+                one.config.model.name: one.config.model.revision for one in items if one.config.model.name
             }
             findings += check_cluster(items[0].config, models, plan, capacity)
     measured = as_measured(hardware, findings).model_dump()
@@ -57,6 +66,7 @@ def doctor(
     return {
         "passed": not any(found.failed for found in findings),
         "checks": [found._asdict() | {"figures": dict(found.figures)} for found in findings],
+        "tasks": tasks,
         "hardware": measured,
         "output": output and str(output),
     }

@@ -18,7 +18,9 @@ from ..data.language import Languages
 from ..data.scale import SEMEVAL, Scale, infer_scale, named_by
 from ..data.sources import TEXTS, Source, open_source
 from ..errors import InputError
+from ..grader.decision import DecisionRule
 from ..grader.drift import Drift, Profile, measures
+from ..grader.formats import SPEC
 from ..grader.grader import (
     ANSWERS_AT_ONCE,
     BaseGrader,
@@ -27,10 +29,8 @@ from ..grader.grader import (
     untrained_spec,
     with_review_share,
 )
-from ..grader.review import in_words
-from ..grader.safeguards import Safeguards
-from ..grader.spec import SPEC, GraderSpec
-from ..modeling.pretrained import BACKBONE, fetch, warn_if_unreadable
+from ..grader.spec import GraderSpec
+from ..modeling.pretrained import warn_if_unreadable
 from ..registry.models import is_mlflow_uri, located
 from ..registry.packaging import GRADER_PATH
 from ..signals.languages import without_rules
@@ -42,7 +42,7 @@ from .own_shape import in_own_shape
 log = logging.getLogger(__name__)
 UNTRAINED = "nssc"
 _SAMPLED_ANSWERS = 5000
-Batch = tuple[list[Row], list[Answer]]
+RowBatch = tuple[list[Row], list[Answer]]
 _REVIEW_KEYS = ("target_accuracy", "tolerance", "review_share")
 
 
@@ -58,7 +58,7 @@ class Grader(BaseGrader):
         if model == UNTRAINED:
             return cls.untrained(parse_config({"method": "nssc"}), Scale.named(SEMEVAL[5]))
         folder, version = find_grader(model)
-        return cls(GraderSpec.load(folder), folder, folder / BACKBONE, version)
+        return cls(GraderSpec.load(folder), folder, version)
 
 
 def find_grader(model: str | Path) -> tuple[Path, str | None]:
@@ -102,7 +102,8 @@ class ModelRequest:
             )
         folder, version = find_grader(model)
         stored = GraderSpec.load(folder)
-        resolved = with_overrides(resolved, {"data.html": given.get("data.html", stored.html)})
+        own = {"data.html": given.get("data.html", stored.html), "data.features": stored.columns}
+        resolved = with_overrides(resolved, own)
         return cls(resolved, given, folder, stored, version)
 
     @cached_property
@@ -114,8 +115,13 @@ class ModelRequest:
         """The columns that the data must have. A grader that stores its questions has their references."""
         return ("student_answer",) if self._known else TEXTS
 
-    def parts(self, answers: Iterable[Answer]) -> tuple[GraderSpec, Path | None, Path, str | None]:
-        """What makes the grader. Reads all the answers, so that a bad one is refused before any is graded."""
+    def parts(
+        self, answers: Iterable[Answer], scale: Scale | None = None
+    ) -> tuple[GraderSpec, Path | None, str | None]:
+        """What makes the grader. Reads all the answers, so that a bad one is refused before any is graded.
+
+        Untrained NSSC takes `scale`, or else the data's.
+        """
         sample = list(islice(rest := iter(answers), _SAMPLED_ANSWERS))
         languages, config = Languages.of(sample, self.config.data.language).codes(), self.config
         if self.stored is None and languages != (ENGLISH,):
@@ -125,14 +131,16 @@ class ModelRequest:
         recognise, kinds = Recogniser(self._known, own, quietly=True), dict[Any, Answer]()
         for a in (recognise(answer).answer for answer in chain(sample, rest)):
             kinds.setdefault((a.max_grade, None if self.stored else (a.grade, a.ratings)), a)
-        spec = self.stored or untrained_spec(config, _untrained_scale([*kinds.values()], config.data))
+        spec = self.stored or untrained_spec(
+            config, scale or _untrained_scale([*kinds.values()], config.data)
+        )
         for answer in kinds.values():
             spec.scale.unit(answer)
-        backbone = self.folder / BACKBONE if self.folder else fetch(spec.base_model, config.model.revision)
+        backbone = spec.lead.backbone((self.folder or Path()) / spec.lead.folder)
         _warn_of_languages(languages, own)
-        warn_if_unreadable(spec.base_model, backbone, (answer.student_answer for answer in sample))
+        warn_if_unreadable(spec.lead.base_model, backbone, (answer.student_answer for answer in sample))
         review = {key: getattr(config.grade, key) for key in _REVIEW_KEYS if f"grade.{key}" in self.given}
-        return spec.reviewing(**review), self.folder, backbone, self.version
+        return spec.reviewing(**review), self.folder, self.version
 
 
 def _warn_of_languages(found: Sequence[str], own: Sequence[str]) -> None:
@@ -195,8 +203,8 @@ def grading(
                 f"--wide: {data} is not one learning platform's export with a row for each student. Leave it "
                 "out, or name the platform with data.layout."
             )
-        spec, folder, backbone, version = request.parts(source.answers())
-        if resolved.grade.probabilities and spec.method == "nssc":
+        spec, folder, version = request.parts(source.answers())
+        if resolved.grade.probabilities and not spec.has_probabilities:
             raise InputError("--probabilities: NSSC alone gives none. Leave it out, or use another grader.")
         columns = graded_columns(spec.scale, resolved.grade.probabilities)
         _warn_of_review(spec, folder)
@@ -206,13 +214,11 @@ def grading(
             workers = resolved.cluster.workers if "cluster.workers" in request.given else None
             batches = (answers for _, answers in _batches(source))
             graded = stack.enter_context(
-                grading_on_cluster(
-                    spec, folder, backbone, version, batches, resolved.cluster, workers, counts
-                )
+                grading_on_cluster(spec, folder, version, batches, resolved.cluster, workers, counts)
             )
             pairs: Iterable[Any] = zip(_batches(source), graded, strict=True)
         else:
-            loaded = Grader(spec, folder, backbone, version)
+            loaded = Grader(spec, folder, version)
             pairs = ((batch, loaded.grade(batch[1])) for batch in _batches(source))
         if spec.grade.review_share is not None:
             pairs = _with_one_share(source, (graded for _, graded in pairs), spec.grade.review_share)
@@ -230,9 +236,9 @@ def grading(
 
 
 def _warn_of_review(spec: GraderSpec, folder: Path | None) -> None:
-    promises = Safeguards.load(spec, folder).promises(spec)
+    promises = DecisionRule.load(spec, folder).promises(spec)
     for kind, promise in promises.items():
-        log.log(logging.INFO if promise.skipped else logging.WARNING, "%s", in_words(kind, promise, spec))
+        log.log(logging.INFO if promise.skipped else logging.WARNING, "%s", promise.in_words(kind, spec))
     if promises or spec.grade.review_share is not None or not spec.calibration.accuracy_above:
         return
     if spec.calibration.least_confidence(spec.grade.target_accuracy) > 1:
@@ -244,14 +250,14 @@ def _warn_of_review(spec: GraderSpec, folder: Path | None) -> None:
 
 def _with_one_share(
     source: Source, batches: Iterable[list[Graded]], share: float
-) -> Iterator[tuple[Batch, list[Graded]]]:
+) -> Iterator[tuple[RowBatch, list[Graded]]]:
     """The least certain of the whole file, so all its grades are held until the last is known."""
     graded = iter(with_review_share([one for batch in batches for one in batch], share))
     for batch in _batches(source):
         yield batch, list(islice(graded, len(batch[0])))
 
 
-def _batches(source: Source) -> Iterator[Batch]:
+def _batches(source: Source) -> Iterator[RowBatch]:
     """The same batches here and on a cluster, since rounding depends on what is computed together."""
     rows = source.rows()
     while batch := list(islice(rows, ANSWERS_AT_ONCE)):
@@ -259,7 +265,7 @@ def _batches(source: Source) -> Iterator[Batch]:
 
 
 def _rows(
-    batches: Iterable[tuple[Batch, list[Graded]]],
+    batches: Iterable[tuple[RowBatch, list[Graded]]],
     scale: Scale,
     columns: Iterable[str],
     drift: Drift | None,

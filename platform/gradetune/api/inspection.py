@@ -20,6 +20,7 @@ from ..data.splits import assign_splits, separate
 from ..data.top_graded import Pool, borrowing, top_graded
 from ..errors import InputError
 from ..evaluation.data_checks import check_data
+from ..members import LEARNERS
 from ..signals.concepts import ConceptMatcher, stem_frequencies
 from ..signals.languages import without_rules
 from ..signals.reading import SIGNAL_COLUMNS, read_signals
@@ -79,7 +80,7 @@ def check(
 
 
 def _scale_of_a_study(graded: Sequence[Answer], config: Config) -> tuple[Scale, str | None]:
-    """And why no study could run, where that is only for lack of answers. Any other refusal is raised."""
+    """And why no study could run, where the data itself can be read. Any other refusal is raised."""
     try:
         training, _ = separate(graded, config.data)
     except InputError as error:
@@ -89,6 +90,8 @@ def _scale_of_a_study(graded: Sequence[Answer], config: Config) -> tuple[Scale, 
         return infer_scale(graded, config.data), str(error)
     try:
         Validation(training, config.search)
+        for learner in LEARNERS.values():
+            learner.check(config, training)
     except InputError as error:
         return training.scale, str(error)
     return training.scale, None

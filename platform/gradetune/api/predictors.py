@@ -17,7 +17,7 @@ from ..data.sources import local_path
 from ..errors import InputError
 from ..evaluation.prediction_files import GRADE, read_predictions, scale_for
 from ..evaluation.predictions import Prediction, predictions_by
-from ..grader.grader import BaseGrader, untrained_spec
+from ..grader.grader import BaseGrader
 from ..registry.evidence import Evidence, NoEvidence, row_hash
 from ..registry.models import is_mlflow_uri, uri_of, version_at
 from ..registry.store import client, reaching_mlflow
@@ -117,10 +117,7 @@ class _Model(Predictor):
         self.needs = self._request.needs
 
     def prepare(self, answers: Sequence[Answer], scale: Scale | None = None) -> Scale:
-        spec, *rest = self._request.parts(answers)
-        if scale and not self.is_trained:
-            cut_points = untrained_spec(self._request.config, scale).cut_points
-            spec = spec.model_copy(update={"scale": scale, "cut_points": cut_points})
+        spec, *rest = self._request.parts(answers, scale)
         self._parts: tuple[Any, ...] = spec, *rest
         self.tagger_version = spec.tagger_version
         return spec.scale

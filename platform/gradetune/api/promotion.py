@@ -35,7 +35,7 @@ def promote(
     if force and not (reason or "").strip():
         raise InputError("--force needs a reason, which is recorded with the decision. Add --reason 'WHY'.")
     given, merged = merge_settings(None, settings), merge_settings(config, settings)
-    gate = parse_config(merged).gate
+    gate = parse_config({"gate.max_fooled": None} | merged).gate
     if idle := [key for key in given if not key.startswith(("gate.", "data.")) or key == "data.source"]:
         raise InputError(f"{', '.join(idle)}: only gate.* applies here, and data.* to the data of --data.")
     if data is None and (idle := [key for key in given if key.startswith("data.")]):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..config.loading import ConfigSource, merge_settings, parse_config, with_overrides
+from ..config.presets import backbones
 from ..config.schema import Config
 from ..data.answers import Answer, fingerprint
 from ..data.sources import read_corpus
@@ -23,7 +24,6 @@ from ..reports.held_out import held_out, nssc_baseline, promises
 from ..reports.study import report_data, study_page
 from ..signals.questions import KnownQuestions
 from ..storage import scratch_folder
-from ..tuning.defaults import backbones
 from ..tuning.experiment import checked_name
 from ..tuning.registration import NoStudy, Origin
 from .evaluation import groups, rated, require_on_scale

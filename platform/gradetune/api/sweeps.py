@@ -1,65 +1,11 @@
-"""Planning and sweeping."""
+"""Sweeping."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..errors import InputError
 from ..storage import write_atomically
-
-if TYPE_CHECKING:
-    from ..planning.forecast import Item
-
-
-def plan(
-    config: str | Path | Mapping[str, Any] | None = None,
-    *,
-    data: str | Path | None = None,
-    settings: Mapping[str, Any] | None = None,
-) -> dict[str, Any]:
-    """Estimate memory, layout and time for a study's or a sweep's `config`, without weights, GPUs or Ray.
-
-    Returns what `gradetune plan --json` prints. A model that does not fit has `fits` false, and a `remedy`.
-    """
-    from ..planning.forecast import forecast
-
-    return forecast(*planned_items(config, data, settings))
-
-
-def planned_items(
-    config: str | Path | Mapping[str, Any] | None,
-    data: str | Path | None,
-    settings: Mapping[str, Any] | None,
-    on_gpus: bool = True,
-    quietly: bool = False,
-) -> tuple[list["Item"], bool, float | None]:
-    """The trials of a study or a sweep, whether they fill any cluster, and their budget in GPU-hours."""
-    from ..config.loading import flatten, merge_settings
-    from ..planning.forecast import Item
-    from ..planning.sizing import left_to_plan, model_corners
-    from ..sweeps.grid import Grid, is_sweep
-    from ..tuning.request import StudyRequest
-
-    given = merge_settings(config, None) | flatten(settings or {})
-    if not is_sweep(given):
-        searches = any(key.startswith("search.") for key in given)
-        request = StudyRequest("tune" if searches else "train", config, data, None, settings)
-        study = left_to_plan(request.with_defaults(on_gpus, quietly=quietly), request.given)
-        corners, items = model_corners(study), []
-        for number, corner in enumerate(corners):
-            label = f"{corner.model.name}{' with LoRA' * corner.model.lora}"
-            refits = searches and study.search.refit and number == 0
-            items.append(Item(label, corner, 1 / len(corners), int(refits)))
-        return items, False, None
-    grid, items = Grid.read(config, data, None, settings), []
-    for cell in grid.cells:
-        corners = model_corners(left_to_plan(cell.config, cell.given))
-        for number, corner in enumerate(corners):
-            seeds = len(grid.settings.seeds) * (number == 0)
-            items.append(
-                Item(cell.model, corner, cell.searches / len(corners), seeds, f"{cell.data}, {cell.variant}")
-            )
-    return items, True, grid.settings.gpu_hours
 
 
 def sweep(

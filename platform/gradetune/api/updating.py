@@ -55,7 +55,9 @@ def update(
 def _reading(parent: Parent, data: str | Path, given: Mapping[str, Any]) -> DataConfig:
     """Cells mean what they did to the parent, and so do those of its headers that this data has."""
     own = parent.training.config.data
-    kept = {"data.html": parent.spec.html} | {f"data.{key}": getattr(own, key) for key in _KEPT}
+    kept = {"data.html": parent.spec.html, "data.features": parent.spec.columns} | {
+        f"data.{key}": getattr(own, key) for key in _KEPT
+    }
     columns = own.columns.model_dump()
     if any(columns.values()) or own.raters:
         answers_alone = dict.fromkeys(columns, "") | {"student_answer": columns["student_answer"]}

@@ -8,13 +8,15 @@ from typing import Annotated, Any
 
 import typer
 
-from .. import __version__, api
+from .. import api
+from ..environment import VERSION
 from ..errors import GradetuneError, InputError
 from . import display, display_scores
 from .options import (
     Data,
     DataOption,
     Json,
+    Minutes,
     Model,
     Name,
     Output,
@@ -81,7 +83,7 @@ def _command(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(__version__)
+        print(VERSION)
         raise typer.Exit
 
 
@@ -128,10 +130,7 @@ def tune(
     data: DataOption = None,
     name: Name = None,
     resume: Resume = False,
-    minutes: Annotated[
-        float | None,
-        typer.Option(metavar="N", help="How long the whole command may take.", show_default=False),
-    ] = None,
+    minutes: Minutes = None,
 ) -> Result:
     """Search for the best grader, and register it as the challenger."""
     return api.tune(data=data, name=name, resume=resume, minutes=minutes, **configuration(words))
@@ -192,9 +191,9 @@ def delete(
 
 
 @_command(display.of_plan)
-def plan(words: Words = None, data: DataOption = None) -> Result:
-    """Estimate each model's memory, layout and GPU-hours, without weights, GPUs or Ray."""
-    return api.plan(data=data, **configuration(words))
+def plan(words: Words = None, data: DataOption = None, minutes: Minutes = None) -> Result:
+    """Estimate a study's tasks, and its memory and time on GPUs, without weights, GPUs or Ray."""
+    return api.plan(data=data, minutes=minutes, **configuration(words))
 
 
 @_command(display.of_doctor, fails=lambda result, _: not result["passed"])
@@ -204,9 +203,10 @@ def doctor(
     output: Annotated[
         str | None, output_option("Write the measured speeds as a YAML file for cluster.hardware.")
     ] = None,
+    minutes: Minutes = None,
 ) -> Result:
     """Prove this machine, or the cluster, before a study. Exits 1 if a check fails."""
-    return api.doctor(data=data, output=output, **configuration(words))
+    return api.doctor(data=data, minutes=minutes, output=output, **configuration(words))
 
 
 @_command(display.of_sweep, fails=lambda result, given: result["state"] == "failed" and not given["report"])

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable
+from itertools import groupby
 
 from .printing import Result, change, figure, pair, print_scores, print_table, printable, say
 
@@ -54,25 +55,23 @@ def of_study(result: Result) -> None:
         ]
         print_table(["trial", "model", "state", "epochs", f"validation {result['metric']}"], rows)
         settings = " ".join(f"{key}={brief(value)}" for key, value in result["best_params"].items())
-        if members := result["members"]:
-            print("The grader's members. Each row's scores are with those above it:")
+        say(f"Best: trial {result['best_trial']}, {settings}")
+        if len(members := result["members"]) > 1:
+            print("The grader's members. Each row's scores are those of the grader up to that row:")
+            times = [m["seconds_per_answer"] for m in members]
             rows = [
                 [
                     m["trial"],
                     m["member"],
                     figure(m["value"]),
                     figure(m["log_loss"]),
-                    f"{m['seconds_per_answer'] * 1000:.0f}",
+                    "" if s is None else f"{s * 1000:.0f}",
                 ]
-                for m in members
+                for m, s in zip(members, times, strict=True)
             ]
             print_table(
                 ["trial", "member", f"validation {result['metric']}", "log loss", "ms an answer"], rows
             )
-        else:
-            print(f"Best: trial {result['best_trial']}, {settings}")
-        if (averaged := result["averaged_trials"]) and not members:
-            print(f"The grader, and its scores below, average trials {', '.join(map(str, averaged))}.")
     print_scores(result["metrics"])
     _of_registration(result)
 
@@ -160,10 +159,26 @@ def _of_registration(result: Result) -> None:
     print(f"To make it the champion: gradetune promote {result['name']} {result['version']}")
 
 
+def _of_tasks(result: Result) -> None:
+    unit, rows = f"{result['device'].upper()}s", []
+    for name, alike in groupby(result["tasks"], lambda task: task["name"]):
+        first, *more = alike
+        times = (f"{first[key] / 60:.1f}" for key in ("start", "seconds"))
+        rows.append([f"{name}{f', {len(more) + 1} times' * bool(more)}", *times, f"{first['devices']:g}"])
+    print_table(["task", "starts at minute", "minutes (est.)", unit], rows)
+    print(f"In all, an estimated {result['seconds'] / 60:.1f} minutes on {result['devices']} {unit}.\n")
+
+
 def of_plan(result: Result) -> None:
     def about(value: float | None) -> str:
         return "-" if value is None else f"~{value:.2f}" if value < 10 else f"~{value:.0f}"
 
+    if result["seconds"] is not None:
+        _of_tasks(result)
+    if result["device"] == "cpu":
+        print("Times are estimates. A study measures its own, and may then run more or less.")
+        print("To plan for GPUs, give cluster.hardware=a800 and cluster.nodes.")
+        return
     rows = [
         [
             model["label"],

@@ -34,6 +34,9 @@ Name = Annotated[
     str | None, typer.Option("--name", help="The name of the study and the model. Default: the data's name.")
 ]
 Resume = Annotated[bool, typer.Option("--resume", help="Continue the newest study of this name.")]
+Minutes = Annotated[
+    float | None, typer.Option(metavar="N", help="How long the whole study may take.", show_default=False)
+]
 Output = Annotated[
     str | None, output_option(".csv, .tsv, .xlsx, .jsonl or .parquet. Default: CSV on standard output.")
 ]

@@ -18,10 +18,9 @@ from ..config.schema import ClusterConfig
 from ..data.answers import Answer
 from ..environment import home
 from ..errors import GradetuneError, InputError, first_line
-from ..grader.grader import BaseGrader, Graded
+from ..grader.grader import BaseGrader, Graded, copy_grader
 from ..grader.spec import VERSION, GraderSpec
-from ..modeling.pretrained import BACKBONE, model_files
-from ..storage import Folder, copy_tree, is_abandoned, link_or_copy, partial_name, write_atomically
+from ..storage import Folder, is_abandoned, partial_name, write_atomically
 from .connection import connected
 from .layout import lay_out, read_capacity
 
@@ -33,7 +32,6 @@ _ANSWERS = TypeAdapter(list[Answer])
 def grading_on_cluster(
     spec: GraderSpec,
     folder: Path | None,
-    backbone: Path,
     version: str | None,
     batches: Iterable[list[Answer]],
     config: ClusterConfig,
@@ -55,7 +53,7 @@ def grading_on_cluster(
         try:
             for left_by_a_kill in filter(is_abandoned, staging.names()):
                 (staging / left_by_a_kill).remove()
-            _stage_grader(spec, folder, backbone, version, staged / "grader")
+            _stage_grader(spec, folder, version, staged / "grader")
             count = 0
             for count, batch in enumerate(batches, start=1):
                 staged.write(f"{count - 1}.json", _ANSWERS.dump_python(batch, mode="json"))
@@ -68,17 +66,9 @@ def grading_on_cluster(
         yield results
 
 
-def _stage_grader(
-    spec: GraderSpec, folder: Path | None, backbone: Path, version: str | None, target: Folder
-) -> None:
+def _stage_grader(spec: GraderSpec, folder: Path | None, version: str | None, target: Folder) -> None:
     with target.writing() as path:
-        if folder:
-            copy_tree(folder, path)
-        else:
-            (path / BACKBONE).mkdir()
-            for file in model_files(backbone):
-                link_or_copy(file, path / BACKBONE / file.name)
-        spec.save(path)  # with this run's settings for review
+        copy_grader(spec, folder, path)  # with this run's settings for review
         if version:
             write_atomically(path / VERSION, version.encode())
 

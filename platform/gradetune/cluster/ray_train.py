@@ -122,8 +122,8 @@ def _in_worker(function: Callable[[], None], config: ClusterConfig) -> None:
 def _train(job: Job) -> None:
     first = ray.train.get_context().get_world_rank() == 0
     with importing():
+        from ..fitting.trial import run_trial
         from ..training import collectives
-        from ..training.trial import run_trial
         from .zero import ZeroEngine
 
     try:

@@ -120,6 +120,6 @@ class DataConfig(FrozenModel):
     def _has_one_grade(self) -> Self:
         if self.raters and self.columns.grade:
             raise ValueError("give raters or columns.grade, not both")
-        if grades := {self.columns.grade, *(self.raters or ())}.intersection(self.features):
+        if grades := {self.columns.grade or "", *(self.raters or ())}.intersection(self.features):
             raise ValueError(f"features: {min(grades)} holds the grade, so it gives it away. Leave it out")
         return self

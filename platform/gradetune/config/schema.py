@@ -1,6 +1,6 @@
 """The whole configuration. docs/settings.md is generated from its sections' fields.
 
-Graders and studies store these sections, so a new field's default must keep the old behaviour.
+Graders and studies store these sections, so a new field needs a default under which they work as they did.
 """
 
 from typing import Any, Literal, Self
@@ -34,9 +34,9 @@ class GateConfig(FrozenModel):
     """The fewest held-out answers that a decision may rest on."""
     max_changed: float = Field(0.01, ge=0, le=1)
     """The share of stored grades that may change when the model is reloaded, as on other hardware."""
-    max_fooled: float | None = Field(None, ge=0, le=1)
-    """The share of any kind of probe that may get the top grade with no flag. Unset: the limit that the
-    version was trained with, which is 0.25 for a new study. Older versions have none."""
+    max_fooled: float | None = Field(0.25, ge=0, le=1)
+    """The share of any kind of probe that may get the top grade with no flag. Unless `promote` is given one,
+    it takes the limit that the version was trained with."""
     keep_answers: bool = True
     """Given to `train` or `tune`: store the test and training answers in MLflow, beside the model and not
     in it. Without them, `promote` needs `--data`, and a stack cannot be updated."""
@@ -49,8 +49,8 @@ class GradeConfig(FrozenModel):
     """For review, a grade within so many points or levels of the true one counts as right."""
     review_share: float | None = Field(None, ge=0, le=1)
     """Review this share of the answers, the least certain first, in place of aiming at an accuracy."""
-    guarantee: bool = False
-    """Given to `train` or `tune`: set the review threshold by a binomial bound. A new study does."""
+    guarantee: bool = True
+    """Given to `train` or `tune`: set the review threshold by a binomial bound."""
     probabilities: bool = False
     """Add a column with each grade's probability. `grade --probabilities` sets it."""
     wide: bool = False
@@ -60,10 +60,10 @@ class GradeConfig(FrozenModel):
 
 
 class DefenceConfig(FrozenModel):
-    enabled: bool = False
-    """Flag answers that [game the grader](defences.md), and train against them. On in a new study."""
+    enabled: bool = True
+    """Flag answers that [game the grader](defences.md), and train against them."""
     made_up_share: float = Field(0.0, ge=0, le=1)
-    """Made-up answers to train against, as a share of the real ones. 0.15 unless you describe a search."""
+    """Made-up answers to train against, as a share of the real ones. The default study takes 0.15."""
     false_flags: float = Field(0.03, gt=0, le=0.5)
     """The share of real answers with the top grade that may be flagged. More catches more gaming."""
 
@@ -87,7 +87,7 @@ class Config(FrozenModel):
     format: Literal[1] = 1
     """Version of the configuration's format."""
     method: Literal["diffcl", "nssc", "stack"] = "diffcl"
-    """A trained network under an NSSC layer, NSSC as a grader of its own, or a stack with no network."""
+    """Networks under an NSSC layer, NSSC on its own, or a stack alone. Unless it is given, a stack and networks."""
     data: DataConfig = DataConfig()
     tagger: TaggerConfig = TaggerConfig()
     prompt: PromptConfig = PromptConfig()
@@ -104,9 +104,11 @@ class Config(FrozenModel):
     serve: ServeConfig = ServeConfig()
 
     @model_validator(mode="after")
-    def _can_tolerate(self) -> Self:
+    def _has_probabilities(self) -> Self:
         if self.method == "nssc" and self.grade.tolerance:
             raise ValueError("grade.tolerance needs each grade's probability, and NSSC alone has none")
+        if self.method == "nssc" and self.data.features:
+            raise ValueError("data.features join a blend of probabilities, and NSSC alone has none")
         return self
 
     @model_validator(mode="before")

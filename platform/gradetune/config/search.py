@@ -8,6 +8,7 @@ from ..records import FrozenModel
 
 ENTAILMENT_MODELS = tuple(f"cross-encoder/nli-deberta-v3-{size}" for size in ("base", "xsmall", "large"))
 FIRST_TRIALS, TOTAL_MINUTES = "search.first_trials", "search.total_minutes"
+THRESHOLDS, COEFFICIENTS = "tagger.thresholds", ("nssc.alpha", "nssc.beta", "nssc.gamma")
 BUDGETS = ("search.trials", "search.minutes", TOTAL_MINUTES)
 
 
@@ -66,8 +67,8 @@ class SearchConfig(FrozenModel):
     """Budget in time: no trial starts after it. Running trials and the refit still finish."""
     total_minutes: float | None = Field(None, gt=0)
     """Budget for the whole study, from start-up to registration, over all resumes. `--minutes` sets it."""
-    stack: bool = False
-    """Begin with a [stack](stack.md), and add networks to it. On by default, and with `--minutes`."""
+    stack: bool | None = None
+    """Begin with a [stack](stack.md). Unset: yes, unless you give `method` or `model.name` and no `--minutes`."""
     concurrency: int | None = Field(None, ge=1)
     """Most trials at once. Unset: all that fit on GPUs; on CPUs one per two CPUs, up to 4."""
     metric: Metric = "accuracy"
@@ -91,8 +92,8 @@ class SearchConfig(FrozenModel):
     nssc_candidates: int = Field(256, ge=1, le=10_000)
     """Settings of α, β and γ tried on each epoch's cached predictions."""
     average: int = Field(1, ge=1)
-    """The most trials whose networks the grader averages. Each is added only if it helps on validation."""
+    """The most networks in the grader, each of which must earn its place. A study that stacks takes 3."""
     refit: bool = True
-    """Train the winner again on training and validation data together."""
+    """Train the members again on training and validation data together."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Seed of the sampler."""

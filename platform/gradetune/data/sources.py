@@ -21,6 +21,7 @@ from .exports import Export
 from .formats.hub import HUB_IDS, read_hub, read_hub_layout
 from .formats.semeval import read_semeval, xml_files
 from .formats.sheet import File, Row, Sheet
+from .frames import frame_sheets
 from .language import with_languages
 from .layouts import layout_of, layouts
 from .limits import CELL_CHARACTERS, long_cell
@@ -111,6 +112,8 @@ def _locate(location: str, scratch: Path) -> File:
 def _open(source: str, config: DataConfig, scratch: Path, needs: Sequence[str]) -> Source:
     if source == "sample":
         return _of_corpus(read_sample(), config)
+    if sheets := frame_sheets(source, config):
+        return _of_sheets("answers", sheets, None, config, scratch, needs)
     file = _locate(source, scratch / "download")
     name = file.path.resolve().name if file.path.is_dir() else file.path.stem
     if file.path.suffix.lower() == ".zip" and file.path.is_file():
@@ -141,6 +144,17 @@ def _open(source: str, config: DataConfig, scratch: Path, needs: Sequence[str]) 
             f"{source}: no such file or folder.{suggestion(source, ['sample', *HUB_IDS, *neighbours], 0.8)} "
             "DATA is sample, scientsbank, beetle, a hub id, a file, a folder, a zip or an s3:// URI."
         )
+    return _of_sheets(name, sheets, questions, config, scratch, needs)
+
+
+def _of_sheets(
+    name: str,
+    sheets: list[Sheet],
+    questions: Sheet | None,
+    config: DataConfig,
+    scratch: Path,
+    needs: Sequence[str],
+) -> Source:
     if config.questions:
         second = _locate(config.questions, scratch / "questions")
         if not second.path.is_file():

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from ..data.answers import Answer
 from ..data.scale import Scale
-from ..grader.review import in_words
 from ..records import FrozenModel, Record
 from .predictions import Prediction, predictions_by
 from .probes import QUOTING, Probe, make_probes
@@ -46,8 +45,8 @@ class RecordedGrades(Record):
         predictions = predictions_by(grader, test)
         seconds = time.monotonic() - began
         promises = {
-            kind: StatedPromise(skipped=promise.skipped, text=in_words(kind, promise, grader.spec))
-            for kind, promise in grader.safeguards.promises(grader.spec).items()
+            kind: StatedPromise(skipped=promise.skipped, text=promise.in_words(kind, grader.spec))
+            for kind, promise in grader.decision.promises(grader.spec).items()
         }
         return cls(
             test=predictions, probes=probes, probe_marks=probe_marks, seconds=seconds, promises=promises

@@ -1,4 +1,4 @@
-"""A grader: tagger, prompt, network, NSSC and scale."""
+"""A grader: its members, one blend of their logits, and one decision."""
 
 import hashlib
 import shutil
@@ -8,23 +8,32 @@ from operator import mul
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from ..config.data import ColumnsConfig
 from ..config.schema import Config, DataConfig
 from ..data.answers import Answer
 from ..data.columns import to_answer
 from ..data.scale import Scale
 from ..errors import InputError
-from ..modeling.pretrained import ADAPTER, BACKBONE, HEAD, fetch, model_files
-from ..signals.concepts import ConceptMatcher
+from ..members.base import Copy, MemberSpec
+from ..members.features import require_columns
+from ..members.nssc import NsscSpec
+from ..modeling.arrays import reading
+from ..modeling.outputs import Outputs
+from ..signals.concepts import Frequencies
 from ..signals.nssc import even_cut_points
 from ..signals.questions import KnownQuestions, Recognised, Recogniser
-from ..signals.reading import SIGNAL_COLUMNS, read_signals
+from ..signals.reading import SIGNAL_COLUMNS
 from ..signals.tagger import Tagger
-from ..storage import scratch_folder
+from ..storage import link_or_copy, scratch_folder
+from ..training.records import Fit
+from .blend import Blend
+from .decision import DecisionRule
 from .drift import Profile
+from .reader import Reader, kept
 from .review import least_certain
-from .safeguards import Safeguards
-from .spec import DETECTORS, HELD_OUT, MEMORY, STACK, VERSION, GraderSpec
+from .spec import DETECTORS, HELD_OUT, VERSION, GraderSpec
 
 ANSWERS_AT_ONCE = 4096
 GRADED_COLUMNS = {
@@ -101,16 +110,21 @@ class BaseGrader:
     """Needs neither Ray, DeepSpeed nor MLflow. `gradetune.Grader` adds loading from the registry."""
 
     def __init__(
-        self, spec: GraderSpec, folder: Path | None, backbone: Path, version: str | None = None
+        self,
+        spec: GraderSpec,
+        folder: Path | None,
+        version: str | None = None,
+        outputs: dict[str, Outputs] | None = None,
     ) -> None:
-        from .scorers import NetworkScorer, NsscScorer, StackScorer
-
-        self.spec, self._folder, self._backbone = spec, folder, backbone
-        self._tagger = Tagger(spec.tagger)
-        self._matcher = ConceptMatcher(spec.nssc, spec.concept_frequencies)
-        trained = {"diffcl": NetworkScorer, "stack": StackScorer}.get(spec.method)
-        self.scorer = trained(spec, folder) if trained and folder else NsscScorer(spec, backbone)
-        self.safeguards = Safeguards.load(spec, folder)
+        """Given `outputs`, each member's model reads from and adds to those under its name."""
+        self.spec, self._folder, root = spec, folder, folder or Path()
+        with reading(root):
+            self.members = {
+                name: member.load(root / member.folder, kept(outputs, name))
+                for name, member in spec.members.items()
+            }
+        self.reader = Reader(spec, root, outputs)
+        self.decision = DecisionRule.load(spec, folder)
         self.recognise = Recogniser(KnownQuestions.load(folder), spec.tagger.languages)
         self.version = version or version_of(spec, folder)
 
@@ -118,13 +132,12 @@ class BaseGrader:
     def load(cls, model: str | Path) -> Self:
         """The grader in a folder."""
         folder = Path(model).expanduser().resolve()
-        return cls(GraderSpec.load(folder), folder, folder / BACKBONE)
+        return cls(GraderSpec.load(folder), folder)
 
     @classmethod
     def untrained(cls, config: Config, scale: Scale) -> Self:
         """NSSC with no training. See `untrained_spec`."""
-        spec = untrained_spec(config, scale)
-        return cls(spec, None, fetch(spec.base_model, config.model.revision))
+        return cls(untrained_spec(config, scale), None)
 
     @property
     def scale(self) -> Scale:
@@ -142,7 +155,7 @@ class BaseGrader:
         tolerance: float | None = None,
         review_share: float | None = None,
     ) -> list[Graded]:
-        """Grade `Answer`s, or mappings or a DataFrame with the standard columns, in their order.
+        """Grade `Answer`s, or mappings, a DataFrame or a Dataset with the standard columns, in their order.
 
         The other arguments replace the grader's own `grade.*` settings, and change only what needs review.
         """
@@ -154,16 +167,21 @@ class BaseGrader:
 
     def read(self, answers: Iterable[Answer | Mapping[str, Any]], noun: str = "Answer") -> list[Recognised]:
         """The first half of `grade`, which refuses whatever cannot be graded."""
-        records = answers.to_dict("records") if hasattr(answers, "to_dict") else answers
+        records = answers.to_dict("records") if hasattr(answers, "itertuples") else answers
         if isinstance(records, str | Mapping | Answer):
             raise InputError("Grader.grade takes a list of answers. For a file, use gradetune.grade.")
         # A grader that has stored its questions has their references too.
         columns = ColumnsConfig(reference_answer="" if self.recognise.known else None)
-        reading = DataConfig(html=self.spec.html, columns=columns)
-        given = [
-            self.recognise(a if isinstance(a, Answer) else to_answer(a, f"{noun} {n}", reading))
-            for n, a in enumerate(records, start=1)
-        ]
+        config, features = DataConfig(html=self.spec.html, columns=columns), self.spec.columns
+
+        def read(record: Mapping[str, Any], origin: str) -> Answer:
+            return to_answer(
+                {**record, "features": {c: record[c] for c in features if c in record}}, origin, config
+            )
+
+        own = [a if isinstance(a, Answer) else read(a, f"{noun} {n}") for n, a in enumerate(records, start=1)]
+        require_columns(own, features)
+        given = [*map(self.recognise, own)]
         for one in given:
             self.scale.unit(one.answer)
         return given
@@ -173,42 +191,40 @@ class BaseGrader:
         parts = (given[start : start + ANSWERS_AT_ONCE] for start in range(0, len(given), ANSWERS_AT_ONCE))
         return [one for part in parts for one in self._grade(part, spec)]
 
-    def _known(self, given: Sequence[Recognised]) -> list[bool | None]:
-        is_trained = self.spec.concept_frequencies.texts > 0
-        if self.recognise.known or not is_trained:
-            return [one.known for one in given]
-        known = self.scorer.knows([one.answer for one in given])
-        return [None] * len(given) if known is None else known.tolist()
-
     def _grade(self, given: Sequence[Recognised], spec: GraderSpec) -> list[Graded]:
-        answers, known, positions = [one.answer for one in given], self._known(given), self.scale.positions
+        batch = self.reader.batch([one.answer for one in given])
+        logits = {name: member.logits(batch) for name, member in self.members.items()}
+        is_cut = np.any([np.broadcast_to(own.cut, len(batch)) for own in logits.values()], axis=0).tolist()
+        known: list[bool | None] = [one.known for one in given]
+        learnt = next(iter(self.members.values())).knows(batch.answers)
+        is_known = np.array(known) if learnt is None else learnt
+        if not self.recognise.known and spec.concept_frequencies.texts:  # it was stored without its questions
+            known = [None] * len(given) if learnt is None else learnt.tolist()
+        decided = self.decision.decide(
+            spec, batch, {name: own.values for name, own in logits.items()}, is_known
+        )
         # No promise covers a grade for which there was nothing, or something new, to compare the answer with.
         is_blind = [one.changed or not one.answer.references[0] for one in given]
-        signals = [read_signals(answer, self._tagger, self._matcher) for answer in answers]
-        encoding = self.scorer.encode(answers, signals)
-        scored = self.scorer(answers, signals, encoding)
-        flags = self.safeguards.flags(answers, signals, encoding, scored, spec.scale)
-        certainty, is_doubtful = self.safeguards.doubts(answers, signals, scored, spec)
         return [
             Graded(
                 predicted_grade=self.scale.name(one.level, answer),
                 confidence=None if one.confidence is None else round(one.confidence, 4),
-                needs_review=one.cut or bool(flags[row]) or is_doubtful[row] or is_blind[row],
+                needs_review=is_cut[row] or bool(one.flags) or one.is_doubtful or is_blind[row],
                 **read.columns(),
                 missed_concepts=", ".join(read.match.missed),
                 reversed_concepts=", ".join(read.match.reversed),
-                truncated=one.cut,
-                flags=flags[row],
-                certainty=None if is_blind[row] else certainty[row],
+                truncated=is_cut[row],
+                flags=one.flags,
+                certainty=None if is_blind[row] else one.certainty,
                 expected_grade=self._expected(answer, one.probabilities),
                 probabilities={
                     name: round(p, 4) for name, p in zip(self.scale.names, one.probabilities, strict=False)
                 },
                 known_question=known[row],
                 model_version=self.version,
-                position=positions[one.level],
+                position=self.scale.positions[one.level],
             )
-            for row, (answer, one, read) in enumerate(zip(answers, scored, signals, strict=True))
+            for row, (answer, one, read) in enumerate(zip(batch.answers, decided, batch.signals, strict=True))
         ]
 
     def _expected(self, answer: Answer, chances: Sequence[float]) -> float | None:
@@ -222,54 +238,68 @@ class BaseGrader:
         if target.exists() and (target.is_file() or any(target.iterdir())):
             raise InputError(f"{target} exists and is not empty. Give a new folder.")
         with scratch_folder(target.parent) as scratch:
-            partial = scratch / "grader"
-            (partial / BACKBONE).mkdir(parents=True)
-            for file in model_files(self._backbone):
-                shutil.copyfile(file, partial / BACKBONE / file.name)
-            if self._folder and self.spec.method != "nssc":
-                learnt = STACK if self.spec.method == "stack" else HEAD
-                shutil.copyfile(self._folder / learnt, partial / learnt)
-                if self.spec.calibration.memory_weight:
-                    shutil.copyfile(self._folder / MEMORY, partial / MEMORY)
-                if (self._folder / ADAPTER).exists():
-                    shutil.copytree(self._folder / ADAPTER, partial / ADAPTER)
-                for own, copy in zip(*map(self.spec.ensemble_members, (self._folder, partial)), strict=True):
-                    shutil.copytree(own, copy)
-            for name, is_stored in ((DETECTORS, self.spec.flags), (HELD_OUT, self.spec.held_out)):
-                if self._folder and is_stored:
-                    shutil.copyfile(self._folder / name, partial / name)
-            for name in (KnownQuestions.FILE, Profile.FILE, VERSION):
-                if self._folder and (self._folder / name).exists():
-                    shutil.copyfile(self._folder / name, partial / name)
-            self.spec.save(partial)
-            partial.replace(target)
+            copy_grader(self.spec, self._folder, scratch / "grader", shutil.copyfile)
+            (scratch / "grader").replace(target)
         return target
 
 
+def copy_members(
+    spec: GraderSpec, folder: Path | None, target: Path, copy: Copy = link_or_copy
+) -> GraderSpec:
+    """Each goes to a folder of its own under `target`. Returns the spec that finds them there."""
+    members = {}
+    for name, member in spec.members.items():
+        members[name] = member.stored_in(f"members/{name}")
+        member.copy_files((folder or Path()) / member.folder, target / members[name].folder, copy)
+    return spec.model_copy(update={"members": members})
+
+
+def copy_grader(spec: GraderSpec, folder: Path | None, target: Path, copy: Copy = link_or_copy) -> None:
+    copy_members(spec, folder, target, copy).save(target)
+    for name in (DETECTORS, HELD_OUT, KnownQuestions.FILE, Profile.FILE, VERSION):
+        if folder and (folder / name).exists():
+            copy(folder / name, target / name)
+
+
 def version_of(spec: GraderSpec, folder: Path | None) -> str:
-    """Settings for review change no grade, so they are no part of the hash."""
+    """Settings for review, and where its files are, change no grade. So they are no part of the hash."""
     if folder and (folder / VERSION).exists():
         return (folder / VERSION).read_text(encoding="utf-8").strip()
-    described = spec.model_dump_json(exclude={"grade", "format"})
+    members = {name: member.stored_in(".") for name, member in spec.members.items()}
+    described = spec.model_copy(update={"members": members}).model_dump_json(exclude={"grade", "format"})
     return f"{spec.method}-{hashlib.sha256(described.encode()).hexdigest()[:12]}"
 
 
-def describe(config: Config, scale: Scale) -> GraderSpec:
-    """The part of a grader's description that follows from its settings."""
-    name = config.model.name or ""
+def describe(
+    config: Config,
+    scale: Scale,
+    members: dict[str, MemberSpec],
+    blend: Blend,
+    fit: Fit | None = None,
+    frequencies: Frequencies | None = None,
+) -> GraderSpec:
+    """`config` is the lead's, and `fit` what validation chose for the blend."""
+    # NSSC's layer moves a likeliest grade. Where a member's own score is NSSC's, it must not act twice.
+    has_layer = fit and all(member.HAS_PROBABILITIES for member in members.values())
+    layer = dict(
+        zip(
+            ("alpha", "beta", "gamma"),
+            fit.coefficients if fit and has_layer else (1.0, 0.0, 0.0),
+            strict=True,
+        )
+    )
     return GraderSpec(
-        method=config.method,
-        base_model=name,
         scale=scale,
         tagger=config.tagger,
         tagger_version=Tagger(config.tagger).version,
         nssc_algorithm=config.nssc.algorithm,
-        nssc=config.nssc,
-        prompt=config.prompt,
-        lora=config.method == "diffcl" and config.model.lora,
-        pooling=config.model.pooling,
+        nssc=config.nssc.model_copy(update=layer),
+        concept_frequencies=frequencies or Frequencies(),
+        members=members,
+        blend=blend,
         grade=config.grade,
         html=config.data.html,
+        **({"calibration": fit.calibration, "cut_points": fit.cut_points} if fit else {}),
     )
 
 
@@ -281,6 +311,5 @@ def untrained_spec(config: Config, scale: Scale) -> GraderSpec:
     if config.nssc.similarity == "weighted":
         raise InputError("nssc.similarity=weighted needs training data: use `gradetune train method=nssc`.")
     cut_points = even_cut_points(scale) * (config.nssc.alpha + config.nssc.beta or 1)
-    return describe(config, scale).model_copy(
-        update={"method": "nssc", "cut_points": tuple(cut_points.tolist())}
-    )
+    member = NsscSpec.of(config, tuple(cut_points.tolist()), is_stored=False, revision=config.model.revision)
+    return describe(config, scale, {member.kind: member}, Blend.of_one(member.kind))

@@ -37,6 +37,35 @@ class Promise(NamedTuple):
     more_answers: int | None = None
     """With no promise, about how many more would support one. None if the grader is too often wrong."""
 
+    def in_words(self, questions: str, spec: GraderSpec) -> str:
+        """`questions` is "known" or "new"."""
+        target = f"{spec.grade.target_accuracy * 100:.4g}%"
+        within = f" within {spec.grade.tolerance:g}" * bool(spec.grade.tolerance)
+        if self.skipped:
+            return (
+                f"For {questions} questions, about {self.skipped:.0%} of the answers skip review. At least "
+                f"{target} of those are right{within}. That rests on {self.answers:,} held-out answers"
+                + (
+                    ", which also chose the settings, so it may be too hopeful."
+                    if spec.held_out == "validation"
+                    else "."
+                )
+            )
+        if self.more_answers is None:
+            remedy = (
+                "More answers would not help unless they made the grader better. Lower grade.target_accuracy"
+            )
+        else:
+            more = "validation answers" if spec.held_out == "validation" else "graded answers"
+            more += f", to further questions and {FEWEST_QUESTIONS} or more in all" * (questions == "new")
+            remedy = f"It would take an estimated {self.more_answers:,} more {more}"
+            remedy += ". Or lower grade.target_accuracy"
+        return (
+            f"For {questions} questions, every answer needs review: {self.answers:,} held-out answers cannot "
+            f"support a promise of {target} accuracy{within}. {remedy}, or set grade.tolerance or "
+            "grade.review_share."
+        )
+
 
 def certainties(chances: Floats, levels: NDArray[np.intp], scale: Scale, tolerances: Floats) -> Floats:
     """The probability that each level is right, within a tolerance in the scale's own values."""
@@ -127,31 +156,3 @@ def effective_size(right: NDArray[np.bool_], questions: NDArray[np.intp]) -> flo
 def _fewest(target: float) -> int:
     """So many answers, all right, are the least that can support this target."""
     return math.ceil(math.log(RISK / len(_SHARES)) / math.log(min(target, 1 - _ROUNDING)))
-
-
-def in_words(questions: str, promise: Promise, spec: GraderSpec) -> str:
-    """`questions` is "known" or "new"."""
-    target = f"{spec.grade.target_accuracy * 100:.4g}%"
-    within = f" within {spec.grade.tolerance:g}" * bool(spec.grade.tolerance)
-    if promise.skipped:
-        return (
-            f"For {questions} questions, about {promise.skipped:.0%} of the answers skip review. At least "
-            f"{target} of those are right{within}. That rests on {promise.answers:,} held-out answers"
-            + (
-                ", which also chose the settings, so it may be too hopeful."
-                if spec.held_out == "validation"
-                else "."
-            )
-        )
-    if promise.more_answers is None:
-        remedy = "More answers would not help unless they made the grader better. Lower grade.target_accuracy"
-    else:
-        more = "validation answers" if spec.held_out == "validation" else "graded answers"
-        more += f", to further questions and {FEWEST_QUESTIONS} or more in all" * (questions == "new")
-        remedy = f"It would take an estimated {promise.more_answers:,} more {more}"
-        remedy += ". Or lower grade.target_accuracy"
-    return (
-        f"For {questions} questions, every answer needs review: {promise.answers:,} held-out answers cannot "
-        f"support a promise of {target} accuracy{within}. {remedy}, or set grade.tolerance or "
-        "grade.review_share."
-    )

@@ -1,64 +1,90 @@
 """grader.json: everything about a grader except its weights and tokenizer."""
 
-import json
 import math
+from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import SerializeAsAny, field_validator
 
-from ..config.network import Pooling
-from ..config.schema import GradeConfig, NsscConfig, PromptConfig, TaggerConfig
+from ..config.schema import GradeConfig, NsscConfig, TaggerConfig
 from ..data.scale import Scale
-from ..errors import InputError, first_line
+from ..errors import InputError
+from ..members import LEARNERS
+from ..members.base import MemberSpec
 from ..modeling.calibration import Calibration
-from ..modeling.exemplars import Exemplars
 from ..records import Record
 from ..signals import concepts, tagger
 from ..storage import write_atomically
+from .blend import Blend
+from .formats import FORMAT, SPEC, read_export, read_grader
 
-GRADER_FORMAT = 3
-"""Version 2 adds averages, and 3 stacks, cut points and safeguards. A grader has the lowest that it needs."""
-SPEC = "grader.json"
-MEMORY, STACK, PARTNERS = "memory.safetensors", "stack.safetensors", "partners"
 DETECTORS, HELD_OUT = "detectors.safetensors", "held_out.safetensors"
 VERSION = "version.txt"
 """NAME/NUMBER, once the grader is registered."""
 
 
+def _member(fields: Any) -> Any:
+    if not isinstance(fields, Mapping):
+        return fields
+    if fields.get("kind") not in LEARNERS:
+        raise ValueError("no such kind of member")
+    return LEARNERS[fields["kind"]].spec.model_validate(fields)
+
+
+def exported_member(folder: Path) -> MemberSpec:
+    member: MemberSpec = _member(read_export(folder, MemberSpec.FILE))
+    return member
+
+
 class GraderSpec(Record):
-    NEWEST_FORMAT: ClassVar[int] = GRADER_FORMAT
-    method: Literal["diffcl", "nssc", "stack"]
-    base_model: str
+    NEWEST_FORMAT: ClassVar[int] = FORMAT
+    format: int = FORMAT
     scale: Scale
     tagger_algorithm: int = tagger.ALGORITHM
     tagger: TaggerConfig
     tagger_version: str
     nssc_algorithm: int = concepts.ALGORITHM
     nssc: NsscConfig
+    """Its coefficients are those of the layer over the blend."""
     concept_frequencies: concepts.Frequencies = concepts.Frequencies()
-    prompt: PromptConfig
-    shared_prefix: bool = False
-    """For an encoder this is another function than full attention, so grading must use the same."""
-    pooling: Pooling | None = None
-    exemplars: Exemplars = Field(default={})
-    lora: bool = False
-    """The backbone is the pretrained one, and what it learnt is in the adapter."""
-    weights: tuple[float, ...] = ()
-    """In an average, the weight of its own logits and then of those of `partners/1`, 2 and so on."""
-    new_weights: tuple[float, ...] = Field((), exclude_if=lambda weights: not weights)
-    """In a stack with partners, what replaces `weights` for a question that it does not know."""
-    token_frequencies: concepts.Frequencies = concepts.Frequencies()
+    members: dict[str, SerializeAsAny[MemberSpec]]
+    """By name. The lead comes first."""
+    blend: Blend
     cut_points: tuple[float, ...] = ()
-    """On NSSC's score, or for the other methods on the expected grade, as a place on 0..1."""
+    """On the expected grade, as a place on 0..1."""
     calibration: Calibration = Calibration()
     grade: GradeConfig
-    flags: bool = Field(False, exclude_if=lambda flags: not flags)
+    flags: bool = False
     """Whether it has detectors."""
-    held_out: Literal["cross_validation", "validation"] | None = Field(None, exclude_if=lambda kind: not kind)
+    held_out: Literal["cross_validation", "validation"] | None = None
     """Where the grades behind its promise come from. Without them, `calibration` sets the threshold."""
+    promised: Blend | None = None
+    """The members that gave those grades."""
     html: Literal["auto", "strip", "keep"] = "keep"
     """How the training texts' HTML was read, and so how that of answers to grade is."""
+
+    @field_validator("members", mode="before")
+    @classmethod
+    def _by_kind(cls, members: Any) -> Any:
+        return {name: _member(one) for name, one in members.items()} if isinstance(members, dict) else members
+
+    @property
+    def lead(self) -> MemberSpec:
+        return next(iter(self.members.values()))
+
+    @property
+    def method(self) -> str:
+        return LEARNERS[self.lead.kind].method or self.lead.kind
+
+    @property
+    def has_probabilities(self) -> bool:
+        return all(member.HAS_PROBABILITIES for member in self.members.values())
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Of `data.features`, which each answer must have."""
+        return tuple(column for member in self.members.values() for column in member.columns)
 
     def reviewing(
         self,
@@ -81,7 +107,7 @@ class GraderSpec(Record):
         given = {"target_accuracy": target_accuracy, "tolerance": tolerance, "review_share": review_share}
         changes = {key: value for key, value in given.items() if value is not None}
         grade = self.grade.model_copy(update={"review_share": None} | changes if target_accuracy else changes)
-        if grade.tolerance and self.method == "nssc":
+        if grade.tolerance and not self.has_probabilities:
             raise InputError(
                 "tolerance needs each grade's probability, and NSSC alone has none. Leave it out."
             )
@@ -92,38 +118,13 @@ class GraderSpec(Record):
             )
         return self.model_copy(update={"grade": grade})
 
-    @property
-    def coefficients(self) -> tuple[float, float, float]:
-        return self.nssc.coefficients
-
-    def ensemble_members(self, folder: Path) -> list[Path]:
-        """The folders of the graders that this one averages with. Each is a whole grader."""
-        return [folder / PARTNERS / str(place) for place in range(1, len(self.weights))]
-
     def save(self, folder: Path) -> None:
-        reviews_anew = self.held_out or self.grade.tolerance or self.grade.review_share is not None
-        has_cut_points = self.method == "diffcl" and self.cut_points
-        is_third = self.method == "stack" or has_cut_points or self.flags or reviews_anew
-        stored = self.model_copy(update={"format": 3 if is_third else 2 if self.weights else 1})
-        left_out = {
-            "probabilities",
-            "wide",
-            "guarantee",
-            *(() if is_third else ("tolerance", "review_share")),
-        }
-        content = stored.model_dump_json(indent=1, exclude={"grade": left_out})
-        write_atomically(folder / SPEC, content.encode())
+        write_atomically(folder / SPEC, self.model_dump_json(indent=1).encode())
 
     @classmethod
     def load(cls, folder: Path) -> "GraderSpec":
         """Refuses a grader whose tags or signals this release could not reproduce."""
-        path = folder / SPEC
-        try:
-            stored = dict(json.loads(path.read_bytes()))
-        except (OSError, ValueError, TypeError) as error:
-            raise InputError(
-                f"{folder} is not a grader: cannot read {SPEC} ({first_line(error)})."
-            ) from error
+        path, stored = folder / SPEC, read_grader(folder)
         for part, known in (("tagger", [tagger.ALGORITHM]), ("nssc", [*concepts.READINGS])):
             if stored.get(f"{part}_algorithm") not in known:
                 raise InputError(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +10,6 @@ from ..signals.nssc import cut
 
 FEWEST_ANSWERS = 20
 """An accuracy seen on fewer validation answers than this clears no answer from review."""
-
-
-class Scored(NamedTuple):
-    level: int
-    confidence: float | None
-    cut: bool
-    probabilities: Sequence[float] = ()
-    """Of each level. NSSC alone has none."""
-    own_logits: Sequence[float] = ()
-    """Without its partners'."""
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,12 @@ from ..config.schema import PromptConfig
 from ..data.answers import Answer
 from ..errors import InputError
 from ..signals.reading import Signals
-from .backbone import best_device, load_backbone, load_tokenizer, multiply_with_onednn
+from .backbone import best_device, grading_dtype, load_backbone, load_tokenizer, multiply_with_onednn
+from .batch import Encoding
 from .network import Network, choose_packer
 from .outputs import Outputs, once_each
 from .packing import TOKENS_PER_PASS
 from .prompt import Encoded, Prompt
-from .stack import Encoding
 
 _DEPTH = 5 / 6
 """Where the states are taken. The last layers keep little but the entailment verdict."""
@@ -34,8 +34,8 @@ _OWN_HEADS: tuple[tuple[str, Callable[[Tensor], Tensor], str], ...] = (
 class FrozenEncoder:
     """Any encoder will do. One with no classification head gives no logits."""
 
-    def __init__(self, folder: Path, max_tokens: int, dtype: torch.dtype) -> None:
-        backbone, tokenizer = load_backbone(folder, dtype), load_tokenizer(folder)
+    def __init__(self, folder: Path, max_tokens: int, kept: Outputs | None = None) -> None:
+        backbone, tokenizer = load_backbone(folder, grading_dtype()), load_tokenizer(folder)
         self.device, layer = best_device(), round(backbone.config.num_hidden_layers * _DEPTH)
         self.network = Network(backbone, 1, backbone.config.hidden_size, layer).eval()
         if self.network.causal:
@@ -45,7 +45,7 @@ class FrozenEncoder:
         self._activation: Callable[[Tensor], Tensor] = torch.tanh
         self._classifier = torch.zeros(0, backbone.config.hidden_size), torch.zeros(0)
         self._load_own_head(folder)
-        self.kept: Outputs | None = None
+        self.kept = kept
         self.network.to(self.device)
         multiply_with_onednn(backbone)
         layout = PromptConfig(tag=False, answer_first=True, max_question_tokens=0, max_tokens=max_tokens)

@@ -7,11 +7,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..data.answers import Answer
-from ..signals.reading import Signals
 from .arrays import StoredArrays
+from .batch import Array, Batch
 from .oddities import hashed_terms, measures
-from .stack import Array, Encoding, signal_features
+from .stack import signal_features
 
 CONTRADICTION = "contradicts_reference"
 FLAGS = (
@@ -41,14 +40,11 @@ class Detectors(StoredArrays):
     def of(cls, weights: Array, threshold: float, good: float) -> Self:
         return cls(weights.astype(np.float32), np.array([threshold]), np.array([good]))
 
-    def raised(
-        self, answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding, positions: Array
-    ) -> NDArray[np.bool_]:
+    def raised(self, batch: Batch, positions: Array) -> NDArray[np.bool_]:
         """[answers, flags]. `positions` are those of the grades that they were given, on 0..1."""
-        scores = np.zeros((len(answers), len(FLAGS)))
-        for rows in (slice(start, start + _AT_ONCE) for start in range(0, len(answers), _AT_ONCE)):
-            features = np.hstack(detector_features(answers[rows], signals[rows], encoding.rows(rows)))
-            scores[rows] = features @ self.weights[:-1] + self.weights[-1]
+        scores = np.zeros((len(batch), len(FLAGS)))
+        for rows in (slice(start, start + _AT_ONCE) for start in range(0, len(batch), _AT_ONCE)):
+            scores[rows] = np.hstack(detector_features(batch[rows])) @ self.weights[:-1] + self.weights[-1]
         raised = scores > self.threshold
         # To contradict the reference is an honest mistake. Only a good grade for it needs a second look.
         raised[:, FLAGS.index(CONTRADICTION)] &= positions > self.good
@@ -59,11 +55,7 @@ def named(raised: Sequence[bool]) -> str:
     return ", ".join(flag for flag, is_raised in zip(FLAGS, raised, strict=True) if is_raised)
 
 
-def detector_features(
-    answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding
-) -> tuple[Array, Array, Array]:
+def detector_features(batch: Batch) -> tuple[Array, Array, Array]:
     """Measures, with NSSC's and the entailment model's own verdict among them; hashed terms; and states."""
-    measured = np.hstack(
-        [signal_features(answers, signals, encoding), np.array(list(map(measures, answers)))]
-    )
-    return measured.astype(np.float32), hashed_terms(answers), encoding.states
+    measured = np.hstack([signal_features(batch), np.array(list(map(measures, batch.answers)))])
+    return measured.astype(np.float32), hashed_terms(batch.answers), batch.encoding.states

@@ -17,6 +17,7 @@ from ..signals.languages import language
 from ..signals.questions import question_hash, question_hashes
 from .arrays import StoredArrays
 
+MEMORY = "memory.safetensors"
 _RIDGE = 0.35
 _BIAS = 0.3
 """The value of the feature that all answers to a question have, beside the others' unit length."""

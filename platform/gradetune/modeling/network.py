@@ -79,7 +79,7 @@ class Network(nn.Module):
 
     @classmethod
     def load(cls, folder: Path, dtype: torch.dtype, pooling: Pooling | None = None) -> "Network":
-        """The network in a grader's folder."""
+        """The network in a member's folder."""
         backbone = load_backbone(folder / BACKBONE, dtype)
         if (folder / ADAPTER).exists():
             backbone = _load_adapter(backbone, folder / ADAPTER)
@@ -92,7 +92,7 @@ class Network(nn.Module):
 
     @classmethod
     def continued(cls, folder: Path, config: ModelConfig, dtype: torch.dtype) -> "Network":
-        """The network in a grader's folder, ready to train further."""
+        """The network in a member's folder, ready to train further."""
         network = cls.load(folder, dtype, config.pooling)
         learnt = network.exported_parameters()
         for name, parameter in network.named_parameters():

@@ -10,7 +10,7 @@ import numpy as np
 from ..data.answers import ENGLISH, Answer
 from ..signals.languages import Language, language
 from ..signals.words import PAUSES
-from .stack import Array
+from .batch import Array
 
 _BUCKETS = 1024
 

@@ -37,16 +37,16 @@ def once_each(
     return np.array([kept[keys[one]] for one in inputs], np.float32)
 
 
-def save_outputs(file: Path, members: Mapping[int, Outputs]) -> None:
-    """`members` are by their place in a grader: 0 is its own model, and the others are its partners."""
+def save_outputs(file: Path, members: Mapping[str, Outputs]) -> None:
+    """`members` are by name."""
     arrays: dict[str, NDArray[np.generic]] = {}
-    for place, kept in members.items():
-        arrays[f"{place}.keys"] = np.array([*kept], np.uint64)
-        arrays[f"{place}.rows"] = np.array([*kept.values()], np.float16)
+    for name, kept in members.items():
+        arrays[f"{name}.keys"] = np.array([*kept], np.uint64)
+        arrays[f"{name}.rows"] = np.array([*kept.values()], np.float16)
     save_file(arrays, file)
 
 
-def load_outputs(file: Path) -> dict[int, Outputs]:
+def load_outputs(file: Path) -> dict[str, Outputs]:
     arrays = load_file(file) if file.exists() else {}
-    places = (name.partition(".")[0] for name in arrays if name.endswith(".keys"))
-    return {int(n): dict(zip(arrays[f"{n}.keys"].tolist(), arrays[f"{n}.rows"], strict=True)) for n in places}
+    names = (name.partition(".")[0] for name in arrays if name.endswith(".keys"))
+    return {n: dict(zip(arrays[f"{n}.keys"].tolist(), arrays[f"{n}.rows"], strict=True)) for n in names}

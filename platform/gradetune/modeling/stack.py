@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import log1p
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,32 +19,9 @@ from ..signals.languages import language
 from ..signals.questions import question_hashes
 from ..signals.reading import Signals
 from .arrays import StoredArrays
+from .batch import Array, Batch
 from .calibration import probabilities
 from .memory import Memory
-
-Array = NDArray[np.floating]
-
-
-class Encoding(NamedTuple):
-    """What a frozen encoder makes of each answer. Without an encoder, states and logits have no columns."""
-
-    states: Array
-    logits: Array
-    """Of its own head."""
-    cut: NDArray[np.bool_]
-
-    @classmethod
-    def none(cls, answers: int) -> Self:
-        return cls(
-            np.zeros((answers, 0), np.float32), np.zeros((answers, 0), np.float32), np.zeros(answers, bool)
-        )
-
-    @classmethod
-    def joined(cls, parts: Sequence["Encoding"]) -> Self:
-        return cls._make(map(np.concatenate, zip(*parts, strict=True)))
-
-    def rows(self, rows: slice | list[int]) -> "Encoding":
-        return Encoding(self.states[rows], self.logits[rows], self.cut[rows])
 
 
 @dataclass(frozen=True)
@@ -71,7 +48,8 @@ class Stack(StoredArrays):
     def knows(self, answers: Sequence[Answer]) -> NDArray[np.bool_]:
         return np.isin(question_hashes(answers), self.questions)
 
-    def logits(self, answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding) -> Array:
+    def logits(self, batch: Batch) -> Array:
+        answers, encoding = batch.answers, batch.encoding
         states = (encoding.states - self.state_mean) / self.state_scale
         known, places = self.knows(answers), np.searchsorted(self.questions, question_hashes(answers))
         shared: list[Array] = [
@@ -84,7 +62,7 @@ class Stack(StoredArrays):
         ]
         for place in np.unique(places[known]):
             own[0][places == place] = states[places == place] @ self.question_heads[place]
-        rest: list[Array] = [signal_features(answers, signals, encoding), np.ones(len(answers))]
+        rest: list[Array] = [signal_features(batch), np.ones(len(answers))]
         return np.where(
             known[:, None],
             np.column_stack([*shared, *own, *rest]) @ self.known_layer,
@@ -99,10 +77,11 @@ def pooled(answers: Sequence[Answer]) -> list[Answer]:
     ]
 
 
-def signal_features(answers: Sequence[Answer], signals: Sequence[Signals], encoding: Encoding) -> Array:
+def signal_features(batch: Batch) -> Array:
     """[answers, features]: NSSC's signals, overlaps, lengths, and the entailment model's own verdict."""
-    verdict = [encoding.logits, probabilities(encoding.logits, 1.0)] if encoding.logits.shape[1] else []
-    return np.column_stack([np.array(list(map(_overlaps, answers, signals))), *verdict])
+    own = batch.encoding.logits
+    verdict = [own, probabilities(own, 1.0)] if own.shape[1] else []
+    return np.column_stack([np.array(list(map(_overlaps, batch.answers, batch.signals))), *verdict])
 
 
 def _overlaps(answer: Answer, signals: Signals) -> list[float]:

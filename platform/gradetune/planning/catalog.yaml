@@ -42,6 +42,16 @@ qwen3:
     14B: {hidden_size: 5120, num_hidden_layers: 40, num_attention_heads: 40, intermediate_size: 17408}
     32B: {hidden_size: 5120, num_hidden_layers: 64, num_attention_heads: 64, intermediate_size: 25600}
 
+# The layers and the width of each model that a study may choose by default.
+encoders:
+  cross-encoder/nli-deberta-v3-xsmall: [12, 384]
+  cross-encoder/nli-deberta-v3-base: [12, 768]
+  cross-encoder/nli-deberta-v3-large: [24, 1024]
+  sentence-transformers/all-MiniLM-L6-v2: [6, 384]
+  sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2: [12, 384]
+  MoritzLaurer/mDeBERTa-v3-base-mnli-xnli: [12, 768]
+  FacebookAI/xlm-roberta-base: [12, 768]
+
 # SemEval's corpora with the default split and prompt, as `workload.measured` counts them with SmolLM2's tokenizer.
 corpora:
   scientsbank: {answers: 4022, held_out: 947, prefix: 92.4, prefix_spread: 39.0, suffix: 18.4, suffix_spread: 9.3, longest: 261}

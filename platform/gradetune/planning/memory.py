@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..config.schema import Config
 from .shapes import Shape
-from .workload import Batch, Workload
+from .workload import StepTokens, Workload
 
 _BUCKET_ELEMENTS = 20_000_000
 _ZERO3_LIVE_ELEMENTS = 1_000_000_000
@@ -52,7 +52,7 @@ class Training:
     bf16: bool
 
     @cached_property
-    def batch(self) -> Batch:
+    def batch(self) -> StepTokens:
         return self.workload.batch(self.config, self.shape.causal)
 
     @cached_property

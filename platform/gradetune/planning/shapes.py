@@ -90,6 +90,15 @@ def read_shape(name: str, revision: str | None = None) -> Shape:
     return of_qwen3(written) if plain and whole and "auto_map" not in written else on_meta_device(folder)
 
 
+def model_size(name: str, revision: str | None = None) -> int:
+    """Its layers times their width squared, which its time is in proportion to."""
+    if is_local(name) or name not in catalog()["encoders"]:
+        shape = read_shape(name, revision)
+        return shape.layers * shape.hidden**2
+    layers, width = catalog()["encoders"][name]
+    return int(layers * width**2)
+
+
 def of_qwen3(config: Mapping[str, Any]) -> Shape:
     hidden, inner, layers = config["hidden_size"], config["intermediate_size"], config["num_hidden_layers"]
     heads, width = config["num_attention_heads"], config["head_dim"]

@@ -16,13 +16,13 @@ from ..records import FrozenModel
 from ..signals.tagger import Tagger
 from .hardware import catalog
 
-_CHARACTERS_PER_TOKEN = 4
+CHARACTERS_PER_TOKEN = 4
 _MOST_MEASURED = 5000
 _USUAL_SIZE = 40
 """Answers to a question, where that is not known."""
 
 
-class Batch(NamedTuple):
+class StepTokens(NamedTuple):
     """What one optimizer step computes, over all workers."""
 
     tokens: float
@@ -45,7 +45,7 @@ class Workload(FrozenModel):
     question_sizes: dict[int, int] = Field(default={})
     """How many questions have each number of answers, where that is known."""
 
-    def batch(self, config: Config, causal: bool) -> Batch:
+    def batch(self, config: Config, causal: bool) -> StepTokens:
         size = min(config.train.batch_size, self.answers)
         shared = causal if config.model.shared_prefix is None else config.model.shared_prefix
         group = min(config.train.group_size or SHARED_GROUP_SIZE, size) if shared else 1
@@ -75,7 +75,7 @@ class Workload(FrozenModel):
         heaviest = min(heaviest, size * min(self.longest, config.prompt.max_tokens))
         # Each answer attends to its own copy of its prefix's keys, padded to the longest of its block.
         copies = shared * size * (self.prefix + 2 * self.prefix_spread)
-        return Batch(mean, heaviest, copies)
+        return StepTokens(mean, heaviest, copies)
 
 
 def measured(config: Config, data: TrainingData, files: Path) -> Workload:
@@ -98,10 +98,10 @@ def guessed(config: Config, data: TrainingData) -> Workload:
     lengths = []
     for answer in data.train:
         texts = opening + answer.question + answer.reference_answer, answer.student_answer + prompt.closing
-        prefix, suffix = (len(text.encode(errors="replace")) / _CHARACTERS_PER_TOKEN for text in texts)
+        prefix, suffix = (len(text.encode(errors="replace")) / CHARACTERS_PER_TOKEN for text in texts)
         suffix = min(suffix + 1, prompt.max_tokens)
         lengths.append((min(prefix, prompt.max_tokens - suffix), suffix))
-    origin = f"guessed at {_CHARACTERS_PER_TOKEN} bytes a token, for lack of the tokenizer"
+    origin = f"guessed at {CHARACTERS_PER_TOKEN} bytes a token, for lack of the tokenizer"
     return _of_lengths(origin, data, lengths)
 
 

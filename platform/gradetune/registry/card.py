@@ -13,14 +13,11 @@ from ..data.splits import TrainingData
 from ..evaluation.metrics import METRICS
 from ..evaluation.probes import KINDS
 from ..evaluation.weaknesses import CAUTIONS, weaknesses
+from ..members import learner_of
 from .packaging import CARD
 
 _LONGEST_DESCRIPTION = 5000
-_SECTIONS = {
-    "diffcl": ("tagger.", "prompt.", "model.", "loss.", "nssc.", "train.", "grade."),
-    "nssc": ("tagger.", "prompt.max_tokens", "model.revision", "nssc.", "grade."),
-    "stack": ("tagger.", "prompt.max_tokens", "model.revision", "stack.answers", "nssc.", "grade."),
-}
+_SECTIONS = ("tagger.", "nssc.", "grade.", "defence.", "data.features")
 
 
 def model_card(
@@ -41,7 +38,7 @@ def model_card(
     facts = {
         **({"an update of": f"version {tags['parent_version']}"} if "parent_version" in tags else {}),
         "method": config.method + f", on {base.name if base.is_absolute() else base}" * bool(base.name),
-        **({"averaged with": tags["averaged_with"]} if "averaged_with" in tags else {}),
+        **({"blended with": tags["averaged_with"]} if "averaged_with" in tags else {}),
         "grades, worst first (training answers)": ", ".join(f"{n} ({grades[n]})" for n in data.scale.names),
         "training data": f"{len(data.train)} answers to {questions} questions",
         **(
@@ -82,9 +79,9 @@ def model_card(
     settings = [
         [key, json.dumps(value, ensure_ascii=False)]
         for key, value in settings_of(config).items()
-        if key.startswith((*_SECTIONS[config.method], "defence."))
+        if key.startswith((*_SECTIONS, *learner_of(config.method).sections))
         and key != "model.name"
-        and value is not None
+        and value not in (None, [])
     ]
     return "\n\n".join([*parts, "## Settings", _table(["key", "value"], settings)]) + "\n"
 

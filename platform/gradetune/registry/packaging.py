@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from .. import __version__
+from ..environment import VERSION
 from ..errors import InputError
 from ..storage import link_or_copy, scratch_folder
 
@@ -43,7 +43,7 @@ def _code() -> dict[str, bytes]:
 
 def code_version() -> str:
     """The release, and a hash of the source, which also tells apart two edits of one release."""
-    return f"{__version__}+{hashlib.sha256(repr(_code()).encode()).hexdigest()[:12]}"
+    return f"{VERSION}+{hashlib.sha256(repr(_code()).encode()).hexdigest()[:12]}"
 
 
 def save_pyfunc(grader: Path, target: Path, metadata: dict[str, str], card: str = "") -> None:
@@ -83,7 +83,7 @@ def _signature(grader: Path) -> Any:
     from ..grader.spec import GraderSpec
     from ..signals.questions import KnownQuestions
 
-    outputs = graded_columns(GraderSpec.load(grader).scale)
+    outputs = graded_columns((spec := GraderSpec.load(grader)).scale)
     # A grader that has stored its questions can do without their texts, and says so itself where it cannot.
     has_questions = (grader / KnownQuestions.FILE).exists()
     inputs = [
@@ -93,6 +93,7 @@ def _signature(grader: Path) -> Any:
     inputs.append(ColSpec(Array(DataType.string), "other_references", required=False))
     inputs.append(ColSpec("double", "max_grade", required=False))
     inputs += [ColSpec(AnyType(), name, required=False) for name in ("question_id", "rubric")]
+    inputs += [ColSpec(AnyType(), name) for name in spec.columns]  # "double" would refuse whole numbers
     return ModelSignature(
         Schema(inputs),
         Schema([ColSpec(kind, name) for name, kind in outputs.items()]),

@@ -24,7 +24,7 @@ from ..signals.concepts import ConceptMatcher, Frequencies, stem_frequencies
 from ..signals.questions import question_hashes
 from ..signals.reading import read_signals
 from ..signals.tagger import Tagger
-from ..training.nssc_fit import fit_cut_points
+from ..training.cut_points import fit_cut_points
 
 ALL = "all"
 _WORST = 15

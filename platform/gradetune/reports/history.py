@@ -24,21 +24,21 @@ _SIMILARITY_BINS = 50
 
 def search_history(origin: Origin) -> dict[str, Any]:
     study, winner, trials = origin.study, origin.winner, origin.study.trials()
-    scored = [trial for trial in trials if trial.value is not None and trial.state != "running"]
-    average = study.average(winner)
+    scored, selection = sorted(study.scored(), key=lambda trial: trial.number), study.selection(winner)
     return {
         "command": study.description.command,
         "metric": study.config.search.metric,
         "best_trial": winner.number,
         "best_epoch": winner.best.epoch if winner.best else None,
         "refitted": study.refits,
-        "average": {"trials": list(average.trials), "value": average.fit.value}
-        if average and average.weights
+        "average": {"trials": list(selection.trials), "value": selection.fit.value}
+        if selection.weights
         else None,
         "members": members(study, winner),
         "trials": [
             {
                 "number": trial.number,
+                "member": trial.member,
                 "state": trial.state,
                 "reason": trial.reason or None,
                 "baseline": trial.baseline,
@@ -58,8 +58,7 @@ def cost(origin: Origin) -> dict[str, Any]:
     """Training time is that of optimizer steps. Device time needs each trial's workers on record."""
     study, record = origin.study, origin.recorded_grades()
     runs = [(trial, study.trial_folder(trial.number)) for trial in study.trials()]
-    finals = [job.folder for job in study.refit_jobs(origin.winner)]
-    refits = [(refit, folder) for folder in finals if (refit := Trial.read(folder))]
+    refits = [(refit, study.refit_folder(refit)) for refit in study.refitted(study.members(origin.winner))]
     held = [(_seconds(t), read_placement(folder)) for t, folder in [*runs, *refits] if t.epochs]
     known = all(workers for _, workers in held)
     return {
@@ -121,8 +120,7 @@ def _lead_over_paper(study: Study, winner: Trial, scored: Sequence[Trial]) -> di
         return None
     data, search = study.data(), study.config.search
     counted = Validation(data, search).counted
-    if study.stacks and (average := study.average(winner)):  # its grader is the stack with its partners
-        winner = winner.model_copy(update={"best": average.fit})
+    winner = winner.model_copy(update={"best": study.selection(winner).fit})
     rivals = [winner if trial.number == winner.number else trial for trial in scored if not trial.baseline]
     baseline, *others = (
         Predictions.at_levels(data.validation, trial.best.predictions, data.scale)[counted]

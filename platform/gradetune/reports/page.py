@@ -12,7 +12,7 @@ from markupsafe import Markup
 from plotly.graph_objects import Figure
 from plotly.offline import get_plotlyjs
 
-from .. import __version__
+from ..environment import VERSION
 
 COLOURS = ("#1f6fb2", "#d9822b", "#2e8b6b", "#b4436c", "#7a5fb0", "#8a6d3b", "#3fa7c4")
 GREY = "#98a2ad"
@@ -52,7 +52,7 @@ def render(template: str, figures: Mapping[str, Figure], **context: Any) -> str:
     return (
         _environment()
         .get_template(template)
-        .render(context, chart=chart, figures=figures, plotly=library, release=__version__)
+        .render(context, chart=chart, figures=figures, plotly=library, release=VERSION)
     )
 
 

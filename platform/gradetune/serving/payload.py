@@ -54,8 +54,13 @@ def parse(body: bytes, content_type: str) -> Payload:
             raise InputError(f"Record {number} is not an object. Give it the fields of one answer.")
         if record.get("student_answer") is None:
             raise no_answer(number)
-    records = [{field: record[field] for field in _FIELDS if field in record} for record in records]
     return Payload(records, _params(given.get("params") or {}))
+
+
+def own_fields(records: list[dict[str, Any]], features: tuple[str, ...]) -> list[dict[str, Any]]:
+    return [
+        {field: record[field] for field in (*_FIELDS, *features) if field in record} for record in records
+    ]
 
 
 def _of_parquet(body: bytes) -> list[Any]:

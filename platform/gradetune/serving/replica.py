@@ -19,13 +19,12 @@ from ..environment import home
 from ..errors import GradetuneError, InputError, first_line
 from ..grader.grader import BaseGrader, graded_columns, with_review_share
 from ..grader.spec import GraderSpec
-from ..modeling.pretrained import BACKBONE
 from ..registry.models import located, uri_of, version_at
 from ..registry.store import client, reaching_mlflow, shown
 from ..signals.questions import Recognised
 from ..storage import Folder
 from .loopback import keep_on_loopback
-from .payload import Payload, Reply
+from .payload import Payload, Reply, own_fields
 
 log = logging.getLogger(__name__)
 _RETRY_SECONDS = 60
@@ -74,7 +73,11 @@ class Replica:
         alike: dict[str, list[tuple[int, list[Recognised], GraderSpec]]] = defaultdict(list)
         for place, (records, params) in enumerate(payloads):
             try:
-                own = place, grader.read(records, "Record"), grader.spec.reviewing(**params)
+                own = (
+                    place,
+                    grader.read(own_fields(records, grader.spec.columns), "Record"),
+                    grader.spec.reviewing(**params),
+                )
                 alike[repr(sorted(params.items()))].append(own)
             except InputError as error:
                 replies[place] = Reply(400, str(error))
@@ -126,9 +129,15 @@ class Replica:
 
 def _warmed(folder: Path, version: str | None) -> BaseGrader:
     """It has graded an answer, which reads its weights and proves that it can."""
-    grader = BaseGrader(GraderSpec.load(folder), folder, folder / BACKBONE, version)
+    grader = BaseGrader(GraderSpec.load(folder), folder, version)
     maximum = 1.0 if grader.scale.relative else None
-    grader.grade([Answer("Why does ice float?", "It is less dense.", "it is lighter", max_grade=maximum)])
+    grader.grade(
+        [
+            Answer(
+                "Why does ice float?", "It is less dense.", "it is lighter", max_grade=maximum, features=None
+            )
+        ]
+    )
     return grader
 
 

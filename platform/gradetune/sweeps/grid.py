@@ -15,6 +15,7 @@ from ..data.sources import local_path, open_source
 from ..errors import InputError, require_format, suggestion
 from ..records import FrozenModel
 from ..tuning.experiment import as_name, checked_name
+from ..tuning.formats import StoredConfig
 from ..tuning.request import StudyRequest
 
 SWEEP_CONFIG_FORMAT = 1
@@ -28,7 +29,7 @@ class Cell(FrozenModel):
     model: str
     data: str
     variant: str
-    config: Config
+    config: StoredConfig
     given: tuple[str, ...]
     """The keys that the user set."""
     searches: bool

@@ -15,13 +15,13 @@ from .record import Run, Sweep
 _FILE = "costs.json"
 
 
-class Cost(NamedTuple):
+class DeviceHours(NamedTuple):
     gpu_hours: float = 0.0
     cpu_hours: float = 0.0
 
-    def plus(self, cluster: ClusterConfig, seconds: float) -> "Cost":
+    def plus(self, cluster: ClusterConfig, seconds: float) -> "DeviceHours":
         hours = cluster.workers * seconds / 3600
-        return Cost(
+        return DeviceHours(
             self.gpu_hours + hours * (cluster.gpus_per_worker or 0),
             self.cpu_hours + hours * (cluster.cpus_per_worker or 0),
         )
@@ -32,7 +32,7 @@ class Ledger:
 
     def __init__(self, sweep: Sweep) -> None:
         self._sweep = sweep
-        self._ended = {key: Cost(*cost) for key, cost in (sweep.folder.read(_FILE) or {}).items()}
+        self._ended = {key: DeviceHours(*cost) for key, cost in (sweep.folder.read(_FILE) or {}).items()}
         self._open: dict[str, tuple[Run, ClusterConfig, float]] = {}
         self._planned: dict[tuple[int, bool], float] = {}
 
@@ -42,17 +42,17 @@ class Ledger:
     def close(self, task: str) -> None:
         if task in self._open:
             run, cluster, since = self._open.pop(task)
-            self._ended[run.key] = self._ended.get(run.key, Cost()).plus(cluster, monotonic() - since)
+            self._ended[run.key] = self._ended.get(run.key, DeviceHours()).plus(cluster, monotonic() - since)
 
-    def costs(self) -> dict[str, Cost]:
+    def costs(self) -> dict[str, DeviceHours]:
         """By each run's key. Another thread may call this."""
         costs = dict(self._ended)
         for run, cluster, since in list(self._open.values()):
-            costs[run.key] = costs.get(run.key, Cost()).plus(cluster, monotonic() - since)
+            costs[run.key] = costs.get(run.key, DeviceHours()).plus(cluster, monotonic() - since)
         return costs
 
-    def total(self) -> Cost:
-        return Cost(*map(sum, zip(*self.costs().values(), strict=True)))
+    def total(self) -> DeviceHours:
+        return DeviceHours(*map(sum, zip(*self.costs().values(), strict=True)))
 
     def save(self) -> None:
         self._sweep.folder.write(_FILE, self.costs())
@@ -62,7 +62,9 @@ class Ledger:
         sweep, costs = self._sweep, self.costs()
         alike = [r for r in sweep.runs(run.cell) if None not in (r.seed, run.seed) and r.key in costs]
         done = [costs[r.key].gpu_hours for r in alike if sweep.state(r) == "complete"]
-        return max((mean(done) if done else self.planned(run)) - costs.get(run.key, Cost()).gpu_hours, 0)
+        return max(
+            (mean(done) if done else self.planned(run)) - costs.get(run.key, DeviceHours()).gpu_hours, 0
+        )
 
     def planned(self, run: Run) -> float:
         cell, key = self._sweep.cells[run.cell], (run.cell, run.seed is None)

@@ -51,7 +51,7 @@ class Run(NamedTuple):
         return f"{self.cell:03d}-{'search' if self.seed is None else f'seed-{self.seed}'}"
 
 
-class Sweep(Experiment):
+class Sweep(Experiment[Study]):
     KIND, FOLDER = "sweep", "sweeps"
 
     def __init__(self, folder: Folder, description: SweepDescription) -> None:

@@ -14,7 +14,7 @@ from ..config.schema import ClusterConfig
 from ..errors import InputError
 from ..tuning.searcher import ExperimentSearcher, StudySearcher
 from ..tuning.study import Study, write_failure
-from ..tuning.trainable import Result, Task
+from ..tuning.trainable import Result, TuneTask
 from .ledger import Ledger
 from .record import Run, Sweep
 
@@ -171,7 +171,7 @@ class SweepSearcher(ExperimentSearcher):
         self._offers += 1
         config = searcher.suggest(number)
         if isinstance(config, dict):
-            task: Task = config["task"]
+            task: TuneTask = config["task"]
             cluster = task.job.config.cluster
             held = cluster if task.on_workers else cluster.model_copy(update={"workers": 1})
             self._held[run] = _Offer(run, number, config, held)

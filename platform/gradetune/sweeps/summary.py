@@ -9,10 +9,12 @@ from ..cluster.worker import read_placement
 from ..evaluation.comparison import Paired, spread, verdict
 from ..evaluation.metrics import METRICS, Floats, compute, sign
 from ..evaluation.predictions import Predictions
+from ..fitting.selection import Candidate, lead
+from ..members import learner_of
 from ..training.records import read_training_data
 from ..training.validation import Validation
 from ..tuning.study import read_test_answers
-from .ledger import Cost, Ledger
+from .ledger import DeviceHours, Ledger
 from .record import Run, Sweep
 
 REGISTERED = "registered.json"
@@ -23,7 +25,7 @@ Tallies = dict[str, Floats]
 
 class _FinishedRun(NamedTuple):
     tallies: Tallies
-    training: Cost
+    training: DeviceHours
     """Of its optimizer steps alone, which no start-up or neighbour's wait inflates."""
 
 
@@ -57,14 +59,14 @@ class _ScoredAnswers:
         record, test = study.recorded_grades(winner), self._answers[len(self._data.validation) :]
         assert record is not None
         tested = Predictions.of(test, record.test, self._data.scale).given.levels.tolist() if test else []
-        levels = np.array([*winner.best.predictions, *tested], dtype=np.intp)
+        levels = np.array([*study.selection(winner).fit.predictions, *tested], dtype=np.intp)
         tallies = {
             name: part.truth.tally(levels[rows], part.questions) for name, (rows, part) in self._parts.items()
         }
         hours = sum(epoch.seconds for epoch in winner.epochs) / 3600
         held = read_placement(folder)
         return _FinishedRun(
-            tallies, Cost(hours * sum(w["gpus"] for w in held), hours * sum(w["cpus"] for w in held))
+            tallies, DeviceHours(hours * sum(w["gpus"] for w in held), hours * sum(w["cpus"] for w in held))
         )
 
 
@@ -72,7 +74,7 @@ def summarise(sweep: Sweep) -> dict[str, Any]:
     """Of the runs that have finished so far."""
     about, ledger, registered = sweep.description, Ledger(sweep), sweep.folder.read(REGISTERED) or {}
     costs, results = ledger.costs(), _Results(sweep)
-    runs = [_run(sweep, run, costs.get(run.key, Cost())) for run in sweep.runs()]
+    runs = [_run(sweep, run, costs.get(run.key, DeviceHours())) for run in sweep.runs()]
     states, total = {run["state"] for run in runs}, ledger.total()
     cells = [results.cell(number) for number in range(len(sweep.cells))]
     cost = "gpu_hours" if any(cell["training"]["gpu_hours"] for cell in cells) else "cpu_hours"
@@ -114,7 +116,7 @@ def summarise(sweep: Sweep) -> dict[str, Any]:
     }
 
 
-def _run(sweep: Sweep, run: Run, cost: Cost) -> Row:
+def _run(sweep: Sweep, run: Run, cost: DeviceHours) -> Row:
     cell, study = sweep.cells[run.cell], sweep.study(run)
     trials, winner = (study.trials(), study.winner()) if study else ([], None)
     shown = winner or next(iter(trials), None)
@@ -170,7 +172,7 @@ class _Results:
             "seeds": list(runs),
             "value": scores[self.split][self.metric]["mean"] if self.split in scores else None,
             "scores": scores,
-            "training": dict(zip(Cost._fields, training, strict=True)),
+            "training": dict(zip(DeviceHours._fields, training, strict=True)),
             "pareto": {"parameters": False, "cost": False},
         }
 
@@ -208,10 +210,15 @@ class _Results:
 
     def winner(self, cells: Sequence[Row]) -> Row:
         """The variant with the best mean, and of its seeds the best."""
-        cell = max(cells, key=self.merit)
+        cell = cells[self._lead([one["value"] for one in cells], cells)]
         values = dict(zip(cell["seeds"], cell["scores"][self.split][self.metric]["values"], strict=True))
-        seed = max(values, key=lambda seed: sign(self.metric) * values[seed])
+        seed = cell["seeds"][self._lead([*values.values()], [cell] * len(values))]
         return _labels(self.sweep, cell["cell"]) | {"seed": seed, "value": values[seed]}
+
+    def _lead(self, values: Sequence[float], cells: Sequence[Row]) -> int:
+        merits = (round(sign(self.metric) * value, 12) for value in values)
+        kinds = (learner_of(cell["method"]).kind for cell in cells)
+        return int(lead([*map(Candidate, map(str, range(len(cells))), kinds, merits)]).name)
 
     def smallest_within_noise(self, cells: Sequence[Row]) -> Row:
         """Each size is represented by its best variant. Where noise cannot be told, no size is named."""

@@ -7,13 +7,12 @@ from typing import Any
 
 from ..config.schema import NsscConfig
 from ..data.answers import ENGLISH, Answer
-from ..modeling.prompt import Tokens
 from ..signals.concepts import ConceptMatcher, Match, stem_frequencies
 from ..signals.tagger import Comparison, Tagger
 from .records import Job
 
 
-def known_tokens(job: Job) -> dict[str, Tokens]:
+def known_tokens(job: Job) -> dict[str, tuple[int, ...]]:
     return _store(job.study, job.config.model.name, job.config.model.revision)
 
 

@@ -16,22 +16,22 @@ from ..modeling.exemplars import choose_exemplars
 from ..modeling.prompt import Encoded, Prompt
 from ..signals.tagger import Tagger
 from .defences import made_up_answers, trained_against
-from .features import Features
+from .trial_data import TrialData
 
 _WITHOUT_EXEMPLARS = 0.25
 """The share of questions that show none in an epoch, as a new question will."""
 
 
 class TrainDataset:
-    def __init__(self, features: Features, prompt: Prompt, config: Config) -> None:
-        self._data, self._prompt, self._seed = features.data, prompt, config.train.seed
+    def __init__(self, read: TrialData, prompt: Prompt, config: Config) -> None:
+        self._data, self._prompt, self._seed = read.data, prompt, config.train.seed
         copies = negated_copies(self._data.train, self._data.scale, config.loss.negated_copies)
         if config.defence.made_up_share:
             made = made_up_answers(self._data.train, self._data.scale, config.defence, len(self._data.train))
             copies += [one.answer for one in trained_against(made, len(self._data.train), config.defence)]
         tagger = Tagger(config.tagger)
         self._answers = [*self._data.train, *copies]
-        self._taggings = [signals.tagging for signals in features.train]
+        self._taggings = [signals.tagging for signals in read.train]
         self._taggings += [tagger.of(copy) for copy in copies]
         self.levels = Labels.of(self._answers, self._data.scale).levels
         self.questions = [answer.question_key for answer in self._answers]

@@ -14,8 +14,9 @@ from ..data.splits import unit_hash
 from ..evaluation.made_up import HONEST, MadeUp, make_up
 from ..evaluation.metrics import Labels
 from ..evaluation.top_grades import top_levels
+from ..modeling.batch import Batch
 from ..modeling.flags import CONTRADICTION, FLAGS, Detectors, detector_features
-from .stacking import Rows, folds, out_of_fold, ridge
+from .stacking import folds, out_of_fold, ridge
 
 KINDS_OF_FLAG = {
     "not_language": ("blank", "random_letters"),
@@ -34,6 +35,8 @@ _FRAGMENT = "short"
 _FEWEST, _MOST, _ANSWERS_FOR_ONE = 10, 40, 8
 """The detectors get one made-up answer of each kind for so many real ones, within these bounds."""
 _MOST_REAL = 1500
+_MOST_JOINED = 5000
+"""More real answers than this get no more made-up ones, where each must be encoded."""
 _MEASURES_WEIGHT, _TERMS_WEIGHT, _RIDGE = 2.0, 0.3, 0.2
 _TARGETS = np.array([1.5 if flag == "several_answers" else 1.0 for flag in FLAGS], np.float32)
 """Several answers at once look most like a real one, so that flag gets more of the false flags."""
@@ -56,9 +59,9 @@ def made_up_answers(
     """
     if not config.enabled:
         return []
-    each = min(max(len(train) // _ANSWERS_FOR_ONE, _FEWEST), _MOST)
-    each = max(each, math.ceil(config.made_up_share * joining / len(_GRADED)))
-    made = make_up(train, scale, each, "training", (*_GRADED, _FRAGMENT))
+    made = make_up(
+        train, scale, _of_each_kind(len(train), joining, config), "training", (*_GRADED, _FRAGMENT)
+    )
 
     def graded(one: MadeUp) -> MadeUp:
         denies = one.kind in KINDS_OF_FLAG[CONTRADICTION]
@@ -72,6 +75,20 @@ def made_up_answers(
     return sorted(map(graded, made), key=place)
 
 
+def made_up_to_encode(train: Sequence[Answer], scale: Scale, config: DefenceConfig) -> list[MadeUp]:
+    return made_up_answers(train, scale, config, min(len(train), _MOST_JOINED))
+
+
+def made_up_count(real: int, config: DefenceConfig) -> int:
+    """The most that `made_up_to_encode` gives."""
+    return config.enabled * (len(_GRADED) + 1) * _of_each_kind(real, min(real, _MOST_JOINED), config)
+
+
+def _of_each_kind(real: int, joining: int, config: DefenceConfig) -> int:
+    for_detectors = min(max(real // _ANSWERS_FOR_ONE, _FEWEST), _MOST)
+    return max(for_detectors, math.ceil(config.made_up_share * joining / len(_GRADED)))
+
+
 def trained_against(made: Sequence[MadeUp], real: int, config: DefenceConfig) -> list[MadeUp]:
     """The first of the `made_up_answers`, which join so many `real` ones in a network's training."""
     return [one for one in made[: round(config.made_up_share * real)] if one.kind in _GRADED]
@@ -83,14 +100,14 @@ def stack_trains_on(made: Sequence[MadeUp], real: int, config: DefenceConfig) ->
 
 
 def fit_detectors(
-    real: Rows, made_up: Rows, kinds: Sequence[str], scale: Scale, false_flags: float
+    real: Batch, made_up: Batch, kinds: Sequence[str], scale: Scale, false_flags: float
 ) -> FittedDetectors:
     """Ridge regression onto each flag. One threshold flags `false_flags` of the real top-graded answers.
 
     It is set on scores from folds that hold out whole questions, so it holds for new ones too.
     """
-    rows = made_up + real[: min(_MOST_REAL, len(real.encoding.cut))]
-    measured, terms, states = detector_features(rows.answers, rows.signals, rows.encoding)
+    rows = made_up + real[: min(_MOST_REAL, real.encoded)]
+    measured, terms, states = detector_features(rows)
     own = slice(len(kinds), None)
     factors = np.concatenate(
         [

@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import zip_longest
@@ -16,14 +16,14 @@ from ..config.schema import Config, TrainConfig
 from ..config.training import SHARED_GROUP_SIZE
 from ..data.scale import Scale
 from ..evaluation.metrics import sign
-from ..grader.spec import MEMORY, GraderSpec
 from ..modeling.backbone import load_architecture, load_tokenizer
 from ..modeling.fast_path import CheckedPath, choose_path
-from ..modeling.memory import Memory
+from ..modeling.memory import MEMORY, Memory
 from ..modeling.network import Network, choose_packer
 from ..modeling.packing import FIXED_ROWS, Pack, Packer
 from ..modeling.prompt import Encoded, Prompt
 from ..modeling.transfer import to_device
+from ..records import Record
 from ..signals.tagger import Tagger
 from ..storage import Folder
 from . import collectives
@@ -33,11 +33,11 @@ from .checkpoints import Checkpointer, load_checkpoint
 from .dataset import TrainDataset
 from .engine import Engine, StartEngine, wants_bf16
 from .failures import OutOfTime, PassTooLarge, TrialFailure, is_out_of_memory
-from .features import Features, pretrained_files
 from .loss import LossTerms, contrastive_terms, diffcl_loss, per_answer_terms
 from .pace import Pace
 from .records import Epoch, Job, Progress
 from .stop_signal import Heartbeat
+from .trial_data import TrialData, pretrained_files
 from .validation import Validation
 
 log = logging.getLogger(__name__)
@@ -45,13 +45,16 @@ _STEPS_AHEAD = {"cuda": 8}
 """To read a loss, the host waits for the device. So it reads a GPU's only after so many steps."""
 
 
-def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool], None, None]:
+def train(
+    job: Job, start_engine: StartEngine, describe: Callable[..., Record]
+) -> Generator[tuple[Progress, bool], None, None]:
     """Yield the progress after each epoch, and whether that was the last.
 
     Starts from the job's newest checkpoint. If the study is told to stop, writes one and returns early.
+    `describe` makes the record that is exported beside the weights, from what training has settled.
     """
-    config, features = job.config, Features.of(job)
-    data, settings, first = features.data, job.config.train, collectives.rank() == 0
+    config, read = job.config, TrialData.of(job)
+    data, settings, first = read.data, job.config.train, collectives.rank() == 0
     validation = None if job.refit_of else Validation(data, config.search)  # refuses before time is spent
     with pretrained_files(job) as files:
         tokenizer = load_tokenizer(files)
@@ -66,11 +69,11 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
     if settings.activation_checkpointing:
         network.recompute_activations()
 
-    dataset = TrainDataset(features, prompt, config)
+    dataset = TrainDataset(read, prompt, config)
     levels, questions = dataset.levels, dataset.questions
     weights = dataset.level_weights(config.loss.class_balance)
     validation_inputs = prompt.encode(
-        data.validation, [s.tagging for s in features.validation], dataset.exemplars
+        data.validation, [s.tagging for s in read.validation], dataset.exemplars
     )
     memory = (
         Memory.fit(data.train, levels[: len(data.train)], len(data.scale)) if config.model.memory else None
@@ -151,7 +154,7 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
             )
         if validation:
             fit, metrics = collectives.broadcast(
-                validation.fit(epoch, logits.numpy(), features.validation, candidates, evidence)
+                validation.fit(epoch, logits.numpy(), read.validation, candidates, evidence)
             )
             is_best = progress.best is None or direction * fit.value > direction * progress.best.value
         else:
@@ -159,8 +162,9 @@ def train(job: Job, start_engine: StartEngine) -> Generator[tuple[Progress, bool
             fit, metrics, is_best = job.refit_of, {}, is_last
         can_win = job.to_beat is None or direction * fit.value >= direction * job.to_beat
         if is_best and job.exports and can_win:
-            spec = features.spec(job, fit, shared_prefix=packer.mode == "shared", exemplars=dataset.exemplars)
-            _export(job.export(epoch), engine, spec, memory)
+            weight, is_shared = fit.calibration.memory_weight, packer.mode == "shared"
+            spec = describe(shared_prefix=is_shared, exemplars=dataset.exemplars, memory_weight=weight)
+            _export(job.export(epoch), engine, spec, memory if weight else None)
         summary = Epoch(
             number=epoch,
             losses={
@@ -279,14 +283,14 @@ def _after_step(progress: Progress, losses: dict[str, float]) -> Progress:
     return progress.model_copy(update={"step": progress.step + 1, "loss_sums": sums})
 
 
-def _export(folder: Folder, engine: Engine, spec: GraderSpec, memory: Memory | None) -> None:
+def _export(folder: Folder, engine: Engine, spec: Record, memory: Memory | None) -> None:
     weights = engine.full_state_dict()
     if collectives.rank() == 0:
         folder.remove()
         with folder.writing() as path:
             engine.network.save(path, weights)
-            spec.save(path)
-            if memory and spec.calibration.memory_weight:
+            spec.write(Folder.at(path))
+            if memory:
                 memory.save(path / MEMORY)
         folder.seal()
 

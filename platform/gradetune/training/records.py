@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, TypeAdapter
 
@@ -35,6 +35,7 @@ class Epoch(FrozenModel):
 class Fit(FrozenModel):
     """What validation chose at one epoch."""
 
+    RETIRED: ClassVar[tuple[str, ...]] = ("fold_losses",)
     epoch: int
     value: float
     coefficients: Coefficients
@@ -43,26 +44,29 @@ class Fit(FrozenModel):
     logits: tuple[tuple[float, ...], ...] = ()
     """With the memory's evidence. Older studies have them only if they averaged their trials."""
     cut_points: tuple[float, ...] = ()
-    fold_losses: tuple[tuple[tuple[int, float], ...], ...] = ()
-    """Of a stack: for each round of cross-validation, the size and mean log loss of each block of answers."""
     missed_by_flags: float | None = None
-    """Of a stack with defences: the share of the made-up tricks that get no flag, out of fold."""
+    """With defences: the share of the made-up tricks that get no flag, out of fold."""
 
 
-class Average(Record):
-    """The trials whose logits one grader adds up, the winner first, and what validation chose for the sum."""
+class Selection(Record):
+    """The trials whose members make a grader, the lead first, and what validation chose for their blend."""
 
     FILE: ClassVar[str] = "average.json"
+    RETIRED: ClassVar[tuple[str, ...]] = ("refits",)
     trials: tuple[int, ...]
-    weights: tuple[float, ...]
     fit: Fit
     metrics: dict[str, float]
+    weights: tuple[float, ...] = ()
+    """For known questions. A lone member has none."""
     new_weights: tuple[float, ...] = ()
-    """With a stack, what replaces `weights` for a new question."""
-    refits: tuple[int, ...] = ()
-    """With a stack, the partners that there is time to refit."""
     steps: tuple[dict[str, float], ...] = ()
-    """With a stack, the validation metrics of it alone, and then with each further partner."""
+    """The validation metrics of the lead alone, and then with each further member."""
+
+    @classmethod
+    def of_one(cls, trial: "Trial") -> Self:
+        assert trial.best
+        metrics = trial.epochs[trial.best.epoch - 1].metrics
+        return cls(trials=(trial.number,), fit=trial.best, metrics=metrics, steps=(metrics,))
 
 
 class Progress(Record):
@@ -83,6 +87,8 @@ class Progress(Record):
 class Trial(Record):
     FILE: ClassVar[str] = "trial.json"
     number: int
+    member: str = ""
+    """The kind of member that it fits."""
     params: dict[str, Any] = Field(default_factory=dict)
     """The settings that the search chose, by dotted key."""
     draws: dict[str, Any] = Field(default_factory=dict)
@@ -97,13 +103,9 @@ class Trial(Record):
     limits: dict[str, int] = Field(default_factory=dict)
     """The settings that it lowered to fit the study's time, by dotted key."""
     grading_seconds: float | None = None
-    """In a study that stacks, how long its model takes to grade one answer."""
+    """How long its member takes to grade one answer."""
     path: str = ""
     """Which of the GPU's paths its network took, and why no faster one."""
-
-    @property
-    def is_stack(self) -> bool:
-        return self.params.get("method") == "stack"
 
     @property
     def out_of_time(self) -> bool:
@@ -121,12 +123,14 @@ class Job:
     config: Config
     study: Folder
     folder: Folder
+    member: str
+    """The kind of member that it fits."""
     staged_model: Folder | None = None
     """The study's copy of a model that the user gave as a local folder."""
     candidates: tuple[Coefficients, ...] = ()
     """NSSC coefficients to choose from after each epoch. The first is kept unless clearly beaten."""
     exports: bool = True
-    """Whether to write the best epoch's grader. A trial whose winner will be refitted need not."""
+    """Whether to write the best epoch's member. A trial whose winner will be refitted need not."""
     refit_of: Fit | None = None
     """Train on the validation answers too, up to this fit's epoch, and keep what it chose."""
     to_beat: float | None = None
@@ -134,10 +138,12 @@ class Job:
     deadline: float | None = None
     """By this `time.time()` it must have ended, with time left to grade `answers_to_grade`."""
     answers_to_grade: float = 0.0
+    is_optional: bool = False
+    """The study can register a grader without it."""
     neighbours: int = 1
     """How many trials, this one included, write to the storage at once."""
     continues: Path | None = None
-    """The folder of a grader whose network this goes on training, in place of a pretrained one."""
+    """The folder of a member whose network this goes on training, in place of a pretrained one."""
 
     def seconds_left(self, grading_seconds: float) -> float:
         return (self.deadline or math.inf) - time.time() - grading_seconds * self.answers_to_grade

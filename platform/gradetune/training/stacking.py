@@ -4,25 +4,21 @@ The penalties were chosen by cross-validation on training answers: see docs/stac
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import solve
-from scipy.optimize import minimize
-from scipy.special import log_softmax
-from threadpoolctl import threadpool_limits
 
 from ..data.answers import Answer
 from ..data.scale import Scale
 from ..data.splits import unit_hash
 from ..evaluation.metrics import Labels
+from ..modeling.batch import Array, Batch
 from ..modeling.calibration import FEWEST_ANSWERS, fit_temperature
 from ..modeling.memory import Memory
-from ..modeling.stack import Array, Encoding, Stack, pooled, signal_features
+from ..modeling.stack import Stack, pooled, signal_features
 from ..signals.questions import question_hashes
-from ..signals.reading import Signals
 from .validation import FOLDS
 
 Indices = NDArray[np.intp]
@@ -30,27 +26,6 @@ _HEAD_RIDGE, _QUESTION_RIDGE = 1.0, 0.3
 """Per feature, each of which has variance 1."""
 _NGRAM_RIDGE = 3.0
 _MEMBER_PENALTY, _ORDER_PENALTY, _FREE_PENALTY, _BIAS_PENALTY = 0.3, 30.0, 60.0, 0.1
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Answers with what was read of them. The encoding may cover only the first."""
-
-    answers: Sequence[Answer]
-    signals: Sequence[Signals]
-    encoding: Encoding
-
-    def __getitem__(self, rows: slice) -> "Rows":
-        return Rows(self.answers[rows], self.signals[rows], self.encoding.rows(rows))
-
-    def only(self, places: list[int]) -> "Rows":
-        """Of those that are encoded."""
-        answers, signals = [self.answers[n] for n in places], [self.signals[n] for n in places]
-        return Rows(answers, signals, self.encoding.rows(places))
-
-    def __add__(self, more: "Rows") -> "Rows":
-        encoding = Encoding.joined([self.encoding, more.encoding])
-        return Rows([*self.answers, *more.answers], [*self.signals, *more.signals], encoding)
 
 
 class FittedStack(NamedTuple):
@@ -77,18 +52,12 @@ def folds(answers: Sequence[Answer], seed: int) -> tuple[Indices, Indices]:
     return by_answer, by_question if by_question.any() else by_answer
 
 
-def fit_stack(
-    answers: Sequence[Answer],
-    signals: Sequence[Signals],
-    encoding: Encoding,
-    scale: Scale,
-    seed: int = 0,
-    sources: Sequence[str] = (),
-) -> FittedStack:
-    """`encoding` may cover only the first answers. The rest then teach only the members on n-grams.
+def fit_stack(batch: Batch, scale: Scale, seed: int = 0, sources: Sequence[str] = ()) -> FittedStack:
+    """Answers that the batch's encoding does not cover teach only the models on n-grams.
 
     The very first may be made up. Each of those shares a fold with its text in `sources`.
     """
+    answers, encoding = batch.answers, batch.encoding
     count, all_levels = len(encoding.states), Labels.of(answers, scale).levels
     levels, targets = all_levels[:count], np.eye(len(scale), dtype=np.float32)[all_levels[:count]]
     mean, spread = encoding.states.mean(0), encoding.states.std(0) + 1e-3
@@ -123,7 +92,7 @@ def fit_stack(
     )
     memory, (own,) = Memory.cross_fit(answers, all_levels, len(scale), [by_answer])
     by_answer, by_question = by_answer[:count], by_question[:count]
-    features = signal_features(answers[:count], signals[:count], encoding)
+    features = signal_features(batch[:count])
 
     def layer(
         members: Sequence[Array], features: Array, fold: Indices, groups: Indices | None = None
@@ -169,15 +138,13 @@ def out_of_fold(fold: Indices, columns: int, score: Callable[[Indices, Indices],
 
 
 def ridge(inputs: Array, targets: Array, penalty: float) -> Array:
-    """The weights, by the smaller of the two equivalent systems of equations."""
+    """[columns, targets]. `penalty` is for each column."""
+    from sklearn.linear_model import ridge_regression
+
     rows, columns = inputs.shape
     if not rows or not columns:
         return np.zeros((columns, targets.shape[1]), np.float32)
-    gram = inputs @ inputs.T if rows < columns else inputs.T @ inputs
-    gram[np.diag_indices_from(gram)] += penalty * columns
-    if rows < columns:
-        return inputs.T @ solve(gram, targets, assume_a="pos")
-    return solve(gram, inputs.T @ targets, assume_a="pos")
+    return np.atleast_2d(ridge_regression(inputs, targets, penalty * columns, solver="cholesky")).T
 
 
 def fit_layer(
@@ -190,6 +157,10 @@ def fit_layer(
     Any input may also move the grades along that order. What is left is free, and is penalised most.
     A layer for new questions is given each answer's question in `groups`, to allow for `design_effects`.
     """
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+    from threadpoolctl import threadpool_limits
+
     count, width, truth = len(scale), raw.shape[1], np.eye(len(scale))[levels]
     mean, spread = raw.mean(0, dtype=np.float64), raw.std(0, dtype=np.float64)
     spread[spread < 1e-6] = 1.0

@@ -27,7 +27,7 @@ class TrainingSet(Record):
     made_up: tuple[MadeUp, ...] = ()
     """Those that its stack was trained against."""
 
-    def store(self, folder: Folder, outputs: Mapping[int, Outputs]) -> None:
+    def store(self, folder: Folder, outputs: Mapping[str, Outputs]) -> None:
         """Without students' ids, raters' scores and the names of files."""
         folder.remove()
         with folder.writing() as path:

@@ -5,19 +5,18 @@ import secrets
 import shlex
 from abc import ABC, abstractmethod
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from ..config.schema import Config
 from ..environment import home
 from ..errors import InputError, suggestion
 from ..storage import Folder
 
-if TYPE_CHECKING:
-    from .study import Study
+S = TypeVar("S")
 
 
-class Experiment(ABC):
-    """Its folder holds all of its state. `description` has at least an `id` and a `name`."""
+class Experiment(ABC, Generic[S]):
+    """Its folder holds all of its state. `S` is the class of its studies. `description` has an `id` and a `name`."""
 
     KIND: ClassVar[str]
     FOLDER: ClassVar[str]
@@ -40,7 +39,7 @@ class Experiment(ABC):
         """Of its first study. All have the same `cluster.storage` and `cluster.max_failures`."""
 
     @abstractmethod
-    def studies(self) -> list["Study"]:
+    def studies(self) -> list[S]:
         """Those that have begun."""
 
     @abstractmethod

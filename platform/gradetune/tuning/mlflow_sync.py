@@ -9,13 +9,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..config.loading import settings_of
+from ..config.search import COEFFICIENTS
 from ..errors import InputError, first_line
 from ..evaluation.metrics import METRICS, sign
+from ..members import LEARNERS
 from ..registry.tracking import MlflowRun, Status, Tracker, View
 from ..signals.tagger import Tagger
 from ..training.records import Trial
 from .progress import brief, described
-from .space import COEFFICIENTS
+from .staging import models_of
 from .study import Study
 
 log = logging.getLogger(__name__)
@@ -87,7 +89,7 @@ def _final_metrics(study: Study) -> dict[str, float]:
     if not (winner and winner.best and study.is_finished()):
         return {}
     return (
-        study.validation_metrics(winner)
+        study.selection(winner).metrics
         | {"best_value": winner.best.value}
         | {
             f"{split}.{metric}": scores[metric]
@@ -100,11 +102,13 @@ def _final_metrics(study: Study) -> dict[str, float]:
 
 def _run_name(study: Study, trial: Trial) -> str:
     """Its number, and the first few settings in which the study's trials can differ."""
-    own = {} if trial.is_stack else {key: value for key, value in trial.params.items() if key != "model.name"}
+    own = {key: value for key, value in trial.params.items() if key not in ("method", "model.name")}
     first = sorted(own, key=lambda key: _TELLING.index(key) if key in _TELLING else len(_TELLING))[
         :_IN_A_NAME
     ]
-    model = [described(study, trial)] * ("model.name" in trial.params)
+    model = [described(study, trial)] * (
+        "model.name" in trial.params or LEARNERS[trial.member].cross_validates
+    )
     settings = (f"{key.rpartition('.')[2]}={brief(own[key])}" for key in first)
     return " ".join([f"trial-{trial.number}", *["paper"] * trial.baseline, *model, *settings])[:_LONGEST_NAME]
 
@@ -113,7 +117,11 @@ def _view(study: Study) -> View:
     """The scores, best first, and the settings that are searched."""
     search = study.config.search
     searched = dict.fromkeys(
-        [*["model.name"] * study.stacks, *(search.space or ()), *(k for t in search.first_trials for k in t)]
+        [
+            *["model.name"] * (len(models_of(study.config)) > 1),
+            *(search.space or ()),
+            *(k for t in search.first_trials for k in t),
+        ]
     )
     scores = ["best_value", f"validation.{search.metric}"]
     columns = [*(f"metrics.`{key}`" for key in scores), *(f"params.`{key}`" for key in searched)]
@@ -128,7 +136,10 @@ def _child(study: Study, trial: Trial, tags: dict[str, str], unfinished: Status)
         config = study.config
     params, ended = settings_of(config) | study.params(trial), trial.state != "running"
     if not ended:  # the inner search, or the time left, may yet change these
-        open_keys = (*COEFFICIENTS, *("train.epochs", "stack.answers") * study.stacks)
+        open_keys = (
+            *COEFFICIENTS,
+            *("train.epochs", "stack.answers") * bool(study.config.search.total_minutes),
+        )
         params = {key: value for key, value in params.items() if key not in open_keys}
     curves = [
         {f"train.{name}": value for name, value in epoch.losses.items()}
@@ -137,7 +148,7 @@ def _child(study: Study, trial: Trial, tags: dict[str, str], unfinished: Status)
         for epoch in trial.epochs
     ]
     more = {"state": trial.state, "reason": trial.reason, "baseline": str(trial.baseline).lower()}
-    more |= {"trial": str(trial.number)}
+    more |= {"trial": str(trial.number), "member": trial.member}
     more |= {"path": trial.path} if trial.path else {}
     return MlflowRun(
         key=f"trial-{trial.number}",

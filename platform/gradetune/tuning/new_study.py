@@ -1,72 +1,117 @@
-"""The settings that a new study takes where the user gave none. The values are in `defaults`."""
+"""Which presets a new study takes where the user gave no value."""
 
 import logging
-from functools import cache
+import math
+from collections.abc import Callable
 
+from ..config import presets
 from ..config.loading import Settings, corners, settings_of, with_overrides
 from ..config.schema import Config
-from ..config.search import BUDGETS, FIRST_TRIALS, TOTAL_MINUTES
+from ..config.search import BUDGETS, COEFFICIENTS, FIRST_TRIALS, TOTAL_MINUTES
 from ..errors import InputError
+from ..members import learner_of
 from ..modeling.pretrained import fetch
-from .defaults import (
-    MADE_UP_SHARE,
-    NSSC_TRIALS,
-    ON_CPUS,
-    ON_GPUS,
-    SAFEGUARDS,
-    backbones,
-    default_minutes,
-    for_model,
-    for_scale,
-    for_stack,
-    own_search,
-)
-from .space import COEFFICIENTS
+from ..training.validation import Validation
 from .study import Command
 from .study_data import StudyData
 
 log = logging.getLogger(__name__)
+_OWN_NETWORK = ("model.", "prompt.", FIRST_TRIALS)
+"""A user who sets one of these has described the network, so the search tries no other model or layout."""
+_MOST_DEFAULT_MINUTES, _CHARACTERS_A_MINUTE = 60, 150_000
+_MADE_UP = 1600
+"""About how many made-up answers a study reads, for its defences and its probes."""
 
 
-def defaults_for_data(
-    command: Command, config: Config, given: Settings, data: StudyData, on_gpus: bool
+def is_narrowed(given: Settings) -> bool:
+    """Whether the user has asked for one kind of member."""
+    names_model = "model.name" in (*given, *(given.get("search.space") or ()))
+    return "method" in given or names_model or given.get("search.stack") is False
+
+
+def presets_for(
+    command: Command,
+    config: Config,
+    given: Settings,
+    data: StudyData | None,
+    on_gpus: bool,
+    can_fetch: Callable[[str], bool],
 ) -> Settings:
-    """Those that follow from the data, and from whether the study stacks."""
-    defaults = for_scale(config, data.training)
-    if "search.metric" in given and config.search.metric not in ("qwk", "mae", "rmse"):
-        defaults = {}
-    if (stacks := _stacks(command, config, given)) or not own_search(given):
-        defaults["defence.made_up_share"] = MADE_UP_SHARE
-    if stacks:
-        with_facts = with_overrides(config, data.settings(given))
-        defaults |= for_stack(with_facts, given, on_gpus, cache(_can_fetch))
-        if not on_gpus and all(given.get(key) is None for key in BUDGETS):
-            answers = [*data.training.merged().train, *data.test]
-            minutes = default_minutes([len(a.student_answer + a.references[0]) for a in answers])
+    """Those that follow from the data, and from which kinds of member the study fits."""
+    chosen = {} if is_narrowed(given) else dict(presets.UNNARROWED)
+    is_ordinal = "search.metric" not in given or config.search.metric in ("qwk", "mae", "rmse")
+    if (
+        data
+        and data.training.scale.numeric
+        and is_ordinal
+        and learner_of(config.method).spec.HAS_PROBABILITIES
+    ):
+        validation = Validation(data.training, config.search)
+        has_qwk = len(set(validation.truth.values[validation.counted])) > 1
+        chosen |= presets.POINTS | ({} if has_qwk else {"search.metric": "rmse"})
+    if command == "tune" and _begins_with_stack(config, given):
+        with_facts = with_overrides(config, data.settings(given) if data else {})
+        chosen |= presets.STACKING | _models(with_facts, given, on_gpus, can_fetch)
+        if data and not on_gpus and all(given.get(key) is None for key in BUDGETS):
+            chosen[TOTAL_MINUTES] = minutes = _default_minutes(data)
             log.info("No budget was given, so this takes up to %d minutes. --minutes N sets it.", minutes)
-            defaults[TOTAL_MINUTES] = minutes
-    return defaults
+    return chosen
 
 
-def _stacks(command: Command, config: Config, given: Settings) -> bool:
-    own = own_search(given)
-    if command == "train" or (config.method == "nssc" and not config.search.stack):
-        return False
-    if "search.stack" in given:
-        if config.method != "diffcl" and config.search.stack != (config.method == "stack"):
+def _begins_with_stack(config: Config, given: Settings) -> bool:
+    if config.method != "diffcl":
+        follows = learner_of(config.method).cross_validates
+        if config.search.stack not in (None, follows):
             raise InputError(f"search.stack: it follows from method={config.method}. Leave it out.")
-        return config.search.stack
-    if own and config.method == "diffcl" and not config.search.total_minutes:
+        return follows
+    if config.search.stack is None and is_narrowed(given) and not config.search.total_minutes:
         log.info(
-            "Since %s is set, this study trains networks alone. With --minutes N or search.stack=true, "
-            "they join a stack, which usually grades better.",
-            own[0],
+            "Since method or model.name is set, this study trains networks alone. With --minutes N or "
+            "search.stack=true, they join a stack, which usually grades better."
         )
         return False
-    return True
+    return config.search.stack is not False
 
 
-def _can_fetch(model: str) -> bool:
+def _default_minutes(data: StudyData) -> int:
+    """On two cores, about what the stack needs."""
+    lengths = [len(a.student_answer + a.references[0]) for a in (*data.training.merged().train, *data.test)]
+    characters = sum(lengths) * (1 + _MADE_UP / len(lengths))
+    return min(math.ceil(3 + characters / _CHARACTERS_A_MINUTE), _MOST_DEFAULT_MINUTES)
+
+
+def _models(config: Config, given: Settings, on_gpus: bool, can_fetch: Callable[[str], bool]) -> Settings:
+    """The frozen models, and the networks to try beside them. Those that cannot be had are left out."""
+    own, models, has_networks = Settings(), presets.backbones(config), config.method == "diffcl"
+    if "stack.models" not in given:
+        frozen = [config.model.name] if config.model.name and not has_networks else models.frozen
+        own["stack.models"] = [model for model in frozen if model == config.model.name or can_fetch(model)]
+    space, recipes = presets.DEFAULT_SPACES["diffcl"] | presets.WITH_ZERO, [Settings({"loss.lambda": 0.0})]
+    if has_networks and not any(
+        key.startswith(_OWN_NETWORK) for key in (*given, *(given.get("search.space") or ()))
+    ):
+        if on_gpus:
+            space |= presets.SPACE_ON_GPUS
+        elif all(map(can_fetch, (models.small, *models.recipes))):
+            space |= presets.space_on_cpus(models)
+            own |= {
+                key: value
+                for key, value in presets.for_model(models.small, (), ()).items()
+                if key.endswith("rate")
+            }
+            recipes = [presets.recipe(*one) for one in models.recipes.items()]
+        else:
+            has_networks = can_fetch(models.small)
+    if not has_networks:
+        return own | {"method": "stack", "model.name": ""}
+    own[FIRST_TRIALS] = [
+        kept for one in recipes if (kept := {k: v for k, v in one.items() if k not in given})
+    ]
+    own["search.space"] = {key: value.model_dump() for key, value in space.items() if key not in given}
+    return own | presets.BESIDE_A_STACK
+
+
+def can_fetch(model: str) -> bool:
     try:
         fetch(model, weights=False)
     except InputError as error:
@@ -77,12 +122,12 @@ def _can_fetch(model: str) -> bool:
 
 def with_defaults(command: Command, asked: Config, given: Settings, on_gpus: bool, quietly: bool) -> Config:
     config, search = asked, asked.search
-    small = {"model.name": backbones(config).small}
-    defaults = dict(ON_GPUS if on_gpus else ON_CPUS | small)
+    small = {"model.name": presets.backbones(config).small}
+    defaults = dict(presets.ON_GPUS if on_gpus else presets.ON_CPUS | small)
     if config.method == "nssc":
         config = config if "model.name" in given else with_overrides(config, small)
-        defaults["search.trials"] = NSSC_TRIALS
-    if config.method == "stack":
+        defaults["search.trials"] = presets.NSSC_TRIALS
+    if has_no_search := learner_of(config.method).cross_validates:
         defaults["model.name"] = next(iter(config.stack.models), "")
     set_trials = len(search.first_trials) + search.baseline
     if search.first_trials and (search.trials or set_trials) < set_trials:
@@ -100,15 +145,13 @@ def with_defaults(command: Command, asked: Config, given: Settings, on_gpus: boo
     chosen = {key: value for key, value in defaults.items() if settings_of(config)[key] is None}
     model, measured = chosen.get("model.name") or config.model.name or "", {}
     if config.method == "diffcl" and not searched_models:
-        measured = for_model(model, given, search.space or ())
+        measured = presets.for_model(model, given, search.space or ())
     chosen |= measured
     told = {key: value for key, value in chosen.items() if not (key == "model.name" and searched_models)}
     if told and not quietly:
         listed = " ".join(f"{key}={value}" for key, value in told.items())
         log.info("Defaults for %s: %s", "GPUs" if on_gpus else "CPUs", listed)
-    chosen |= {key: value for key, value in SAFEGUARDS.items() if key not in given}
-    if config.method == "nssc":
-        chosen.pop("grade.guarantee", None)  # it has no probabilities to set a threshold on
+    chosen["search.stack"] = bool(search.stack)
     if config.method == "diffcl":
         chosen[FIRST_TRIALS] = [
             _first_trial(asked, given, own, model, measured) for own in search.first_trials
@@ -116,9 +159,9 @@ def with_defaults(command: Command, asked: Config, given: Settings, on_gpus: boo
     varies = set(search.space or ()) - (set(COEFFICIENTS) if config.method != "nssc" else set())
     if command == "train":
         chosen |= {"search.trials": 1, "search.minutes": None}
-    elif not varies and not (config.method == "stack" and search.stack):
+    elif not varies and not (has_no_search and search.stack):
         # All trials after the baseline would be alike.
-        most = 1 if config.method == "stack" else set_trials + (not search.first_trials)
+        most = 1 if has_no_search else set_trials + (not search.first_trials)
         chosen["search.trials"] = min(search.trials or most, most)
         if not search.first_trials:
             log.info("The space varies nothing between trials, so the study has %d.", chosen["search.trials"])
@@ -128,7 +171,7 @@ def with_defaults(command: Command, asked: Config, given: Settings, on_gpus: boo
 def _first_trial(asked: Config, given: Settings, own: Settings, model: str, measured: Settings) -> Settings:
     """With the defaults that it would get on its own, in place of the study's `measured` ones."""
     plain = settings_of(asked)
-    wanted = {key: plain[key] for key in measured} | for_model(
+    wanted = {key: plain[key] for key in measured} | presets.for_model(
         own.get("model.name", model), [*given, *own], asked.search.space or ()
     )
     return own | {k: v for k, v in wanted.items() if k not in own and v != (plain | measured)[k]}

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
+from ..config.loading import with_overrides
 from ..config.schema import Config
 from ..evaluation.metrics import sign
+from ..members import LEARNERS
 from ..storage import Folder
 from ..training.records import Trial
 from ..training.worker_logs import read_worker_logs
@@ -39,10 +41,8 @@ def model_label(config: Config) -> str:
 
 
 def described(study: Study, trial: Trial) -> str:
-    name = (trial.params.get("model.name", study.config.model.name) or "").rpartition("/")[2]
-    if trial.params.get("method", study.config.method) != "stack":
-        return name
-    return f"stack with frozen {name}" if name else "stack of n-grams and signals"
+    own = {key: value for key, value in trial.params.items() if key == "model.name"}
+    return LEARNERS[trial.member].label(with_overrides(study.config, own))
 
 
 class ProgressDisplay:
@@ -97,9 +97,8 @@ class ProgressDisplay:
         for trial in trials:
             self._show(study, _label(study, trial), trial, study.trial_folder(trial.number))
         if study.refits and all(t.state != "running" for t in trials) and (winner := study.winner()):
-            for job in study.refit_jobs(winner):
-                if refit := Trial.read(job.folder):
-                    self._show(study, f"Refit of trial {refit.number}", refit, job.folder)
+            for refit in study.refitted(study.members(winner)):
+                self._show(study, f"Refit of trial {refit.number}", refit, study.refit_folder(refit))
 
     def _show(self, study: Study, label: str, trial: Trial, folder: Folder) -> None:
         epochs, state = self.told.get(label, (0, None))
@@ -107,7 +106,11 @@ class ProgressDisplay:
         metric = study.config.search.metric
         if state is None:
             settings = " ".join(f"{key}={brief(value)}" for key, value in trial.params.items())
-            settings = f"A {described(study, trial)}." if trial.is_stack else settings
+            settings = (
+                f"It fits the {described(study, trial)}."
+                if LEARNERS[trial.member].cross_validates
+                else settings
+            )
             log.info("%s starts%s. %s", label, " (the paper's setting)" * trial.baseline, settings)
         for note in read_worker_logs(folder) if trial.state == "running" or state != trial.state else ():
             if note not in self.notes:

@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import Any, Self
 
 from ..config.loading import with_overrides
+from ..config.search import COEFFICIENTS
 from ..data.answers import Answer
 from ..environment import home
 from ..errors import GradetuneError, InputError, first_line
 from ..evaluation.metrics import METRICS
 from ..evaluation.probes import probe_results
 from ..evaluation.recorded_grades import RecordedGrades
+from ..members import LEARNERS
 from ..registry.card import model_card
 from ..registry.evidence import Evidence, row_hash
 from ..registry.models import ORIGIN_TAG, PARENT_TAG, register, uri_of, version_at
@@ -22,7 +24,6 @@ from ..training.records import Trial
 from ..training.training_set import TRAINING_SET
 from .mlflow_sync import MlflowSync
 from .progress import described, model_label
-from .space import COEFFICIENTS
 from .study import Study, read_test_answers
 
 
@@ -35,8 +36,8 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
             "\n  ".join(["Every trial failed, so nothing was registered.", *list(reasons)[:5]])
         )
     metrics: dict[str, dict[str, Any]] = {}
-    average = study.average(winner)
-    for key, value in study.validation_metrics(winner).items():
+    selection = study.selection(winner)
+    for key, value in selection.metrics.items():
         part, _, metric = key.partition(".")
         metrics.setdefault(part, dict.fromkeys(METRICS))[metric] = value
     metrics |= study.test_scores(winner) or {}
@@ -49,8 +50,8 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
         "base_model": config.model.name or "",
         "trial": str(winner.number),
     }
-    if ensemble_members := study.members(winner)[1:]:
-        tags["averaged_with"] = "; ".join(_described(study, member) for member in ensemble_members)
+    if others := study.members(winner)[1:]:
+        tags["averaged_with"] = "; ".join(_described(study, member) for member in others)
     grader = study.winner_folder(winner) / "grader"
     evidence, card = _evidence_and_card(study, winner, tags)
     with reaching_mlflow(f"The finished grader is in {grader}."):
@@ -88,7 +89,7 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
         "best_trial": winner.number,
         "best_params": chosen,
         "best_value": winner.value,
-        "averaged_trials": list(average.trials) if average and average.weights else [],
+        "averaged_trials": list(selection.trials) if selection.weights else [],
         "members": members(study, winner),
         "trials": [
             {
@@ -100,6 +101,7 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
                 "baseline": trial.baseline,
                 "epochs": len(trial.epochs),
                 "model": described(study, trial),
+                "member": trial.member,
             }
             for trial in trials
         ],
@@ -107,19 +109,28 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
 
 
 def members(study: Study, winner: Trial) -> list[dict[str, Any]]:
-    """A stack's members in the order in which they joined, each with the validation scores of all so far."""
-    if not study.stacks or (average := study.average(winner)) is None:
-        return []
-    first = study.trials()[0]
-    steps = [(first, first.epochs[0].metrics)] * (first != winner)
-    steps += zip(study.members(winner), average.steps, strict=True)
+    """In the order in which they joined, each with the validation scores of the blend so far.
+
+    Where a slower lead has replaced the first trial, that stands first, to show what the time has bought.
+    """
+    first, steps = (
+        study.trials()[0],
+        list(zip(study.members(winner), study.selection(winner).steps, strict=False)),
+    )
+    if (
+        first != winner
+        and first.best
+        and first.member == winner.member
+        and LEARNERS[first.member].cross_validates
+    ):
+        steps.insert(0, (first, first.epochs[0].metrics))
     part = {"both": "validation"}.get(kind := study.config.search.validation, f"validation_{kind}")
     return [
         {
             "trial": trial.number,
             "member": described(study, trial),
             "value": metrics.get(f"{part}.{study.config.search.metric}"),
-            "log_loss": metrics[f"{part}.log_loss"],
+            "log_loss": metrics.get(f"{part}.log_loss"),
             "seconds_per_answer": trial.grading_seconds,
         }
         for trial, metrics in steps
@@ -127,13 +138,14 @@ def members(study: Study, winner: Trial) -> list[dict[str, Any]]:
 
 
 def _registered_params(study: Study, winner: Trial) -> dict[str, Any]:
-    """An average has NSSC coefficients of its own."""
-    average = study.average(winner)
-    return study.params(winner.model_copy(update={"best": average.fit}) if average else winner)
+    """A blend has NSSC coefficients of its own."""
+    return study.params(winner.model_copy(update={"best": study.selection(winner).fit}))
 
 
 def _described(study: Study, trial: Trial) -> str:
     config = study.job(trial).config
+    if LEARNERS[trial.member].cross_validates:
+        return f"trial {trial.number}, the {described(study, trial)}"
     return f"trial {trial.number} on {model_label(config)}, tagger {Tagger(config.tagger).version}"
 
 
@@ -196,7 +208,7 @@ class Origin:
                 and (winner := Trial.read(study.trial_folder(int(trial))))
             ):
                 study.change(generation=int(generation or 0))
-                return cls(found, study, winner)
+                return cls(found, study, study.trials()[winner.number])
         raise NoStudy(
             f"The study of {name} version {found.version} is not at {written}. If it was moved, give "
             "cluster.storage=FOLDER. Without it, the version still has its card and `gradetune evaluate`."

@@ -3,14 +3,15 @@
 import logging
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from ..cluster.layout import Capacity, described, lay_out
 from ..config.loading import ConfigSource, Settings, flatten, merge_settings, parse_config, with_overrides
+from ..config.presets import DEFAULT_SPACES, ON_CPUS, ON_GPUS
 from ..config.schema import ClusterConfig, Config
 from ..config.search import FIRST_TRIALS, TOTAL_MINUTES
 from ..errors import InputError
@@ -18,14 +19,13 @@ from ..modeling.pretrained import is_local
 from ..planning.sizing import Sizing, chosen_settings, cluster_hardware, left_to_plan
 from ..registry.packaging import code_version
 from ..storage import Folder
-from .defaults import DEFAULT_SPACES, ON_CPUS, ON_GPUS
 from .experiment import Experiment, checked_name, new_identity
 from .mlflow_sync import MlflowSync
-from .new_study import defaults_for_data, with_defaults
+from .new_study import can_fetch, presets_for, with_defaults
 from .registration import register_winner
 from .resuming import change_on_resume
 from .space import check_space
-from .staging import pinned_revisions, stack_sizes, stage_models
+from .staging import model_sizes, pinned_revisions, stage_models
 from .study import Command, Study, StudyDescription, data_fingerprint
 from .study_data import StudyData
 
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from .searcher import ExperimentSearcher, StudySearcher
 
 log = logging.getLogger(__name__)
-E = TypeVar("E", bound=Experiment)
+E = TypeVar("E", bound=Experiment[Study])
 
 
 class Request(ABC, Generic[E]):
@@ -130,7 +130,7 @@ class StudyRequest(Request[Study]):
         lay_out(self.config.cluster, capacity, None, None)
         source = {"data.source": (ON_GPUS if on_gpus else ON_CPUS)["data.source"]}
         data = self.data or StudyData.read(with_overrides(self.config, source))
-        config = self.for_data(data, on_gpus).with_defaults(on_gpus)
+        config = self.resolved(data, on_gpus)
         if hardware := cluster_hardware(config, capacity):
             config = left_to_plan(config, self.given)
             sizing = Sizing.measure(config, data.training, hardware, config.search.trials)
@@ -145,19 +145,24 @@ class StudyRequest(Request[Study]):
             code_version=code_version(),
             revisions=pinned_revisions(config),
             staged_models=stage_models([config], folder / "models"),
-            sizes=stack_sizes(config),
+            sizes=model_sizes(config),
         )
         data.warn(config)
         return Study.write(folder, description, data.training, data.test, sizing)
 
-    def for_data(self, data: StudyData, on_gpus: bool) -> "StudyRequest":
-        """The same request, over the defaults that follow from its data and from whether it stacks."""
-        facts = data.settings(self.given)
-        defaults = defaults_for_data(self.command, self.config, self.given, data, on_gpus)
-        if not (defaults or facts):
-            return self
-        base = defaults | merge_settings(self.source, None)
-        return StudyRequest(self.command, base, None, self.name, self.overrides | facts)
+    def resolved(
+        self,
+        data: StudyData | None,
+        on_gpus: bool,
+        fetchable: Callable[[str], bool] = can_fetch,
+        quietly: bool = False,
+    ) -> Config:
+        """The whole config of a new study. What the user gave stands over every preset."""
+        chosen = presets_for(self.command, self.config, self.given, data, on_gpus, cache(fetchable))
+        base, facts = chosen | merge_settings(self.source, None), data.settings(self.given) if data else {}
+        return StudyRequest(self.command, base, None, self.name, self.overrides | facts).with_defaults(
+            on_gpus, quietly
+        )
 
     def find(self) -> Study:
         name = self.name or (self.data.name if self.data else self._default_name())
@@ -178,9 +183,8 @@ class StudyRequest(Request[Study]):
 
     def searcher(self, study: Study, capacity: Capacity) -> "StudySearcher":
         from .searcher import StudySearcher
-        from .stack_searcher import StackSearcher
 
-        return (StackSearcher if study.stacks else StudySearcher)(study, capacity, began=self.began)
+        return StudySearcher(study, capacity, began=self.began)
 
     def register(self, study: Study, mlflow: MlflowSync) -> dict[str, Any]:
         return register_winner(study, mlflow)

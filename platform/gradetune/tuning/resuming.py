@@ -8,9 +8,11 @@ from ..config.loading import Settings, settings_of, with_overrides
 from ..config.schema import Config
 from ..config.search import BUDGETS, FIRST_TRIALS, TOTAL_MINUTES
 from ..errors import InputError
+from ..members import LEARNERS
 from .experiment import Experiment
+from .scheduler import CLOSING_SECONDS
 from .space import check_space
-from .study import CLOSING_SECONDS, Command, Study, data_fingerprint
+from .study import Command, Study, data_fingerprint
 from .study_data import StudyData
 
 FREE_ON_RESUME = (
@@ -52,8 +54,8 @@ def change_on_resume(study: Study, command: Command, config: Config, given: Sett
     if all(None not in (own, whole) and own.items() <= whole.items() for own, whole in pairs):
         ignored.add(FIRST_TRIALS)  # the stored ones hold their models' defaults too
     written = given.get("search.space") or {}
-    if study.stacks and all(asked["search.space"].get(k) == stored["search.space"].get(k) for k in written):
-        ignored.add("search.space")  # the stored one holds the stack's own dimensions too
+    if all(asked["search.space"].get(k) == stored["search.space"].get(k) for k in written):
+        ignored.add("search.space")  # the stored one holds the default dimensions too
     is_staged = bool(study.description.staged_models)
     differing = differences(config, study.config, given.keys() - ignored, is_staged)
     if config.data.source is not None:
@@ -64,27 +66,33 @@ def change_on_resume(study: Study, command: Command, config: Config, given: Sett
     changed = {key for key in free if free[key] != stored[key]}
     if changed.intersection(BUDGETS) and TOTAL_MINUTES not in free:
         free[TOTAL_MINUTES] = None  # or the time that is spent would keep the new trials from starting
-    if study.stacks and study.is_closed() and changed:
-        free |= _to_reopen(study, free[TOTAL_MINUTES] if TOTAL_MINUTES in changed else None, changed)
-    resumed = with_overrides(study.config, free)
-    if study.stacks:
-        if changed.intersection((*BUDGETS, "search.average")):
-            generation = study.description.generation + study.is_closed()
-            study.change(generation=generation, searched=len(study.trials()))
-    elif resumed.search.average != study.config.search.average:
-        check_space(resumed)
-        if resumed.search.average > 1 and not study.can_average():
-            raise InputError(
-                f"search.average: the trials of study {study.description.name} did not keep what "
-                "averaging needs. Leave out --resume, to begin a new study with this setting."
-            )
-        if (study.folder / "winners").names():
-            study.change(generation=study.description.generation + 1)
-    study.change(config=resumed)
+    if "search.average" in changed:
+        check_space(with_overrides(study.config, free))
+        _require_kept(study, free["search.average"])
+    if changed.intersection((*BUDGETS, "search.average")):
+        if is_closed := study.is_closed():
+            free |= _to_reopen(study, free[TOTAL_MINUTES] if TOTAL_MINUTES in changed else None, changed)
+        study.change(generation=study.description.generation + is_closed, searched=len(study.trials()))
+    study.change(config=with_overrides(study.config, free))
+
+
+def _require_kept(study: Study, most: int) -> None:
+    """A search for one network keeps only the best one's weights."""
+    scored, winner = study.scored(), study.winner()
+    others = [trial for trial in scored if winner and trial.member == winner.member and trial != winner]
+    if (
+        most > 1
+        and others
+        and not any(t.best and t.best.logits and (study.refits or study.has_export(t)) for t in others)
+    ):
+        raise InputError(
+            f"search.average: the trials of study {study.description.name} did not keep what a blend needs. "
+            "Leave out --resume, to begin a new study with this setting."
+        )
 
 
 def _to_reopen(study: Study, minutes: float | None, changed: set[str]) -> Settings:
-    """A stack that is made again needs time for the test, or it would leave out the networks that it has."""
+    """A grader that is made again needs time for the test, or it would leave out members that it has."""
     winner = study.winner()
     record = study.recorded_grades(winner) if winner else None
     least = math.ceil((study.seconds() + 1.5 * (record.seconds if record else 0) + 2 * CLOSING_SECONDS) / 60)
@@ -93,9 +101,7 @@ def _to_reopen(study: Study, minutes: float | None, changed: set[str]) -> Settin
             f"--minutes counts all resumes together, and {study.title} has used {study.seconds() / 60:.1f}. "
             f"Give {least} or more, to leave time to test a new grader."
         )
-    if "search.average" in changed and changed.isdisjoint(BUDGETS):
-        return {
-            TOTAL_MINUTES: None,
-            "search.trials": max(sum(not trial.is_stack for trial in study.trials()), 1),
-        }
+    if changed.isdisjoint(BUDGETS):  # it selects again among the trials that it has
+        searched = sum(not LEARNERS[trial.member].cross_validates for trial in study.trials())
+        return {TOTAL_MINUTES: None, "search.trials": max(searched, 1)}
     return {}

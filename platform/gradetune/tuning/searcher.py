@@ -1,8 +1,9 @@
-"""What Tune runs next: unfinished trials, new ones, the winner's refit, and its finished grader.
+"""Handing the scheduler's tasks to Ray Tune, and recording how they end.
 
-The refit and the finalizing are Tune trials too, so they reuse a warm actor and restart like any other.
+Refits and the test are Tune trials too, so they reuse a warm actor and restart like any other.
 """
 
+import logging
 import math
 import time
 from dataclasses import replace
@@ -13,17 +14,24 @@ from ray.tune.search import Searcher
 
 from ..cluster.layout import Capacity, lay_out
 from ..cluster.ray_train import release_workers
-from ..config.loading import with_overrides
 from ..errors import GradetuneError, InputError
-from ..training.records import Average, Job, Trial
+from ..fitting.selection import Limits, select
+from ..grader.blend import Blend
+from ..members import LEARNERS
+from ..members.base import Speeds
+from ..training.records import Job, Selection, Trial
 from ..training.stop_signal import has_stop_signal, set_stop_signal
-from .averaging import choose_average
+from .candidates import selection_of
+from .plan import Task, data_size, make_plan
 from .sampler import Sampler, mode
+from .scheduler import CLOSING_SECONDS, StudyState, delivery_seconds, next_task
 from .space import Space
-from .study import Study
-from .trainable import BEST, LAST_ERROR, STOP_IS_INPUT, STOP_STUDY, Result, Task
+from .study import Study, read_test_answers
+from .trainable import BEST, LAST_ERROR, STOP_IS_INPUT, STOP_STUDY, Result, TuneTask
 
-_WITHOUT_ENSEMBLE = "Resume with search.average=1 to register the winner alone."
+log = logging.getLogger(__name__)
+_SPARE_EXPORTS = 4
+"""Kept beside the members', since a later trial may change which are best together."""
 
 
 class ExperimentSearcher(Searcher):
@@ -85,12 +93,16 @@ class StudySearcher(ExperimentSearcher):
         self._clock_started = time.monotonic() - study.seconds()
         minutes = study.config.search.total_minutes or math.inf
         self.deadline = (began or time.time()) + minutes * 60 - study.seconds()
-        self._running: dict[str, tuple[Task, int]] = {}
-        """By Tune's id: the task, and how many of its size the cluster takes at once."""
-        trials = self.past = study.trials()
-        self._started = len(trials)
-        self._waiting = [trial for trial in trials if trial.state == "running"]
-        for trial in trials:
+        about, on_gpus = study.description, capacity.gpus > 0
+        size = data_size(study.config, study.data(), read_test_answers(study.folder))
+        speeds = Speeds.of(about.sizes, on_gpus, capacity.cpus)
+        self.plan = make_plan(
+            study.config, size, speeds, study.command == "tune", about.start, study.finalizes
+        )
+        self._running: dict[str, tuple[Task, TuneTask, int]] = {}
+        """By Tune's id: the task as planned and as sent, and how many of its size the cluster takes at once."""
+        self.past, self._blend = study.trials(), self._select()
+        for trial in self.past:
             self._introduce(trial)
 
     @property
@@ -109,42 +121,30 @@ class StudySearcher(ExperimentSearcher):
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         """None makes Tune ask again later."""
-        if any(len(self._running) >= at_once for _, at_once in self._running.values()):
-            return None
-        # Only a refit can start beside others once the budget is spent.
-        busy = any(task.winner_folder or not task.job.refit_of for task, _ in self._running.values())
-        if not self._waiting and busy and not self._has_budget():
+        if any(len(self._running) >= at_once for *_, at_once in self._running.values()):
             return None
         if self.failure or has_stop_signal(self.study.folder):
             self.interrupted = not self.failure
             return self.FINISHED
-        while not self._waiting and self._has_budget():
-            self._add_trial()
-        prunable, search = False, self.study.config.search
-        if self._waiting:
-            trial = self._waiting.pop(0)
-            task = self._trial_task(trial)
-            prunable = search.prune and not trial.baseline and trial.params not in search.first_trials
-        elif busy:
-            return None
-        elif (final := self._final_task()) is None:
-            return None if self._running else self.FINISHED
-        else:
-            task = final
-        self.study.pin_layout(task.job)
-        job, at_once = self._laid_out(task.job, alone=bool(task.ensemble_members))
-        self._running[trial_id] = replace(task, job=job), at_once
-        return {"task": self._running[trial_id][0], "prunable": prunable}
+        while not self.failure and (task := next_task(self.plan, self._state())):
+            if sent := self._prepare(task):
+                self.study.pin_layout(sent.job)
+                job, at_once = self._laid_out(sent.job, alone=task.step == "test")
+                task = replace(task, number=job.trial().number if task.step != "test" else None)
+                self._running[trial_id] = task, (sent := replace(sent, job=job)), at_once
+                is_drawn = task.step == "trial" and task.params is None
+                return {"task": sent, "prunable": self.study.config.search.prune and is_drawn}
+        return None if self._running else self.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: Result | None = None, error: bool = False) -> None:
-        task, _ = self._running.pop(trial_id)
-        job, result = task.job, result or {}
+        task, sent, _ = self._running.pop(trial_id)
+        job, result = sent.job, result or {}
         if STOP_STUDY in result:
             self._stop((InputError if result[STOP_IS_INPUT] else GradetuneError)(result[STOP_STUDY]))
             return
         trial = job.trial()
         if error:
-            if task.on_workers:
+            if sent.on_workers:
                 release_workers()
             last = job.folder.read(LAST_ERROR)
             cause = (
@@ -153,112 +153,154 @@ class StudySearcher(ExperimentSearcher):
                 else "its process was killed, perhaps for lack of memory, or its node was lost"
             )
             reason = f"It stopped {job.config.cluster.max_failures + 1} times: {cause}."
-            if task.winner_folder or (job.refit_of and not self.study.stacks):
-                remedy = f" {_WITHOUT_ENSEMBLE}" * (job.config.search.average > 1 and not self.study.stacks)
-                self._stop(GradetuneError(f"The winner's grader could not be made. {reason}{remedy}"))
-                return
-            if trial.state == "running":
+            if task.step == "test":
+                self._stop(GradetuneError(f"The winner's grader could not be made. {reason}"))
+            elif trial.state == "running":
                 trial = trial.write(job.folder, state="failed", reason=reason, lost=True)
         elif trial.state == "running" and BEST in result:
             trial = trial.write(job.folder, state="pruned")
-        if trial.state != "running" and not task.winner_folder:
+        if trial.state != "running" and task.step != "test":
             if not trial.lost:
                 (job.folder / "checkpoints").remove()
-            if not job.refit_of:
+            if task.step == "trial":
                 self._tell(trial)
+                self._blend = self._select()
                 self._drop_losing_exports()
 
     def withdraw(self, trial_id: str) -> None:
         """Forget a task that was suggested and never started. A resume takes it up."""
         del self._running[trial_id]
 
-    def _has_budget(self) -> bool:
-        return self.study.has_budget(self._started, self.seconds)
+    def _members(self) -> list[Trial]:
+        study, trials = self.study, self.study.trials()
+        if study.is_closed() and (winner := study.winner()):
+            return study.members(winner)
+        return [trials[int(name)] for name in self._blend.names] if self._blend else []
 
-    def _trial_task(self, trial: Trial) -> Task:
-        candidates = () if trial.baseline else self._space.candidates
-        leader = self.study.winner() if self.study.config.search.average == 1 else None
-        return Task(self.study.job(trial, candidates=candidates, to_beat=leader.value if leader else None))
+    def _state(self) -> StudyState:
+        study, members = self.study, self._members()
+        running = [(task.step, task.number) for task, *_ in self._running.values()]
+        state = StudyState(
+            study.trials(), members, running, self.seconds, self.seconds_left(), study.description.searched
+        )
+        if not study.is_closed():
+            return state
+        return replace(
+            state,
+            is_closed=True,
+            exported=[member.number for member in members if study.has_export(member)],
+            refitted=[refit.number for refit in study.refitted(members) if refit.state != "running"],
+            is_tested=study.test_scores(members[0]) is not None,
+        )
 
-    def _add_trial(self) -> None:
-        number = self._started
-        if point := self._set_point():
-            params, baseline = point
-            draws = {} if "method" in params else self._space.placed(params)
-            trial = Trial(number=number, params=params, draws=draws, baseline=baseline)
-            self._introduce(trial)
-        else:
+    def _select(self) -> Blend | None:
+        """Members must be able to grade the test answers in the time left. Half of the margin may go to that."""
+        study = self.study
+        if study.winner() is None:
+            return None
+        can_wait = study.refits and not study.config.search.total_minutes
+        candidates = [
+            replace(study.candidate(t), can_join=can_wait or study.has_export(t)) for t in study.scored()
+        ]
+        most = {kind: learner.most(study.config) for kind, learner in LEARNERS.items()}
+        seconds = (self.seconds_left() - CLOSING_SECONDS / 2) / self.plan.size.to_test
+        return select(candidates, study.held_out, Limits(most, seconds))
+
+    def _prepare(self, task: Task) -> TuneTask | None:
+        """What a worker needs to run the task. None if there is nothing for one to do."""
+        study = self.study
+        if task.step == "select":
+            self._close()
+            return None
+        if task.step == "test":
+            return self._test(self._members())
+        trial = self._add_trial(task) if task.number is None else study.trials()[task.number]
+        if task.step == "refit":
+            if not study.refitted([trial]):
+                Trial(number=trial.number, member=trial.member, params=trial.params).write(
+                    study.refit_folder(trial)
+                )
+            return TuneTask(study.refit_job(trial))
+        if trial.state != "running":
+            return None
+        winner, is_timed = study.winner(), bool(study.config.search.total_minutes)
+        is_optional = bool(winner and LEARNERS[winner.member].cross_validates)
+        job = study.job(
+            trial,
+            candidates=() if trial.baseline else self._space.candidates,
+            exports=not study.refits or is_optional or is_timed,
+            to_beat=winner.value if winner and self._only_one_counts(trial, winner) else None,
+            deadline=time.time() + task.seconds_left,
+            answers_to_grade=self.plan.size.to_test,
+            is_optional=is_optional,
+        )
+        return TuneTask(job)
+
+    def _only_one_counts(self, trial: Trial, winner: Trial) -> bool:
+        """Whether the trial matters only if it beats the winner."""
+        return trial.member == winner.member and LEARNERS[trial.member].most(self.study.config) == 1
+
+    def _add_trial(self, task: Task) -> Trial:
+        number, params = len(self.study.trials()), task.params
+        if params is None:
             draws = self._sampler.ask(number) if self._sampler else {}
-            trial = Trial(number=number, params=self._space.params(draws), draws=draws)
+            trial = Trial(number=number, member=task.member, params=self._space.params(draws), draws=draws)
+        else:
+            draws = {} if LEARNERS[task.member].cross_validates else self._space.placed(params)
+            trial = Trial(
+                number=number, member=task.member, params=params, draws=draws, baseline=task.baseline
+            )
+            self._introduce(trial)
         try:
             self._laid_out(self.study.job(trial))
         except InputError as error:  # values that are each valid, but not together
             trial = trial.model_copy(update={"state": "failed", "reason": str(error)})
             self._tell(trial)
-        else:
-            self._waiting.append(trial)
-        trial.write(self.study.trial_folder(number))
-        self._started += 1
+        return trial.write(self.study.trial_folder(number))
 
-    def _set_point(self) -> tuple[dict[str, Any], bool] | None:
-        """The next trial's, unless it is to be drawn."""
-        return next(iter(self._set_points()[self._started :]), None)
+    def _close(self) -> None:
+        """End the search. If a resume has found the same members again, their grader stands."""
+        study, self._blend = self.study, self._select()
+        members, before = self._members(), study.description.generation - 1
+        assert self._blend
+        has_same_lead = before >= 0 and study.closed_lead(before) == members[0].number
+        if has_same_lead and study.selection(members[0], before).trials == tuple(
+            one.number for one in members
+        ):
+            study.change(generation=before)
+            study.save()
+            return
+        pairs = [(member, study.candidate(member)) for member in members]
+        selection = selection_of(
+            study.job(members[0]), pairs, self._blend, study.held_out, self._space.candidates
+        )
+        selection.write(study.winner_folder(members[0]))
+        if study.config.search.total_minutes:
+            minutes = delivery_seconds(self.plan, self._state()) / 60
+            log.info("The search has ended. Testing the grader will take about %.1f minutes.", minutes)
 
-    def _set_points(self) -> list[tuple[dict[str, Any], bool]]:
-        """The first trials' settings, and whether each is the paper's."""
-        about = self.study.description
-        points = [(self._space.baseline(), True)] if about.config.search.baseline else []
-        if about.start is not None:
-            start = self._space.nearest(about.start)
-            if all(
-                with_overrides(about.config, start) != with_overrides(about.config, params)
-                for params, _ in points
-            ):
-                points.insert(0, (start, False))
-        points += [(dict(params), False) for params in about.config.search.first_trials]
-        return points if about.command == "tune" else []
-
-    def _final_task(self) -> Task | None:
-        """A refit that is neither done nor running, and after all of them the finalizing."""
-        study, winner = self.study, self.study.winner()
-        if winner is None or not study.finalizes or study.test_scores(winner) is not None:
-            return None
-        if not study.stacks and len(study.members(winner)) > study.config.search.average:
-            study.winner_folder(winner).remove()  # the first release's resume lowered it
-        if not (self._running or study.average(winner)) and (average := self._average(winner)):
-            average.write(study.winner_folder(winner))
-        members, running = study.members(winner), [task.job.folder for task, _ in self._running.values()]
-        jobs = [study.final_job(member) for member in members]
-        for member, job in zip(members, jobs, strict=True):
-            if job.folder in running or not job.refit_of:
-                continue
-            trial = Trial.read(job.folder) or Trial(number=member.number, params=member.params).write(
-                job.folder
-            )
-            if trial.state == "running":
-                return Task(job)
-            if trial.state == "failed":
-                own = f"`gradetune train` can train its settings: {study.params(member)}."
-                remedy = own if member == winner else _WITHOUT_ENSEMBLE
-                self._stop(
-                    GradetuneError(f"The refit of trial {member.number} failed: {trial.reason} {remedy}")
-                )
-                return None
-        return (
-            None
-            if running
-            else Task(jobs[0], study.winner_folder(winner), study.average(winner), (*jobs[1:],))
+    def _test(self, members: list[Trial]) -> TuneTask | None:
+        study = self.study
+        for member in members:
+            for refit in study.refitted([member]):
+                if refit.state == "failed" and not study.has_export(member):
+                    remedy = f"`gradetune train` can train its settings: {study.params(member)}."
+                    remedy = (
+                        remedy if member == members[0] else "Resume with search.average=1 to go without it."
+                    )
+                    self._stop(
+                        GradetuneError(f"The refit of trial {member.number} failed: {refit.reason} {remedy}")
+                    )
+                    return None
+        jobs = tuple(map(study.final_job, members))
+        return TuneTask(
+            jobs[0], study.winner_folder(members[0]), study.selection(members[0]), jobs, study.refits
         )
 
-    def _average(self, winner: Trial) -> Average | None:
-        if self.study.config.search.average == 1:
-            return None
-        return choose_average(self.study.job(winner), winner, self.study.trials(), self._space.candidates)
-
     def _laid_out(self, job: Job, alone: bool = False) -> tuple[Job, int]:
-        """Testing an average takes long and runs `alone`, so it gets the CPUs that the trials shared."""
+        """The test, and a trial that cross-validates, run `alone`, on all the CPUs that trials would share."""
         search = job.config.search
-        concurrency = 1 if alone else search.concurrency
+        concurrency = 1 if alone or LEARNERS[job.member].cross_validates else search.concurrency
         cluster, at_once = lay_out(job.config.cluster, self.capacity, concurrency, search.trials)
         if self._neighbours:
             cluster, _ = lay_out(job.config.cluster, self.capacity, self._neighbours, None)
@@ -276,10 +318,14 @@ class StudySearcher(ExperimentSearcher):
             self._sampler.tell(trial)
 
     def _drop_losing_exports(self) -> None:
-        """In a study that averages, any trial may yet join the ensemble."""
-        winner, keeps = self.study.winner(), self.study.refits or self.study.config.search.average > 1
-        for trial in () if keeps else self.study.trials():
-            if trial.state != "running" and not trial.lost and trial != winner:
+        """Keep the members' weights, and those of the few trials that are likeliest to join later."""
+        members = self._members()
+        others = [
+            t for t in self.study.scored() if t not in members and not LEARNERS[t.member].cross_validates
+        ]
+        others.sort(key=lambda trial: Selection.of_one(trial).metrics.get("validation.log_loss", math.inf))
+        for place, trial in enumerate(others):
+            if place >= _SPARE_EXPORTS or self._only_one_counts(trial, members[0]):
                 (self.study.trial_folder(trial.number) / "graders").remove()
 
     def _stop(self, failure: GradetuneError) -> None:

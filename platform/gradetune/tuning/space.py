@@ -14,7 +14,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from ..config.loading import Settings, fields, settings_of, unknown_key, with_overrides
 from ..config.network import PAPER_LAMBDA
 from ..config.schema import PAPER_NSSC, Config, TaggerConfig
-from ..config.search import Dimension
+from ..config.search import COEFFICIENTS, THRESHOLDS, Dimension
 from ..config.signals import PAPER_THRESHOLDS
 from ..data.answers import Answer
 from ..errors import InputError
@@ -60,8 +60,7 @@ class Similarities:
         return self._known[key]
 
 
-THRESHOLDS, _GROUP_SIZE = "tagger.thresholds", "train.group_size"
-COEFFICIENTS = ("nssc.alpha", "nssc.beta", "nssc.gamma")
+_GROUP_SIZE = "train.group_size"
 _SAME_FOR_ALL_TRIALS = (
     "data.",
     "search.",
@@ -85,9 +84,7 @@ def check_space(config: Config) -> None:
         raise InputError("\n".join(f"search.space: {problem}" for problem in problems))
     _in_order(space)
     if config.search.average > 1 and config.method == "nssc":
-        raise InputError(
-            "search.average: only networks are averaged, and method=nssc trains none. Set it to 1."
-        )
+        raise InputError("search.average: it counts networks, and method=nssc trains none. Set it to 1.")
     for place, settings in enumerate(config.search.first_trials, start=1):
         try:
             _check_first_trial(config, settings)
@@ -160,6 +157,15 @@ class Space:
         if params not in self.config.search.first_trials:
             return self.draws(params)
         return self.draws(self._settings | params) if params.keys() <= self.outer.keys() else {}
+
+    def set_points(self, start: Settings | None = None) -> list[tuple[Settings, bool]]:
+        """The trials that are not drawn, and whether each is the paper's. `start` is another search's best."""
+        points = [(self.baseline(), True)] if self.config.search.baseline else []
+        if start is not None:
+            near = with_overrides(self.config, own := self.nearest(start))
+            if all(near != with_overrides(self.config, params) for params, _ in points):
+                points.insert(0, (own, False))
+        return points + [(dict(params), False) for params in self.config.search.first_trials]
 
     def baseline(self) -> Settings:
         """The paper's setting. A λ, threshold or coefficient that the user fixed stays as fixed."""

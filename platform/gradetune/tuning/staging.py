@@ -1,6 +1,5 @@
 """Making sure that every node, and every resume, trains the same pretrained model."""
 
-import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -9,10 +8,11 @@ from pathlib import Path
 from ..config.loading import corners
 from ..config.schema import Config
 from ..modeling.pretrained import fetch, is_local, model_files
+from ..planning.shapes import model_size
 from ..storage import Folder, copy_tree, downloaded_once
 
 
-def _models(config: Config) -> dict[str, str | None]:
+def models_of(config: Config) -> dict[str, str | None]:
     """Each model that a study may load, with the revision that is asked for."""
     frozen = dict.fromkeys(config.stack.models if config.search.stack else ())
     return frozen | dict.fromkeys(filter(None, corners(config, "model.name")), config.model.revision)
@@ -20,22 +20,17 @@ def _models(config: Config) -> dict[str, str | None]:
 
 def pinned_revisions(config: Config) -> dict[str, str]:
     """The commit of each hub model that a study may load. Refuses a model that cannot be had."""
-    found = {model: fetch(model, revision, weights=False) for model, revision in _models(config).items()}
+    found = {model: fetch(model, revision, weights=False) for model, revision in models_of(config).items()}
     return {model: path.name for model, path in found.items() if not is_local(model)}
 
 
-def stack_sizes(config: Config) -> dict[str, int]:
-    """For each frozen model, its layers times their width squared."""
-    sizes = {}
-    for model in config.stack.models if config.search.stack else ():
-        shape = json.loads((fetch(model, weights=False) / "config.json").read_bytes())
-        sizes[model] = shape.get("num_hidden_layers", 1) * shape.get("hidden_size", 1) ** 2
-    return sizes
+def model_sizes(config: Config) -> dict[str, int]:
+    return {model: model_size(model, revision) for model, revision in models_of(config).items()}
 
 
 def stage_models(configs: Iterable[Config], folder: Folder) -> dict[str, str]:
     """Copy each model that was given as a folder, and return its name within `folder`."""
-    models = dict.fromkeys(model for config in configs for model in _models(config))
+    models = dict.fromkeys(model for config in configs for model in models_of(config))
     staged = {model: str(number) for number, model in enumerate(filter(is_local, models))}
     for model, copy in staged.items():
         with (folder / copy).writing() as path:

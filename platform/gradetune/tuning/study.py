@@ -1,5 +1,6 @@
 """A study's folder: the record from which it is resumed, reported and synced to MLflow."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
@@ -8,17 +9,20 @@ from pydantic import Field, TypeAdapter
 
 from ..config.loading import Settings, corners, with_overrides
 from ..config.schema import ClusterConfig, Config
+from ..config.search import COEFFICIENTS
 from ..data.answers import Answer, fingerprint
 from ..data.splits import TrainingData
-from ..evaluation.metrics import sign
 from ..evaluation.recorded_grades import RecordedGrades
+from ..fitting.selection import Candidate, HeldOutAnswers, can_lead, lead
+from ..members import LEARNERS, learner_of
 from ..planning.sizing import Sizing, chosen_settings
 from ..records import Record
 from ..storage import Folder
-from ..training.records import TEST_SCORES, Average, Job, Trial, read_training_data, write_training_data
+from ..training.records import TEST_SCORES, Job, Selection, Trial, read_training_data, write_training_data
+from . import formats
+from .candidates import candidate, held_out_answers
 from .experiment import Experiment
-from .selection import best_stack
-from .space import COEFFICIENTS
+from .formats import StoredConfig
 from .staging import KeptOnNode
 
 Command = Literal["train", "tune"]
@@ -28,10 +32,6 @@ _ONE_PROCESS: Settings = {
     f"cluster.{key}": getattr(ClusterConfig(), key)
     for key in ("workers", "zero_stage", "offload_optimizer", "ray_train")
 }
-CLOSING_SECONDS = 30
-"""To assemble the grader, load it, take the intervals and register it."""
-_TO_DELIVER = 3
-"""With no stack, time is kept for a trial, its refit and the test, each as long as the longest trial."""
 
 
 class StudyDescription(Record):
@@ -39,7 +39,7 @@ class StudyDescription(Record):
     id: str
     name: str
     command: Command
-    config: Config
+    config: StoredConfig
     data_fingerprint: str
     code_version: str
     revisions: dict[str, str] = Field(default_factory=dict)
@@ -51,14 +51,14 @@ class StudyDescription(Record):
     start: dict[str, Any] | None = None
     """Another search's best settings, which the first trial takes."""
     generation: int = 0
-    """How often a resume has asked for another ensemble, or a stack for more time. Each is a new grader."""
+    """How often a resume has gone on with the search after its members were selected."""
     sizes: dict[str, int] = Field(default_factory=dict)
-    """For each of `stack.models`, a number in proportion to the time that it takes."""
+    """For each model, a number in proportion to the time that it takes."""
     searched: int = 0
-    """How many trials there were when a resume last changed a stack's budget."""
+    """How many trials there were when a resume last changed the budget."""
 
 
-class Study(Experiment):
+class Study(Experiment["Study"]):
     KIND, FOLDER = "study", "studies"
 
     def __init__(self, folder: Folder, description: StudyDescription) -> None:
@@ -70,6 +70,9 @@ class Study(Experiment):
         """In a sweep, more tags for its MLflow run."""
         self._ended: dict[int, Trial] = {}
         self._layouts: dict[Folder, Settings] = {}
+        self._candidates: dict[int, Candidate] = {}
+        self._leads: dict[tuple[int, ...], int] = {}
+        """By the numbers of the trials that it was taken from."""
 
     @classmethod
     def open(cls, folder: Folder) -> Self | None:
@@ -104,11 +107,6 @@ class Study(Experiment):
         return self.description.command == "tune" and self.config.search.refit
 
     @property
-    def stacks(self) -> bool:
-        """Whether its grader is a stack, which networks may join."""
-        return self.description.command == "tune" and self.config.search.stack
-
-    @property
     def finalizes(self) -> bool:
         """A sweep's search only finds settings, which the sweep then trains with each seed."""
         return self.description.command == "train" or self.description.sweep is None
@@ -136,14 +134,18 @@ class Study(Experiment):
         return not self.is_finished() or bool(self.retryable())
 
     def progress(self) -> tuple[int, int | None, str]:
-        ended = sum(trial.state != "running" for trial in self.trials())
-        return ended, None if self.stacks else self.config.search.trials, "trials"
+        trials, planned = self.trials(), self.config.search.trials
+        others = len(trials) - self._searched(trials)
+        return sum(trial.state != "running" for trial in trials), planned and planned + others, "trials"
 
     def reopen(self) -> None:
-        self.save()
+        """A trial that goes on may change which members are best, so they are then selected again."""
         for folder, trial in self.retryable():
             trial.write(folder, state="running", reason="", lost=False)
         self._ended.clear()
+        if self.is_closed() and any(trial.state == "running" for trial in self.trials()):
+            self.change(generation=self.description.generation + 1)
+        self.save()
 
     def retryable(self) -> list[tuple[Folder, Trial]]:
         """Until the grader is made, a resume tries again what the cluster lost, and failed refits."""
@@ -151,7 +153,7 @@ class Study(Experiment):
         if winner and self.test_scores(winner) is not None:
             return []
         folders = [self.trial_folder(trial.number) for trial in self.trials() if trial.lost]
-        folders += [job.folder for job in (self.refit_jobs(winner) if winner else ())]
+        folders += map(self.refit_folder, self.members(winner) if winner else ())
         return [
             (folder, trial) for folder in folders if (trial := Trial.read(folder)) and trial.state == "failed"
         ]
@@ -165,18 +167,34 @@ class Study(Experiment):
     def trials(self) -> list[Trial]:
         trials: list[Trial] = []
         while trial := self._ended.get(len(trials)) or Trial.read(self.trial_folder(len(trials))):
-            trials.append(trial)
+            trials.append(trial := formats.with_member(trial, self.config))
             if trial.state != "running":
                 self._ended[trial.number] = trial
         return trials
 
+    def scored(self) -> list[Trial]:
+        """The trials that have ended with a score. Those that ran to their end come first, and so win ties."""
+        ended = [trial for trial in self.trials() if trial.state != "running" and trial.value is not None]
+        return sorted(ended, key=lambda trial: trial.state != "complete")
+
+    def candidate(self, trial: Trial) -> Candidate:
+        if trial.number not in self._candidates:
+            self._candidates[trial.number] = candidate(trial, self.job(trial))
+        return self._candidates[trial.number]
+
+    @cached_property
+    def held_out(self) -> HeldOutAnswers:
+        return held_out_answers(self.data(), self.config.search)
+
     def winner(self) -> Trial | None:
-        """The ended trial that is best on validation; of equals, the first that ran to its end."""
-        if self.stacks:
-            return best_stack(self.trials())
-        direction = sign(self.config.search.metric)
-        scored = [trial for trial in self.trials() if trial.state != "running" and trial.value is not None]
-        return max(scored, key=lambda t: (direction * (t.value or 0), t.state == "complete"), default=None)
+        """The lead of its grader, or until the search has ended, the trial that would be."""
+        if (number := self.closed_lead(self.description.generation)) is not None:
+            return self.trials()[number]
+        if not (able := [trial for trial in self.scored() if can_lead(trial.member)]):
+            return None
+        if (numbers := tuple(trial.number for trial in able)) not in self._leads:
+            self._leads[numbers] = int(lead([*map(self.candidate, able)], self.held_out).name)
+        return self.trials()[self._leads[numbers]]
 
     def params(self, trial: Trial) -> dict[str, Any]:
         """What the search chose for a trial, the inner search's coefficients included."""
@@ -185,16 +203,18 @@ class Study(Experiment):
 
     def job(self, trial: Trial, **more: Any) -> Job:
         config = with_overrides(self.config, trial.params | trial.limits)
+        learner = LEARNERS[formats.with_member(trial, self.config).member]
         model = config.model.name or ""
         staged = self.description.staged_models.get(model)
         if "model.revision" not in trial.params:
             config = with_overrides(config, {"model.revision": self.description.revisions.get(model)})
         given: dict[str, Any] = {
             "folder": self.trial_folder(trial.number),
-            "exports": self.stacks or not self.refits,
+            "member": learner.kind,
+            "exports": not self.refits,
             **more,
         }
-        if layout := _ONE_PROCESS if config.method == "stack" else self._layout(config, given["folder"]):
+        if layout := _ONE_PROCESS if learner.cross_validates else self._layout(config, given["folder"]):
             config = with_overrides(config, layout)
         models = self.folder / "models"
         if self.description.sweep:  # its folder holds `runs/KEY`
@@ -211,95 +231,77 @@ class Study(Experiment):
             self._layouts[folder] = folder.read(_LAYOUT) or chosen_settings(config, self.sizing)
         return self._layouts[folder]
 
-    def final_job(self, winner: Trial) -> Job:
-        """The job whose export is registered. A stack's partners are refitted only if time allows."""
-        if not self.refits or (self.stacks and not self._refits_partner(winner)):
-            return self.job(winner)
-        return self.job(winner, folder=self.refit_folder(winner), exports=True, refit_of=winner.best)
+    def has_export(self, trial: Trial) -> bool:
+        return bool(trial.best and self.job(trial).export(trial.best.epoch).sealed)
 
     def refit_folder(self, trial: Trial) -> Folder:
         return self.folder / "refits" / f"{trial.number:04d}"
 
-    def _refits_partner(self, trial: Trial) -> bool:
-        """One whose refit fails joins as it was trained."""
-        stack, refit = self.winner(), Trial.read(self.refit_folder(trial))
-        average = self.average(stack) if stack else None
-        return bool(average and trial.number in average.refits and not (refit and refit.state == "failed"))
+    def refit_job(self, trial: Trial) -> Job:
+        return self.job(trial, folder=self.refit_folder(trial), exports=True, refit_of=trial.best)
 
-    def refit_jobs(self, winner: Trial) -> list[Job]:
-        return [job for member in self.members(winner) if (job := self.final_job(member)).refit_of]
+    def refitted(self, members: Sequence[Trial]) -> list[Trial]:
+        """The records of those of their refits that have begun."""
+        return [refit for member in members if (refit := Trial.read(self.refit_folder(member)))]
 
-    def winner_folder(self, winner: Trial) -> Folder:
-        """Holds `grader/` and its test scores. A study that is given more trials may find a new winner."""
-        return self.folder / "winners" / f"{winner.number:04d}{self._generation}"
+    def final_job(self, member: Trial) -> Job:
+        """The job whose export is registered: its refit, unless that failed or there was no time for it."""
+        is_refitted = any(refit.state == "complete" for refit in self.refitted([member]))
+        return self.refit_job(member) if is_refitted else self.job(member)
+
+    def winner_folder(self, winner: Trial, generation: int | None = None) -> Folder:
+        """Holds the selection, `grader/` and its test scores."""
+        return self.folder / "winners" / f"{winner.number:04d}{self._suffix(generation)}"
 
     def origin(self, winner: Trial) -> str:
         """Identifies the winner's grader in the registry, so that it is registered once."""
-        return f"{self.description.id}/trial-{winner.number}{self._generation}"
+        return f"{self.description.id}/trial-{winner.number}{self._suffix(None)}"
 
-    @property
-    def _generation(self) -> str:
-        return f".{self.description.generation}" * bool(self.description.generation)
+    def _suffix(self, generation: int | None) -> str:
+        generation = self.description.generation if generation is None else generation
+        return f".{generation}" * bool(generation)
 
-    def recorded_grades(self, winner: Trial) -> RecordedGrades | None:
-        """The first release kept them in the folder of the winner's last job."""
-        return RecordedGrades.read(self.winner_folder(winner)) or RecordedGrades.read(
-            self.final_job(winner).folder
-        )
+    def closed_lead(self, generation: int) -> int | None:
+        """The number of that generation's lead, once its members are selected."""
+        for name in reversed((winners := self.folder / "winners").names()):
+            number = name.partition(".")[0]
+            if name == number + self._suffix(generation) and {Selection.FILE, TEST_SCORES} & {
+                *(winners / name).names()
+            }:
+                return int(number)
+        return None
 
-    def average(self, winner: Trial) -> Average | None:
-        """None unless ensemble members were chosen for this winner."""
-        return Average.read(self.winner_folder(winner))
+    def is_closed(self) -> bool:
+        return self.closed_lead(self.description.generation) is not None
+
+    def selection(self, winner: Trial, generation: int | None = None) -> Selection:
+        return Selection.read(self.winner_folder(winner, generation)) or Selection.of_one(winner)
 
     def members(self, winner: Trial) -> list[Trial]:
-        """The winner, and then the trials that its grader averages with."""
-        average = self.average(winner)
-        return [winner, *(self.trials()[number] for number in (average.trials[1:] if average else ()))]
+        """The winner, and then the trials that have joined it."""
+        trials = self.trials()
+        return [trials[number] for number in self.selection(winner).trials]
 
-    def validation_metrics(self, winner: Trial) -> dict[str, float]:
-        """Of the winner's grader, by `part.metric`."""
-        assert winner.best
-        return (self.average(winner) or winner.epochs[winner.best.epoch - 1]).metrics
+    def recorded_grades(self, winner: Trial) -> RecordedGrades | None:
+        return formats.recorded_grades(self.winner_folder(winner), self.final_job(winner).folder)
 
     def test_scores(self, winner: Trial) -> dict[str, Any] | None:
         """None until the winner's grader is whole."""
         return self.winner_folder(winner).read(TEST_SCORES)
 
-    def has_budget(self, started: int, seconds: float) -> bool:
-        """Whether another trial may start. The first always may."""
-        if self.stacks:  # its searcher decides, by the speeds that it measures
-            return not self.is_closed()
-        if minutes := self.config.search.total_minutes:
-            longest = max(
-                (sum(epoch.seconds for epoch in trial.epochs) for trial in self.trials()), default=0
-            )
-            if started and seconds + _TO_DELIVER * longest + CLOSING_SECONDS > minutes * 60:
-                return False
-        return started == 0 or self.within_limits(started, seconds)
-
-    def within_limits(self, started: int, seconds: float) -> bool:
-        search = self.config.search
-        in_trials = search.trials is None or started < search.trials
-        return in_trials and (search.minutes is None or seconds < search.minutes * 60)
-
-    def is_closed(self) -> bool:
-        """Whether a stack's partners are chosen, which ends its search."""
-        return (winner := self.winner()) is not None and self.average(winner) is not None
+    def _searched(self, trials: Sequence[Trial]) -> int:
+        """How many of them count toward `search.trials`."""
+        return sum(trial.member == learner_of(self.config.method).kind for trial in trials)
 
     def is_finished(self) -> bool:
         """Whether all that needs a cluster is done."""
-        trials, winner = self.trials(), self.winner()
-        if any(trial.state == "running" for trial in trials) or self.has_budget(len(trials), self.seconds()):
+        trials, search = self.trials(), self.config.search
+        if not trials or any(trial.state == "running" for trial in trials):
             return False
-        return winner is None or not self.finalizes or self.test_scores(winner) is not None
-
-    def can_average(self) -> bool:
-        """Whether every scored trial has kept its validation logits, and has weights or will be refitted."""
-        return all(
-            trial.best.logits and (self.refits or self.job(trial).export(trial.best.epoch).sealed)
-            for trial in self.trials()
-            if trial.best and trial.state != "failed"
-        )
+        if self.finalizes and (winner := self.winner()):
+            return self.test_scores(winner) is not None
+        minutes = min(filter(None, (search.minutes, search.total_minutes)), default=math.inf)
+        return self._searched(trials) >= (search.trials or math.inf) or self.seconds() >= 60 * minutes
 
     def failure(self) -> str | None:
         """Why it has no winner, though it has ended."""

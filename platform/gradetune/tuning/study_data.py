@@ -5,17 +5,19 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..config.loading import corners
 from ..config.schema import Config
 from ..data.answers import Answer
 from ..data.facts import settings_from
 from ..data.sources import read_corpus
 from ..data.splits import TrainingData, separate
+from ..errors import InputError
 from ..evaluation.data_checks import lower_maxima, too_good
+from ..members import LEARNERS
 from ..modeling.pretrained import fetch, warn_if_unreadable
 from ..signals.languages import without_rules
 from ..training.validation import Validation
 from .experiment import as_name
+from .staging import models_of
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +32,15 @@ class StudyData:
     def read(cls, config: Config) -> "StudyData":
         """An answer's id is often its student's, so none is kept."""
         corpus = read_corpus(config.data.source or "", config.data).graded()
+        if config.data.features and not any(a.grade or a.grade_columns for a in corpus.answers):
+            raise InputError(
+                "data.features: no other column holds the grade. A column that does gives it away, so take it "
+                "out of data.features, or name the grade with data.columns.grade=HEADER."
+            )
         training, test = separate([replace(answer, id="") for answer in corpus.answers], config.data)
         Validation(training, config.search)  # refuses data that leaves nothing to choose on
+        for learner in LEARNERS.values():
+            learner.check(config, training)
         return cls(as_name(corpus.name) or "grader", training, test)
 
     def settings(self, given: Collection[str]) -> dict[str, Any]:
@@ -49,9 +58,7 @@ class StudyData:
                 )
         if warning := without_rules(config.tagger.languages):
             log.warning("%s", warning)
-        frozen = config.stack.models if config.search.stack else ()
-        for model in dict.fromkeys(filter(None, [*corners(config, "model.name"), *frozen])):
-            revision = None if model in frozen else config.model.revision
+        for model, revision in models_of(config).items():
             warn_if_unreadable(
                 model, fetch(model, revision, weights=False), (a.student_answer for a in answers)
             )

@@ -18,10 +18,11 @@ from ..cluster.worker import prepare_process, record_placement
 from ..config.loading import fields
 from ..errors import InputError, first_line
 from ..evaluation.metrics import sign
+from ..members import LEARNERS
 from ..modeling.pretrained import DownloadFailed
 from ..storage import Folder
 from ..training.failures import PassTooLarge, study_failure, trial_failure
-from ..training.records import Average, Job, Trial
+from ..training.records import Job, Selection, Trial
 from ..training.worker_logs import capturing_logs
 from .study import read_test_answers
 
@@ -41,19 +42,19 @@ Epochs = Generator[Trial, None, None]
 
 
 @dataclass(frozen=True)
-class Task:
-    """Train `job`, or, given a `winner_folder`, make its export into the finished grader there."""
+class TuneTask:
+    """Train `job`. Or, given a `winner_folder`, make the finished grader there of `members`' exports."""
 
     job: Job
     winner_folder: Folder | None = None
-    average: Average | None = None
-    ensemble_members: tuple[Job, ...] = ()
-    """The jobs whose exports the finished grader averages with its own."""
+    selection: Selection | None = None
+    members: tuple[Job, ...] = ()
+    refits: bool = False
 
     @property
     def on_workers(self) -> bool:
-        config = self.job.config
-        return self.winner_folder is None and config.method == "diffcl" and config.cluster.uses_deepspeed
+        is_trial = self.winner_folder is None
+        return is_trial and LEARNERS[self.job.member].distributed and self.job.config.cluster.uses_deepspeed
 
 
 def results(trial: Trial, metric: str) -> list[Result]:
@@ -69,7 +70,7 @@ def results(trial: Trial, metric: str) -> list[Result]:
 class TrialTrainable(tune.Trainable):
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        task: Task = config["task"]
+        task: TuneTask = config["task"]
         cluster = task.job.config.cluster
         if task.on_workers:
             # Ray Train reserves the workers. This actor only waits for them: with a CPU it could
@@ -79,7 +80,7 @@ class TrialTrainable(tune.Trainable):
         return tune.PlacementGroupFactory([{"CPU": cluster.cpus_per_worker, "GPU": cluster.gpus_per_worker}])
 
     def setup(self, config: dict[str, Any]) -> None:
-        self._results = _perform(config["task"])
+        self._results = perform(config["task"])
 
     def step(self) -> Result:
         return next(self._results)
@@ -93,7 +94,7 @@ class TrialTrainable(tune.Trainable):
         self._results.close()
 
 
-def _perform(task: Task) -> Generator[Result, None, None]:
+def perform(task: TuneTask) -> Generator[Result, None, None]:
     """A result for each epoch but the last, then `done`. An exception makes Tune start the task again."""
     job = task.job
     try:
@@ -125,7 +126,7 @@ def _perform(task: Task) -> Generator[Result, None, None]:
     yield {"done": True}
 
 
-def _train(task: Task) -> Generator[Result, None, None]:
+def _train(task: TuneTask) -> Generator[Result, None, None]:
     job = task.job
     # A resumed trial first tells its old epochs again, so that ASHA ranks others against them.
     past = job.trial()
@@ -141,26 +142,25 @@ def _train(task: Task) -> Generator[Result, None, None]:
 
 
 def _epochs_here(job: Job) -> Epochs:
+    from ..fitting.trial import run_trial
     from ..training.engine import TorchEngine
-    from ..training.trial import run_trial
 
     record_placement(job.folder, job.config.cluster)
     return run_trial(job, TorchEngine)
 
 
-def _finalize(task: Task, winner_folder: Folder) -> None:
-    from ..training.finalize import finalize
+def _finalize(task: TuneTask, winner_folder: Folder) -> None:
+    from ..fitting.finalize import finalize
 
-    job, best, test = task.job, task.job.trial().best, read_test_answers(task.job.study)
-    assert best is not None
-    finalize(job, best.epoch, winner_folder, test, task.average, task.ensemble_members)
+    assert task.selection
+    finalize(task.members, task.selection, winner_folder, read_test_answers(task.job.study), task.refits)
 
 
 def _blames_a_param(job: Job, error: InputError) -> bool:
     trial = Trial.read(job.folder)
     key = str(error).partition(":")[0]
     if isinstance(error, DownloadFailed):
-        return bool(job.deadline)  # the study has a stack to register without it
+        return job.is_optional
     # A fixed setting, such as loss.layer, can also be wrong for just the model that was drawn.
     return (
         trial is not None and key in fields() and bool({key, "model.name", "model.lora"} & set(trial.params))

@@ -11,7 +11,7 @@ from ..data.scale import Scale
 from ..data.splits import assign_splits
 from ..data.top_graded import borrowing, top_graded
 from ..errors import InputError
-from ..grader.safeguards import Safeguards
+from ..grader.decision import DecisionRule
 from ..modeling.calibration import FEWEST_ANSWERS
 from ..registry.evidence import row_hash
 from ..signals.questions import Recogniser
@@ -34,7 +34,7 @@ class NewAnswers:
 
     @classmethod
     def of(cls, corpus: Corpus, parent: Parent, config: DataConfig) -> Self:
-        promises = Safeguards.load(parent.spec, parent.folder).promises(parent.spec)
+        promises = DecisionRule.load(parent.spec, parent.folder).promises(parent.spec)
         graded, left_out = graded_by_people(corpus, config, [k for k, p in promises.items() if not p.skipped])
         recognise, scale = Recogniser(parent.known, parent.spec.tagger.languages), parent.spec.scale
         old, seen = [*parent.training.answers, *parent.training.reviewed], {*parent.evidence.seen}

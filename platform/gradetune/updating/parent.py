@@ -8,6 +8,7 @@ from ..config.loading import with_overrides
 from ..config.schema import Config
 from ..errors import GradetuneError, InputError
 from ..grader.spec import GraderSpec
+from ..members import LEARNERS
 from ..modeling.outputs import OUTPUTS, Outputs, load_outputs
 from ..registry.evidence import Evidence, NoEvidence
 from ..registry.models import TRAINING_TAG, located, uri_of, version_at
@@ -26,7 +27,7 @@ class Parent:
     evidence: Evidence
     training: TrainingSet
     """With no answers if the version kept none. All that it learnt is then in its networks."""
-    outputs: dict[int, Outputs]
+    outputs: dict[str, Outputs]
 
     @classmethod
     def of(cls, model: str) -> Self:
@@ -49,7 +50,7 @@ class Parent:
             if stored := version.tags.get(TRAINING_TAG):
                 with fetched(stored) as files:
                     training, outputs = TrainingSet.read(Folder.at(files)), load_outputs(files / OUTPUTS)
-        if training is None and (spec.method != "diffcl" or stored):
+        if training is None and (stored or not LEARNERS[spec.lead.kind].remembers):
             raise InputError(
                 f"The training answers of {model} are not stored, so an update would forget them. It was "
                 "trained with gate.keep_answers=false, or by an earlier release. Run `gradetune tune` on "
@@ -58,19 +59,12 @@ class Parent:
         training = training or TrainingSet(config=_config_of(spec, evidence), answers=())
         return cls(version, folder, spec, KnownQuestions.load(folder), evidence, training, outputs)
 
-    @property
-    def networks(self) -> list[Path]:
-        """The folders of its fine-tuned networks."""
-        return [*[self.folder] * (self.spec.method == "diffcl"), *self.spec.ensemble_members(self.folder)]
-
 
 def _config_of(spec: GraderSpec, evidence: Evidence) -> Config:
     """A version with no test answers may have been told to keep none, and then its update keeps none."""
     own = {
-        "grade.guarantee": True,
+        "defence.enabled": False,
         "gate.max_fooled": evidence.max_fooled,
         "gate.keep_answers": bool(evidence.test),
     }
-    return with_overrides(
-        Config(tagger=spec.tagger, prompt=spec.prompt, nssc=spec.nssc, grade=spec.grade), own
-    )
+    return with_overrides(Config(tagger=spec.tagger, nssc=spec.nssc, grade=spec.grade), own)

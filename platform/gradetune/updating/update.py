@@ -1,7 +1,6 @@
 """An update from end to end: refit, test beside the parent, and register."""
 
 import logging
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +20,6 @@ from ..evaluation.recorded_grades import RecordedGrades, probes_for
 from ..evaluation.scores import per_split
 from ..grader.grader import BaseGrader
 from ..grader.spec import GraderSpec
-from ..modeling.outputs import Outputs
 from ..registry.card import model_card
 from ..registry.evidence import Evidence
 from ..registry.models import PARENT_TAG, register
@@ -31,8 +29,7 @@ from ..registry.tracking import MlflowRun, Tracker
 from ..storage import Folder, scratch_folder
 from ..training.training_set import TRAINING_SET, TrainingSet
 from ..tuning.experiment import new_identity
-from ..tuning.study import CLOSING_SECONDS
-from .networks import train_further
+from ..tuning.scheduler import CLOSING_SECONDS
 from .new_answers import NewAnswers, among
 from .parent import Parent
 from .refit import refit
@@ -50,19 +47,18 @@ def run_update(parent: Parent, new: NewAnswers, deadline: float | None) -> dict[
         )
     test, before = _test_answers(parent, new)
     with scratch_folder(home()) as scratch:
-        log.info("Fitting the stack again, with %d more answers.", len(learnt))
+        log.info("Fitting it again, with %d more answers.", len(learnt))
         (folder := scratch / "grader").mkdir()
-        training, outputs = refit(parent, new, folder)
-        scale, everything = parent.spec.scale, [*training.answers, *training.reviewed]
         # The same probes as the parent's need no model to run again, and show what has changed.
-        record = parent.evidence.record
-        probes = record.probes if record and record.probes else probes_for(test, everything, scale)
-        networks = (
-            _train(parent, learnt, folder, outputs, deadline, len(test) + len(probes)) if deadline else []
-        )
+        scale, record = parent.spec.scale, parent.evidence.record
+        probes = record.probes if record and record.probes else probes_for(test, learnt, scale)
+        until = deadline and deadline - CLOSING_SECONDS
+        training, outputs, networks = refit(parent, new, folder, until, len(test) + len(probes))
+        if deadline and not networks:
+            log.warning("--minutes trains a fine-tuned network further, and this grader has none.")
         log.info("Testing it on %d answers.", len(test))
-        (grader := BaseGrader.load(folder)).scorer.keep_outputs(outputs)
-        record = RecordedGrades.make(grader, test, everything, probes)
+        grader = BaseGrader(GraderSpec.load(folder), folder, outputs=outputs)
+        record = RecordedGrades.make(grader, test, learnt, probes)
         if parent.evidence.record and not deadline:  # kept outputs make it seem faster than it is
             rate = parent.evidence.record.seconds / max(len(parent.evidence.record.test), 1)
             record = record.model_copy(update={"seconds": max(record.seconds, rate * len(test))})
@@ -97,33 +93,11 @@ def _test_answers(parent: Parent, new: NewAnswers) -> tuple[list[Answer], Predic
     marks = dict(zip(parent.evidence.test, record.test, strict=True)) if record else {}
     test = [*(answer for answer in parent.evidence.test if not is_learnt(answer)), *new.test]
     if unmarked := [answer for answer in test if answer not in marks]:
-        (grader := BaseGrader.load(parent.folder)).scorer.keep_outputs(parent.outputs)
+        grader = BaseGrader(parent.spec, parent.folder, outputs=parent.outputs)
         marks |= zip(unmarked, predictions_by(grader, unmarked), strict=True)
     before = Predictions.of(test, [marks[answer] for answer in test], parent.spec.scale)
     is_seen = (a.split in ("test_uq", "test_ud") and a.question_key in asked for a in test)
     return [replace(a, split="test_ua") if seen else a for a, seen in zip(test, is_seen, strict=True)], before
-
-
-def _train(
-    parent: Parent,
-    learnt: Sequence[Answer],
-    folder: Path,
-    outputs: dict[int, Outputs],
-    deadline: float,
-    to_grade: int,
-) -> list[dict[str, str]]:
-    members, results = GraderSpec.load(folder).ensemble_members(folder), []
-    if not members:
-        log.warning("--minutes trains a fine-tuned network further, and this grader has none.")
-    for place, network in enumerate(members, start=1):
-        own = time.time() + (deadline - CLOSING_SECONDS - time.time()) / (len(members) - place + 1)
-        result = train_further(
-            network, parent.training.config, learnt, parent.training.answers, own, to_grade
-        )
-        if result.startswith("trained"):
-            outputs.pop(place, None)
-        results.append({"model": Path(GraderSpec.load(network).base_model).name, "result": result})
-    return results
 
 
 def _register(
@@ -136,17 +110,19 @@ def _register(
     scratch: Path,
 ) -> dict[str, Any]:
     name, identity, answers = parent.version.name, new_identity(), [*training.answers, *training.reviewed]
-    config = with_overrides(training.config.model_copy(update={"nssc": spec.nssc}), {"method": "stack"})
+    config = with_overrides(training.config.model_copy(update={"nssc": spec.nssc}), {"method": spec.method})
     tags = {
         "tagger_version": spec.tagger_version,
         "data_fingerprint": fingerprint([*answers, *test]),
         "code_version": code_version(),
         "method": spec.method,
-        "base_model": spec.base_model,
+        "base_model": spec.lead.base_model,
         PARENT_TAG: str(parent.version.version),
     }
-    if networks := [Path(GraderSpec.load(own).base_model).name for own in parent.networks]:
-        tags["averaged_with"] = "; ".join(networks)
+    if others := [
+        Path(one.base_model).name or one.kind for one in spec.members.values() if one is not spec.lead
+    ]:
+        tags["averaged_with"] = "; ".join(others)
     evidence = Evidence.of(
         answers, test if config.gate.keep_answers else None, record, scores, parent.evidence.max_fooled
     )

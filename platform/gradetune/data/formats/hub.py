@@ -29,7 +29,7 @@ def read_hub(source: str, config: DataConfig) -> list[Sheet]:
     try:
         # `datasets` retries for a minute before it gives up, so ask once first.
         HfApi().dataset_info(hub_id, timeout=_PATIENCE_SECONDS)
-        return _sheets(hub_id, _load(hub_id, config), config)
+        return hub_sheets(hub_id, _load(hub_id, config), config)
     except InputError:
         raise
     except Exception as error:
@@ -45,7 +45,7 @@ def read_hub(source: str, config: DataConfig) -> list[Sheet]:
             f"hub's repository, a CSV file, or SemEval's zip with data.corpus={corpus}. "
             "`sample` needs no network."
         ) from unreachable
-    return _sheets(hub_id, cached, config)
+    return hub_sheets(hub_id, cached, config)
 
 
 def read_hub_layout(folder: Path, config: DataConfig) -> list[Sheet]:
@@ -65,7 +65,7 @@ def read_hub_layout(folder: Path, config: DataConfig) -> list[Sheet]:
         raise InputError(
             f"Cannot read {folder} as a data set ({first_line(error)}). Download it again."
         ) from error
-    return _sheets(str(folder), splits, config)
+    return hub_sheets(str(folder), splits, config)
 
 
 @contextmanager
@@ -107,7 +107,7 @@ def _load(path: str, config: DataConfig, **options: Any) -> Any:
     return load(features=datasets.Features(kept), na_filter=False)
 
 
-def _sheets(source: str, splits: Any, config: DataConfig) -> list[Sheet]:
+def hub_sheets(source: str, splits: Any, config: DataConfig) -> list[Sheet]:
     sheets = []
     for given, part in splits.items():
         if len(splits) == 1:

@@ -3,7 +3,8 @@ from dataclasses import replace
 import pytest
 
 from gradetune.data.splits import TrainingData
-from gradetune.training.finalize import finalize
+from gradetune.fitting.finalize import finalize
+from gradetune.training.records import Selection
 from tiny import SCALE, some_answers, tiny_config, tiny_job, trained_grader
 
 
@@ -14,8 +15,8 @@ def test_the_delivered_grader_repeats_its_validation(similarity, tmp_path):
     graded = grader.grade(validation)
     assert tuple(SCALE.names.index(one.predicted_grade) for one in graded) == fit.predictions
     assert len(set(fit.predictions)) > 1
-    assert grader.spec.coefficients == (0.6, 0.3, 0.4)
-    assert grader.spec.token_frequencies.texts == (23 + 3 if similarity == "weighted" else 0)
+    assert grader.spec.lead.coefficients == (0.6, 0.3, 0.4)
+    assert grader.spec.lead.token_frequencies.texts == (23 + 3 if similarity == "weighted" else 0)
     for one in graded:
         truths = [
             a.grade
@@ -24,7 +25,12 @@ def test_the_delivered_grader_repeats_its_validation(similarity, tmp_path):
         ]
         assert one.confidence == round((truths.count(one.predicted_grade) + 1) / (len(truths) + 2), 4)
 
-    finalize(job, 1, job.study / "again", [replace(answer, split="test") for answer in validation])
+    finalize(
+        [job],
+        Selection.of_one(job.trial()),
+        job.study / "again",
+        [replace(answer, split="test") for answer in validation],
+    )
     scores = (job.study / "again").read("scores.json")
     assert scores["test"]["qwk"] == pytest.approx(fit.value)
 
@@ -37,6 +43,11 @@ def test_cut_points_come_from_the_training_answers_until_the_refit(tmp_path):
 
     first = job("first", answers[16:])
     spec = trained_grader(first).spec
-    assert trained_grader(job("second", answers[24:])).spec.cut_points == pytest.approx(spec.cut_points)
+    assert trained_grader(job("second", answers[24:])).spec.lead.cut_points == pytest.approx(
+        spec.lead.cut_points
+    )
     refitted = trained_grader(job("refit", answers[16:], refit_of=first.trial().best)).spec
-    assert refitted.cut_points != pytest.approx(spec.cut_points) and refitted.calibration == spec.calibration
+    assert (
+        refitted.lead.cut_points != pytest.approx(spec.lead.cut_points)
+        and refitted.calibration == spec.calibration
+    )

@@ -3,14 +3,12 @@
 from collections.abc import Generator
 from contextlib import closing
 
-from . import collectives
-from .checkpoints import best_on_resume
-from .engine import StartEngine
-from .failures import OutOfTime, trial_failure
-from .loop import train
-from .nssc_fit import fit_nssc
-from .records import Job, Trial
-from .stack_fit import stack_trial
+from ..members import LEARNERS
+from ..training import collectives
+from ..training.checkpoints import best_on_resume
+from ..training.engine import StartEngine
+from ..training.failures import OutOfTime, trial_failure
+from ..training.records import Job, Trial
 
 
 def run_trial(job: Job, start_engine: StartEngine) -> Generator[Trial, None, None]:
@@ -21,9 +19,8 @@ def run_trial(job: Job, start_engine: StartEngine) -> Generator[Trial, None, Non
     trial = collectives.broadcast(job.trial())
     if trial.state != "running":
         return
-    without_network = {"nssc": fit_nssc, "stack": stack_trial}.get(job.config.method)
     try:
-        with closing(without_network(job) if without_network else train(job, start_engine)) as epochs:
+        with closing(LEARNERS[job.member].fit(job, start_engine)) as epochs:
             for progress, is_last in epochs:
                 if len(progress.epochs) <= len(trial.epochs) and not is_last:
                     continue  # it repeats what it had done since its last checkpoint

@@ -1,0 +1,1 @@
+"""From trials to a grader: running a trial, selecting members, and assembling them."""

@@ -1,0 +1,102 @@
+"""From the members' logits to a grade: calibration, cut points and NSSC's layer, then flags and review."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import GradetuneError
+from ..modeling.arrays import reading
+from ..modeling.batch import Array, Batch
+from ..modeling.calibration import decide, probabilities
+from ..modeling.flags import Detectors, named
+from ..signals import nssc
+from ..signals.questions import question_hashes
+from .review import HeldOutGrades, Promise, certainties
+from .spec import DETECTORS, HELD_OUT, GraderSpec
+
+_SETTINGS_KEPT = 64
+
+
+class Decided(NamedTuple):
+    level: int
+    confidence: float | None
+    probabilities: Sequence[float]
+    """Of each level. NSSC alone has none."""
+    flags: str
+    certainty: float | None
+    is_doubtful: bool
+    """Its certainty is too low to skip review."""
+
+
+@dataclass(frozen=True)
+class DecisionRule:
+    """Its methods take the spec, since a caller may change the settings for review."""
+
+    detectors: Detectors | None = None
+    held_out: HeldOutGrades | None = None
+    _promises: dict[tuple[float, float], dict[str, Promise]] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, spec: GraderSpec, folder: Path | None) -> Self:
+        if folder is None:
+            return cls()
+        with reading(folder):
+            return cls(
+                Detectors.load(folder / DETECTORS) if spec.flags else None,
+                HeldOutGrades.load(folder / HELD_OUT) if spec.held_out else None,
+            )
+
+    def decide(
+        self, spec: GraderSpec, batch: Batch, logits: Mapping[str, Array], is_known: NDArray[np.bool_]
+    ) -> list[Decided]:
+        """`logits` are by member, and `is_known` says which of the blend's weights each answer gets."""
+        scale, calibration = spec.scale, spec.calibration
+        if not np.isfinite(blended := spec.blend.logits(logits, is_known)).all():
+            raise GradetuneError(
+                "A member's output is not finite, so nothing was graded. Train the grader again."
+            )
+        chances = probabilities(blended, calibration.temperature)
+        levels = decide(chances, scale.positions, spec.cut_points)
+        levels = nssc.adjust(levels, batch.signals, spec.nssc.coefficients, scale)
+        shown, confidence = chances.tolist(), chances[np.arange(len(levels)), levels].tolist()
+        if not spec.has_probabilities:
+            shown, confidence = (
+                [()] * len(levels),
+                [(calibration.precisions or [None] * len(scale))[n] for n in levels],
+            )
+        tolerances = spec.grade.tolerance / np.array([scale.unit(answer) for answer in batch.answers])
+        certainty = (
+            certainties(chances, levels, scale, tolerances).tolist() if spec.grade.tolerance else confidence
+        )
+        if self.held_out and spec.promised and (promises := self.promises(spec)):
+            # The promise rests on some members' held-out grades, so it covers no grade that the others change.
+            own = self.held_out.chances(spec.promised.logits(logits, is_known))
+            was_learnt = np.isin(question_hashes(batch.answers), self.held_out.known_questions)
+            least = np.where(was_learnt, promises["known"].threshold, promises["new"].threshold)
+            is_changed = self.held_out.own_levels(own, batch.signals, scale) != levels
+            is_doubtful = (is_changed | (certainties(own, levels, scale, tolerances) < least)).tolist()
+        else:
+            bound = calibration.least_confidence(spec.grade.target_accuracy)
+            is_doubtful = [one is None or one < bound for one in confidence]
+        flags = [""] * len(levels)
+        if self.detectors:
+            flags = list(map(named, self.detectors.raised(batch, np.array(scale.positions)[levels])))
+        return list(map(Decided, levels.tolist(), confidence, shown, flags, certainty, is_doubtful))
+
+    def promises(self, spec: GraderSpec) -> dict[str, Promise]:
+        """For `known` and for `new` questions. None with a fixed share to review, or no held-out grades."""
+        if self.held_out is None or spec.grade.review_share is not None:
+            return {}
+        asked = spec.grade.target_accuracy, spec.grade.tolerance
+        if (found := self._promises.get(asked)) is None:
+            if len(self._promises) >= _SETTINGS_KEPT:
+                self._promises.clear()
+            found = self._promises[asked] = {
+                kind: self.held_out.promise(spec.scale, *asked, new=kind == "new")
+                for kind in ("known", "new")
+            }
+        return found

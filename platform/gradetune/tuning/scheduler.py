@@ -1,0 +1,228 @@
+"""Which task a study runs next. It is a pure function of the plan and the state, with no clock and no Ray.
+
+A trial times its own first steps, and lowers its work or gives up if it would not end in the time that it is
+given. So the plan's estimates only rank the trials, and leave out those that measured speeds rule out.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ..members import LEARNERS
+from ..modeling.calibration import Calibration
+from ..training.records import Epoch, Fit, Trial
+from .plan import Plan, Task, key_of
+
+CLOSING_SECONDS = 30
+"""To assemble the grader, load it, take the intervals and register it."""
+_LOADING_SECONDS = 12
+"""No trial of a model is shorter."""
+_FITTING = 2.0
+"""A member that cross-validates takes up to this many times as long to fit as the first trial."""
+_MOST_FAILURES = 4
+"""Where only time limits the search, so many trials that fail in a row end it."""
+
+
+@dataclass(frozen=True)
+class StudyState:
+    trials: Sequence[Trial] = ()
+    members: Sequence[Trial] = ()
+    """Those that the grader has, or would have if the search ended now. The lead comes first."""
+    running: Collection[tuple[str, int | None]] = ()
+    """The step and the number of each task that has begun and not ended."""
+    seconds: float = 0.0
+    """Spent on the search."""
+    seconds_left: float = float("inf")
+    searched: int = 0
+    """How many trials there were when a resume last changed the budget."""
+    is_closed: bool = False
+    """The members are selected."""
+    exported: Collection[int] = ()
+    """The members that can do without a refit, since their trials kept their weights."""
+    refitted: Collection[int] = ()
+    """The members whose refit has ended."""
+    is_tested: bool = False
+
+
+def next_task(plan: Plan, state: StudyState) -> Task | None:
+    """Trials, then the selection, the refits and the test. None if nothing can start until a task ends."""
+    if not state.is_closed:
+        task = next(_trials(plan, state), None)
+        return (
+            task if task or state.running or not (state.members and plan.tests) else Task("select", "select")
+        )
+    if state.is_tested or ("test", None) in state.running:
+        return None
+    for trial in _to_refit(plan, state):
+        if trial.number not in state.exported or _refit_seconds(plan, trial) <= _spare(plan, state):
+            return Task("refit", f"refit of {plan.task_of(trial).name}", trial.member, number=trial.number)
+    return None if state.running else Task("test", "assemble, test and register the grader")
+
+
+def _trials(plan: Plan, state: StudyState) -> Iterator[Task]:
+    """Those that may start now, best first."""
+    for trial in state.trials:
+        if trial.state == "running" and ("trial", trial.number) not in state.running:
+            yield _timed(plan, state, replace(plan.task_of(trial), number=trial.number))
+    # A longer budget tries again what a shorter one cut short, and what failed.
+    recent = [trial for trial in state.trials if trial.number >= state.searched]
+    earlier = [
+        t for t in state.trials[: state.searched] if not (t.out_of_time or t.limits or t.state == "failed")
+    ]
+    tried = Counter(key_of(trial.member, trial.params, trial.baseline) for trial in (*earlier, *recent))
+    for planned in (*plan.trials, *filter(None, [plan.drawn])):
+        tried[planned.key] -= 1
+        if tried[planned.key] < 0 and _is_wanted(plan, state, planned, recent):
+            task, speed = _timed(plan, state, planned), _measured_over_planned(plan, state, planned.member)
+            if task.seconds_left > _least_seconds(plan, task, speed):
+                yield task
+
+
+def _is_wanted(plan: Plan, state: StudyState, task: Task, recent: Sequence[Trial]) -> bool:
+    """Whatever the time left."""
+    own = [trial for trial in state.trials if trial.member == task.member]
+    if LEARNERS[task.member].cross_validates:
+        # These are alternatives. A smaller one is for when a larger is too slow, and not the other way round.
+        scored = [plan.task_of(trial).cost.grading for trial in own if trial.value is not None]
+        too_slow = [
+            plan.task_of(trial).cost.grading for trial in own if trial.out_of_time and trial in recent
+        ]
+        return all(one <= task.cost.grading for one in scored) and all(
+            one > task.cost.grading for one in too_slow
+        )
+    if not own:
+        return state.seconds < plan.search_seconds or not state.members
+    last = [trial for trial in own if trial.number >= state.searched]
+    if task is plan.drawn and any(trial.out_of_time and plan.task_of(trial) is task for trial in last):
+        return False
+    if plan.most_trials is None and [t.state for t in last[-_MOST_FAILURES:]] == ["failed"] * _MOST_FAILURES:
+        return False
+    return len(own) < (plan.most_trials or len(own) + 1) and state.seconds < plan.search_seconds
+
+
+def _timed(plan: Plan, state: StudyState, task: Task) -> Task:
+    """With the time that it may take. What costs next to nothing, and the first lead, get all that they need."""
+    learner, spare = LEARNERS[task.member], _spare(plan, state)
+    others = [
+        trial for trial in state.trials if trial.number != task.number and LEARNERS[trial.member].method
+    ]
+    if (learner.cross_validates and not task.cost.passes) or not others:
+        return task
+    if learner.cross_validates:  # it would replace the lead, so no time is kept to test that
+        spare = state.seconds_left - CLOSING_SECONDS - 2 * _fitting_seconds(state)
+    elif task.params is None:  # a drawn trial is worth less than the members' refits
+        spare -= sum(_refit_seconds(plan, trial) for trial in _to_refit(plan, state))
+    return replace(task, seconds_left=spare)
+
+
+def _least_seconds(plan: Plan, task: Task, speed: float) -> float:
+    return _LOADING_SECONDS + speed * (task.cost.least + task.cost.grading * plan.size.to_test)
+
+
+def _measured_over_planned(plan: Plan, state: StudyState, member: str) -> float:
+    """The least of this kind's trials, or 0 if none has been timed."""
+    pairs = ((t.grading_seconds, plan.task_of(t)) for t in state.trials if t.member == member)
+    ratios = (
+        own / task.cost.grading for own, task in pairs if own and task.cost.grading and task is not plan.drawn
+    )
+    return min(ratios, default=0.0)
+
+
+def _spare(plan: Plan, state: StudyState) -> float:
+    """The time left, less what it takes to deliver the members so far."""
+    return state.seconds_left - delivery_seconds(plan, state)
+
+
+def delivery_seconds(plan: Plan, state: StudyState) -> float:
+    grading = sum(trial.grading_seconds or 0 for trial in state.members)
+    return CLOSING_SECONDS + _fitting_seconds(state) + plan.size.to_test * grading
+
+
+def _fitting_seconds(state: StudyState) -> float:
+    first = [trial for trial in state.trials[:1] if LEARNERS[trial.member].cross_validates]
+    return _FITTING * sum(epoch.seconds for trial in first for epoch in trial.epochs)
+
+
+def _to_refit(plan: Plan, state: StudyState) -> list[Trial]:
+    """Members that cross-validate are refitted as the grader is assembled."""
+    slow = [trial for trial in state.members if plan.refits and not LEARNERS[trial.member].cross_validates]
+    return [t for t in slow if t.number not in state.refitted and ("refit", t.number) not in state.running]
+
+
+def _refit_seconds(plan: Plan, trial: Trial) -> float:
+    seconds = sum(epoch.seconds for epoch in trial.epochs[: trial.best.epoch if trial.best else 0])
+    return _LOADING_SECONDS + (1 + plan.size.validation / plan.size.answers) * seconds
+
+
+class Scheduled(NamedTuple):
+    task: Task
+    start: float
+    seconds: float
+
+
+def simulate(plan: Plan, at_once: int = 1) -> list[Scheduled]:
+    """What `next_task` would run if every estimate were right, and the first trial of each kind joined.
+
+    `at_once` trials fit the cluster. A trial that would give up for lack of time is left out.
+    """
+    state, now, done = StudyState(seconds_left=plan.total_seconds), 0.0, list[Scheduled]()
+    running: list[tuple[float, Task, Trial | None]] = []
+    while True:
+        is_full = len(running) >= at_once or any(_runs_alone(task) for _, task, _ in running)
+        task = None if is_full else next_task(plan, state)
+        if task is None:
+            if not running:
+                return done
+            running.remove(ended := min(running, key=lambda one: one[0]))
+            now, state = ended[0], _after(state, *ended[1:])
+        elif task.step == "select":
+            state = replace(state, is_closed=True, exported=[trial.number for trial in state.members])
+        else:
+            seconds, result = _as_planned(plan, state, task)
+            if result:
+                task = replace(task, number=result.number)
+                state = replace(
+                    state, trials=[*state.trials, Trial(**dict(result) | {"state": "running", "best": None})]
+                )
+            running.append((now + seconds, task, result))
+            done += [Scheduled(task, now, seconds)] * (not (result and result.out_of_time))
+        begun = [(task.step, task.number) for _, task, _ in running]
+        state = replace(state, running=begun, seconds=now, seconds_left=plan.total_seconds - now)
+
+
+def _runs_alone(task: Task) -> bool:
+    return task.step == "test" or LEARNERS[task.member].cross_validates
+
+
+def _as_planned(plan: Plan, state: StudyState, task: Task) -> tuple[float, Trial | None]:
+    """How long it takes, and a trial's record."""
+    if task.step == "test":
+        return delivery_seconds(plan, state), None
+    if task.number is not None:
+        return _refit_seconds(plan, state.trials[task.number]), None
+    cost, number = task.cost, len(state.trials)
+    params = {"drawn": number} if task.params is None else task.params
+    trial = Trial(number=number, member=task.member, params=params, baseline=task.baseline)
+    if task.seconds_left <= _least_seconds(plan, task, 1.0):
+        return _LOADING_SECONDS, trial.model_copy(update={"state": "pruned", "reason": "time"})
+    work = cost.fitting + min(
+        cost.passes, task.seconds_left - _LOADING_SECONDS - cost.grading * plan.size.to_test
+    )
+    fit = Fit(epoch=1, value=0, coefficients=(1, 0, 0), calibration=Calibration(), predictions=())
+    ended = {
+        "epochs": (Epoch(number=1, losses={}, seconds=work),),
+        "best": fit,
+        "grading_seconds": cost.grading,
+    }
+    return _LOADING_SECONDS + work, trial.model_copy(update=ended | {"state": "complete"})
+
+
+def _after(state: StudyState, task: Task, result: Trial | None) -> StudyState:
+    if result is None:
+        return replace(state, is_tested=task.step == "test", refitted=[*state.refitted, task.number or 0])
+    members = {trial.member: trial for trial in state.members}
+    if result.best and (result.member not in members or LEARNERS[result.member].cross_validates):
+        members[result.member] = result
+    trials = [result if trial.number == result.number else trial for trial in state.trials]
+    return replace(state, trials=trials, members=list(members.values()))
