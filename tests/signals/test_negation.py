@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from gradetune.signals.polarity import concept_words, content_words
+from gradetune.signals.negation import content_words
+from gradetune.signals.polarity import concept_words
 
 
 @pytest.mark.parametrize(

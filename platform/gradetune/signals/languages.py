@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from ..data.answers import ENGLISH
-from . import lexicon
+from . import lexicon, negation
 from .words import PAUSES, normalise, words, words_and_pauses
 
 Words = frozenset[str]
@@ -126,7 +126,7 @@ class Language:
 
 
 class _English(Language):
-    """Its negation is read by polarity.py and by the tagger's own cues, which stored graders rely on."""
+    """Its negation is read by negation.py and by the tagger's own cues, which stored graders rely on."""
 
     @cached_property
     def function_words(self) -> Words:
@@ -142,9 +142,7 @@ class _English(Language):
         return any(word in ("not", "no", "never", "cannot") or word.endswith("n't") for word in text_words)
 
     def content_words(self, text: str, extra_cues: Collection[str] = ()) -> Iterator[tuple[str, bool]]:
-        from .polarity import content_words
-
-        return content_words(text, extra_cues)
+        return negation.content_words(text, extra_cues)
 
 
 @cache
