@@ -233,7 +233,7 @@ def test_a_version_without_evidence_opens_but_never_passes_silently(tmp_path, re
         client().delete_model_version_tag("quiz", BLIND, key)
         request.addfinalizer(lambda key=key: client().set_model_version_tag("quiz", BLIND, key, tags[key]))
     listed = gradetune.models("quiz")["models"][0]["versions"][-1]
-    assert listed["scores"] == json.loads(tags[SCORES_TAG])
+    assert listed["scores"] == {}
     result = gradetune.promote("quiz", BLIND, data=saved(WORLD, tmp_path / "quiz.csv"))
     assert stopped_by(result) == {"held_out": "unchecked", "reproduces": "unchecked"}
     assert gradetune.promote("quiz", BLIND, force=True, reason="it is in use")["promoted"]

@@ -28,7 +28,7 @@ Scores = Mapping[str, Mapping[str, Any]]
 
 
 def weaknesses(scale: Scale, scores: Scores, probes: Scores | None) -> list[str]:
-    """`scores` are those of the test splits. An earlier release's lack some metrics."""
+    """`scores` are those of the test splits."""
     found = [] if scores else ["It had no test split, so how well it grades is not known."]
     if 0 < (answers := sum(part["answers"] for part in scores.values())) < _FEW_ANSWERS:
         found.append(f"It was tested on only {answers} answers.")
@@ -36,12 +36,12 @@ def weaknesses(scale: Scale, scores: Scores, probes: Scores | None) -> list[str]
         where = SPLIT_NAMES.get(split, split)
         if part["accuracy"] <= part["majority_accuracy"]:
             found.append(f"On {where} it is no more accurate than always giving the commonest grade.")
-        if part.get("smd_flagged"):
+        if part["smd_flagged"]:
             found.append(
                 f"On {where} it grades {'higher' if part['smd'] > 0 else 'lower'} than the true grades, by "
                 f"{abs(part['smd']):.2f} standard deviations (the usual limit is {SMD_LIMIT})."
             )
-    negated = [s["slices"]["negation"] for s in scores.values() if s["slices"]["negation"].get("over_scored")]
+    negated = [s["slices"]["negation"] for s in scores.values() if s["slices"]["negation"]["over_scored"]]
     over = sum(round(part["over_scored"] * part["answers"]) for part in negated)
     count = sum(part["slices"]["negation"]["answers"] for part in scores.values())
     if over and over >= _OFTEN * count:
@@ -55,7 +55,7 @@ def fooled_by(probes: Scores) -> list[str]:
 
 
 def _missed_grades(scale: Scale, scores: Scores) -> Iterator[str]:
-    matrices = [part["confusion"] for part in scores.values() if "confusion" in part]
+    matrices = [part["confusion"] for part in scores.values()]
     for level, name in enumerate(next(iter(scores.values()), {}).get("per_grade") or scale.names):
         count, hits = sum(sum(m[level]) for m in matrices), sum(m[level][level] for m in matrices)
         if count >= _FEWEST_OF_A_GRADE and hits < _OFTEN * count:

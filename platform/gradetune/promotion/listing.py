@@ -4,10 +4,9 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from ..evaluation.metrics import METRICS
 from ..registry.evidence import SCORES_TAG
 from ..registry.models import DESCRIBING_TAGS, model_named
-from ..registry.store import client, every_page, ignoring, reaching_mlflow, shown, tracking_uri
+from ..registry.store import client, every_page, reaching_mlflow, shown, tracking_uri
 from .decisions import decisions_on
 
 
@@ -35,23 +34,9 @@ def _model(mlflow: Any, name: str) -> dict[str, Any]:
             "created": datetime.fromtimestamp(version.creation_timestamp // 1000, UTC).isoformat(),
             "run_id": version.run_id,
             **{tag: version.tags.get(tag) for tag in DESCRIBING_TAGS},
-            "scores": _scores(mlflow, version),
+            "scores": json.loads(version.tags.get(SCORES_TAG, "{}")),
             "decisions": [decision.model_dump(mode="json") for decision in decisions_on([version])],
         }
         for version in sorted(versions, key=lambda version: -int(version.version))
     ]
     return {"name": name, "aliases": aliases, "versions": listed}
-
-
-def _scores(mlflow: Any, version: Any) -> dict[str, Any]:
-    """On its own test splits. An earlier release left them only on the run, for the study's last winner."""
-    if SCORES_TAG in version.tags:
-        return dict(json.loads(version.tags[SCORES_TAG]))
-    if not version.run_id or "trial" not in version.tags:
-        return {}
-    with ignoring("RESOURCE_DOES_NOT_EXIST"):
-        run = mlflow.get_run(version.run_id).data
-        if run.tags.get("trial") == version.tags["trial"]:
-            splits = sorted({key.partition(".")[0] for key in run.metrics if key.startswith("test")})
-            return {split: {m: run.metrics.get(f"{split}.{m}") for m in METRICS} for split in splits}
-    return {}

@@ -10,7 +10,7 @@ from ..errors import InputError, suggestion
 from ..grader.spec import VERSION
 from ..storage import Folder, clear_abandoned, downloaded_once, scratch_folder
 from .card import as_description
-from .evidence import EVIDENCE_TAG, Evidence
+from .evidence import Evidence
 from .packaging import GRADER_PATH, save_pyfunc
 from .store import client, ignoring, local_artifact, moving_weights, reaching_mlflow, shown, tracking_uri
 
@@ -44,9 +44,6 @@ def register(
     path, artifacts = f"graders/{trial}", mlflow.get_run(run_id).info.artifact_uri
     if found:
         version = found[0]
-        if evidence and EVIDENCE_TAG not in version.tags:  # an earlier release registered it
-            for key, value in evidence.store(mlflow, run_id, trial).items():
-                mlflow.set_model_version_tag(name, version.version, key, value)
     else:
         clear_abandoned(home(), unowned=r"\.(model|download)-\w{8}")  # the first release's names
         with grader.reading() as files, scratch_folder(home()) as scratch:
@@ -66,9 +63,8 @@ def register(
             tags={**tags, **own, _UNNAMED_TAG: "true"},
             description=as_description(card) or None,
         )
-    if (
-        _UNNAMED_TAG in version.tags
-    ):  # its number is known only now, and its files must say it wherever they go
+    # Its number is known only now, and its files must say it wherever they go.
+    if _UNNAMED_TAG in version.tags:
         mlflow.log_text(run_id, f"{name}/{version.version}", f"{path}/{GRADER_PATH}/{VERSION}")
         mlflow.delete_model_version_tag(name, version.version, _UNNAMED_TAG)
     # Resuming an old study must not take the alias from a newer one.
