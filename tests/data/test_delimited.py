@@ -52,6 +52,7 @@ def test_cells_stay_as_typed(encoding, separator, read):
 
 FORMULAS = ["F = m×a", "v = d÷t", "kg·m/s²", "N·m", "m²s", "a±b", "½mv²", "5 cm³", "±5 µm"]
 WESTERN = ["crème brûlée", "perché è così", "ação", "Größe", "blåbær", "£5 or €6", "È vero", "“it’s” – à"]
+WESTERN += ["¿Por qué el niño?", "as soluções", "AÇÕES", "cœur"]
 
 
 @pytest.mark.parametrize("text", FORMULAS + WESTERN)
@@ -68,9 +69,16 @@ def test_windows_1252_is_read_with_a_warning(text, read, caplog):
         ("水加热后会蒸发", "gbk"),
         ("물은 가열하면 증발한다", "cp949"),
         ("يتبخر الماء عند تسخينه", "cp1256"),
+        ("Το νερό εξατμίζεται", "cp1253"),
+        ("Ciepło przepływa przez metal", "cp1250"),
+        ("Led má menší hustotu", "cp1250"),
+        ("A hő a fémen át áramlik", "cp1250"),
+        ("Isı metal üzerinden akar", "cp1254"),
+        ("Šiluma teka per metalą", "cp1257"),
+        ("It isn’t", "mac-roman"),
     ],
 )
-def test_one_answer_in_another_script_is_noticed_late_in_a_large_file(text, encoding, read):
+def test_one_answer_in_another_code_page_is_noticed_late_in_a_large_file(text, encoding, read):
     content = HEADER + f"Q,R,{'plain ' * 200},1\n" * 1000 + f"Q,R,{text},1"
     with pytest.raises(InputError, match=r"is not UTF-8.*data\.encoding="):
         read(content.encode(encoding))
@@ -78,7 +86,7 @@ def test_one_answer_in_another_script_is_noticed_late_in_a_large_file(text, enco
 
 @pytest.mark.parametrize(
     "cell",
-    ["вода".encode("cp1251"), "ciepło".encode("cp1250"), "isn’t".encode("mac-roman"), b"\xc3\xa9 caf\xe9"],
+    ["да".encode("cp1251"), "się".encode("cp1250"), b"\xc3\xa9 caf\xe9"],
 )
 def test_a_misread_is_never_silent(cell, read, caplog):
     read(HEADER.encode() + b"Q,R," + cell + b",1")

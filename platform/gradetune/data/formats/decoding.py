@@ -2,12 +2,8 @@
 
 import json
 import logging
-import math
 import re
 from collections.abc import Iterator
-from itertools import islice
-
-from charset_normalizer import from_bytes
 
 from ...errors import InputError
 from ..limits import LINE_CHARACTERS, long_cell
@@ -15,10 +11,11 @@ from .sheet import File
 
 logger = logging.getLogger(__name__)
 
-_WORD = re.compile(rb'[^\s,;|"]{1,40}')
-_SAMPLED_WORDS = 5000
-_CHAOS_MARGIN = 1.0
-"""How much worse Windows-1252 may read. With no margin, a lone `d÷t` would be taken for Cyrillic."""
+_NOT_WESTERN = re.compile("[ðþýšž¹]|õ(?!e)|[ì³][a-z]|[¡-ÿ]{4}", re.IGNORECASE)
+"""What other code pages look like as Windows-1252: Turkish `ýsý`, Polish `ciep³o`, Russian `âîäà`.
+
+charset_normalizer cannot do this. It takes much Portuguese and Italian text for another code page.
+"""
 
 
 def find_encoding(file: File, given: str | None) -> str:
@@ -33,7 +30,7 @@ def find_encoding(file: File, given: str | None) -> str:
     encoding = given if given and not is_marked else unicode.removesuffix("-sig")
     if _decodes(file, encoding):
         return encoding
-    if not (given or is_marked) and _decodes(file, "cp1252") and _is_western(file):
+    if not (given or is_marked) and _decodes(file, "cp1252", _NOT_WESTERN):
         logger.warning(
             "%s is not UTF-8, and is read as Windows-1252. If that is wrong, set data.encoding.", file.name
         )
@@ -44,23 +41,14 @@ def find_encoding(file: File, given: str | None) -> str:
     )
 
 
-def _is_western(file: File) -> bool:
-    """Cyrillic stands for every other script, since Greek or Japanese bytes also read better as that."""
-    with file.path.open("rb") as content:
-        beyond_ascii = (line for line in iter(lambda: content.readline(1 << 20), b"") if not line.isascii())
-        words = (word for line in beyond_ascii for word in _WORD.findall(line) if not word.isascii())
-        sample = b" ".join(dict.fromkeys(islice(words, _SAMPLED_WORDS)))
-    found = from_bytes(sample, cp_isolation=["cp1252", "cp1251"], threshold=math.inf)
-    chaos = {encoding: match.chaos for match in found for encoding in match.could_be_from_charset}
-    return chaos.get("cp1252", math.inf) - chaos.get("cp1251", math.inf) < _CHAOS_MARGIN
-
-
-def _decodes(file: File, encoding: str) -> bool:
+def _decodes(file: File, encoding: str, misread: re.Pattern[str] | None = None) -> bool:
     ended = 0
     try:
         with file.path.open(encoding=encoding) as text:
             while block := text.read(1 << 20):
                 if block.count("\0") * 10 > len(block):  # it is UTF-16 with no mark, or no text at all
+                    return False
+                if misread and misread.search(block):
                     return False
                 if "\0" in block:
                     line = ended + block.count("\n", 0, block.index("\0")) + 1
