@@ -34,7 +34,7 @@ def build(arguments: Mapping[str, Any]) -> Any:
     settings = flatten(arguments)
     model = str(settings.pop("model"))
     config = parse_config(settings)
-    ingress = serve.deployment(Ingress).options(
+    ingress = serve.deployment(serve.ingress()(Ingress)).options(
         ray_actor_options={"num_cpus": 0},
         # It must take more requests than may wait, in order to refuse them.
         max_ongoing_requests=2 * config.serve.max_queued_answers + 100,

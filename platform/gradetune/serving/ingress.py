@@ -14,8 +14,11 @@ from prometheus_client import (
 )
 from ray.exceptions import RayError
 from ray.serve.exceptions import RayServeException
-from starlette.requests import Request
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
 
 from ..config.schema import ServeConfig
 from ..errors import InputError
@@ -23,18 +26,12 @@ from .batching import Waiting
 from .loopback import keep_on_loopback
 from .payload import CONTENT_TYPES, Payload, Reply, parse
 
-_CODES = {
-    400: "BAD_REQUEST",
-    404: "ENDPOINT_NOT_FOUND",
-    413: "RESOURCE_EXHAUSTED",
-    503: "TEMPORARILY_UNAVAILABLE",
-}
+_CODES = {404: "ENDPOINT_NOT_FOUND", 413: "RESOURCE_EXHAUSTED", 503: "TEMPORARILY_UNAVAILABLE"}
 _ATTEMPTS, _HEALTH_SECONDS = 3, 5
 
 
 class Ingress:
     def __init__(self, replicas: Any, config: ServeConfig) -> None:
-        keep_on_loopback()
         self._replicas, self._config = replicas, config
         self._waiting: Waiting[asyncio.Future[Reply]] = Waiting(config.batch_answers)
         self._senders: set[asyncio.Task[None]] = set()
@@ -61,27 +58,41 @@ class Ingress:
             "gradetune_queued_answers", "Answers that wait or are being graded.", registry=own
         ).set_function(lambda: self._queued)
 
-    async def __call__(self, request: Request) -> Response:
-        route = request.method, request.url.path.rstrip("/")
-        if route == ("POST", "/invocations"):
-            began, reply = time.monotonic(), await self._invoke(request)
-            self._requests.labels(reply.status).inc()
-            if reply.status != 200:
-                return _error(*reply)
-            self._seconds.observe(time.monotonic() - began)
-            return JSONResponse({"predictions": reply.content})
-        if route in (("GET", "/health"), ("GET", "/ping")):
-            try:
-                return JSONResponse({"status": "ok"} | await asyncio.wait_for(self.state(), _HEALTH_SECONDS))
-            except (TimeoutError, RayError, RayServeException):
-                return _error(503, "No replica answers.")
-        if route == ("GET", "/metrics"):
-            return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
-        return _error(404, "The routes are POST /invocations, GET /health and GET /metrics.")
+    def application(self) -> Starlette:
+        def unknown(_: Request, error: Exception) -> Response:
+            return _error(404, "The routes are POST /invocations, GET /health and GET /metrics.")
 
-    async def state(self) -> dict[str, Any]:
-        """Of one of the replicas."""
-        return dict(await self._replicas.state.remote())
+        routes = [
+            Route("/invocations", self._invocations, methods=["POST"]),
+            Route("/health", self._health),
+            Route("/ping", self._health),
+            Route("/metrics", self._metrics),
+        ]
+        handlers = {HTTPException: unknown, ClientDisconnect: lambda *_: Response(status_code=400)}
+        return Starlette(routes=routes, exception_handlers=handlers)
+
+    def __serve_build_asgi_app__(self) -> Starlette:
+        """Ray Serve calls this where the ingress is a deployment."""
+        keep_on_loopback()
+        return self.application()
+
+    async def _invocations(self, request: Request) -> Response:
+        began, reply = time.monotonic(), await self._invoke(request)
+        self._requests.labels(reply.status).inc()
+        if reply.status != 200:
+            return _error(*reply)
+        self._seconds.observe(time.monotonic() - began)
+        return JSONResponse({"predictions": reply.content})
+
+    async def _health(self, _: Request) -> Response:
+        try:
+            state = await asyncio.wait_for(self._replicas.state.remote(), _HEALTH_SECONDS)
+        except (TimeoutError, RayError, RayServeException):
+            return _error(503, "No replica answers.")
+        return JSONResponse({"status": "ok"} | state)
+
+    async def _metrics(self, _: Request) -> Response:
+        return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
 
     async def _invoke(self, request: Request) -> Reply:
         config, body = self._config, bytearray()

@@ -3,11 +3,9 @@
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import uvicorn
-from starlette.requests import ClientDisconnect, Request
-from starlette.types import Receive, Scope, Send
 
 from .ingress import Ingress
 
@@ -17,14 +15,8 @@ _KEEP_ALIVE_SECONDS, _CLOSING_SECONDS = 90, 30
 @contextmanager
 def listening(ingress: Ingress, port: socket.socket) -> Iterator[None]:
     """At the end, the requests that it has taken are still answered."""
-
-    async def application(scope: Scope, receive: Receive, send: Send) -> None:
-        with suppress(ClientDisconnect):
-            response = await ingress(Request(scope, receive))
-            await response(scope, receive, send)
-
     config = uvicorn.Config(
-        application,
+        ingress.application(),
         lifespan="off",
         ws="none",
         log_config=None,
