@@ -1,17 +1,17 @@
 """One trial on a group of Ray Train workers, under DeepSpeed."""
 
 import logging
-import time
 import uuid
 from collections.abc import Callable, Generator
 from concurrent.futures import Future, wait
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from functools import partial
 from threading import Thread
 from typing import Any
 
 import ray
 from ray.util.placement_group import PlacementGroup
+from ray.util.queue import Empty, Queue
 
 from ..config.schema import ClusterConfig
 from ..environment import set_defaults
@@ -22,10 +22,7 @@ from ..training.worker_logs import capturing_logs
 from .layout import read_capacity
 from .worker import importing, prepare_process, record_placement
 
-_GATE = "gate.json"
-"""How many epochs the workers may have finished. They wait there, so a pruned trial does no more."""
-_STOP = -1
-_POLL_SECONDS, _RELEASE_SECONDS = 0.1, 10
+_RELEASE_SECONDS = 10
 _TRAIN = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
     "RAY_TRAIN_METRICS_ENABLED": "0",
@@ -66,30 +63,44 @@ def run_on_workers(function: Callable[[], None], config: ClusterConfig, scratch:
 
 
 def epochs_on_workers(job: Job) -> Generator[Trial, None, None]:
-    """Like `run_trial`, from outside the workers. Closing it ends them, and frees their resources."""
-    seen, release_at = len(job.trial().epochs), 0.0
-    job.folder.write(_GATE, seen + 1)
-    group = in_background(
-        partial(run_on_workers, partial(_train, job), job.config.cluster, job.study / "ray")
-    )
+    """Like `run_trial`, from outside the workers. Closing it ends them, and frees their resources.
+
+    The workers wait after each epoch until the next is asked for, so a pruned trial does no more.
+    """
+    # On this node, the queues outlive any worker's. Outside Tune's group, they need none of its resources.
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    options = {"num_cpus": 0, "label_selector": here, "scheduling_strategy": "DEFAULT"}
+    paused, goes_on = Queue(actor_options=options), Queue(actor_options=options)
+
+    def run() -> None:
+        try:
+            run_on_workers(partial(_train, job, paused, goes_on), job.config.cluster, job.study / "ray")
+        finally:
+            paused.put(False)
+
+    group = in_background(run)
     try:
-        while not wait([group], _POLL_SECONDS).done:
-            if time.monotonic() > release_at:  # an earlier attempt's controller may take a while to die
-                release_workers()
-                release_at = time.monotonic() + _RELEASE_SECONDS
-            trial = job.trial()
-            if trial.state == "running" and len(trial.epochs) > seen:
-                seen = len(trial.epochs)
-                yield trial
-                job.folder.write(_GATE, seen + 1)
+        while _next(paused):
+            yield job.trial()
+            goes_on.put(True)
     except GeneratorExit:
-        job.folder.write(_GATE, _STOP)
+        goes_on.put(False)
         wait([group], 60)
         raise
+    finally:
+        paused.shutdown(force=True)
+        goes_on.shutdown(force=True)
     if job.trial().state == "running":
         group.result()
     else:
         yield job.trial()
+
+
+def _next(queue: Queue) -> bool:
+    while True:
+        release_workers()  # again and again, since an earlier attempt's controller may take a while to die
+        with suppress(Empty):
+            return bool(queue.get(timeout=_RELEASE_SECONDS))
 
 
 def release_workers() -> None:
@@ -119,7 +130,7 @@ def _in_worker(function: Callable[[], None], config: ClusterConfig) -> None:
     function()
 
 
-def _train(job: Job) -> None:
+def _train(job: Job, paused: Queue, goes_on: Queue) -> None:
     first = ray.train.get_context().get_world_rank() == 0
     with importing():
         from ..training import collectives
@@ -133,19 +144,12 @@ def _train(job: Job) -> None:
         ):
             record_placement(job.folder, job.config.cluster, collectives.rank())
             for trial in epochs:
-                goes_on = first and trial.state == "running" and _gate_opens(job, trial)
-                if not collectives.broadcast(goes_on):
+                if asks := first and trial.state == "running":
+                    paused.put(True)
+                if not collectives.broadcast(asks and goes_on.get()):
                     return
     except TrialFailure:
         pass  # every rank meets it at the same step, and it is on record
-
-
-def _gate_opens(job: Job, trial: Trial) -> bool:
-    while (gate := job.folder.read(_GATE)) != _STOP:
-        if gate > len(trial.epochs):
-            return True
-        time.sleep(_POLL_SECONDS)
-    return False
 
 
 def in_background(function: Callable[[], Any]) -> Future[Any]:
