@@ -54,15 +54,14 @@ def is_hub_id(name: str) -> bool:
 def fetch(name: str, revision: str | None = None, weights: bool = True) -> Path:
     """A local folder with the model. The hub is asked only for what the cache lacks."""
     if is_local(name):
-        folder = Path(name).expanduser().resolve()
-        return _require_files(folder, name, weights=True)
+        return _require_files(Path(name).expanduser().resolve(), name, weights=True)
     if not is_hub_id(name):
         raise InputError(f"model.name: there is no folder {name}. Give a model's folder, or its hub id.")
     if found := cached(name, revision, weights):
         return found
     try:
         # The hub's client locks each file, so of a node's workers one downloads it and the rest wait.
-        folder = _snapshot(name, revision, weights, offline=False)
+        folder = _download(name, revision, weights)
     except Exception as error:
         raise DownloadFailed(
             f"model.name: cannot download {name} ({first_line(error)}). Check the name and the network, "
@@ -73,22 +72,19 @@ def fetch(name: str, revision: str | None = None, weights: bool = True) -> Path:
 
 def cached(name: str, revision: str | None = None, weights: bool = False) -> Path | None:
     """A hub model's folder, if this machine has all of it already."""
+    set_defaults(NO_TELEMETRY)
+    from huggingface_hub import hf_hub_download
+
     with suppress(Exception):
-        folder = _require_files(_snapshot(name, revision, weights, offline=True), name, weights)
+        folder = Path(hf_hub_download(name, "config.json", revision=revision, local_files_only=True)).parent
         if not (trusts_remote_code() and has_own_code(folder)) or any(folder.glob("*.py")):
-            return folder
+            return _require_files(folder, name, weights)
     return None
 
 
-def _snapshot(name: str, revision: str | None, weights: bool, offline: bool) -> Path:
-    """File by file, as `from_pretrained` does it, since a mirror may serve files and no listing."""
-    set_defaults(NO_TELEMETRY)
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    if offline:
-        if not isinstance(found := try_to_load_from_cache(name, "config.json", revision=revision), str):
-            raise FileNotFoundError(name)
-        return Path(found).parent
+def _download(name: str, revision: str | None, weights: bool) -> Path:
+    """File by file: `snapshot_download` needs a listing, which a mirror may not serve."""
+    from huggingface_hub import hf_hub_download
 
     def get(file: str, optional: bool = False) -> Any:
         """transformers' own wrapper of this call would take a lost connection for a missing file."""
