@@ -50,7 +50,10 @@ def test_a_study_runs_on_ids_and_answers_alone_and_its_grader_needs_no_more(tmp_
     )
     accuracy = np.mean([one.predicted_grade == a.grade for one, a in zip(graded, test, strict=True)])
     assert accuracy == pytest.approx(outcome["metrics"]["test"]["accuracy"])
-    assert accuracy > 0.9 or settings.get("method") != "stack"
+    # Only the top-graded answers have the concepts of a question. Those of an incorrect answer are others.
+    for grade, coverage in (("correct", 0.8), ("incorrect", 0)):
+        own = [one.coverage for one, a in zip(graded, test, strict=True) if a.grade == grade]
+        assert own == pytest.approx([coverage] * len(own), abs=0.1)
     assert all(one.known_question for one in graded) and (new.known_question, new.needs_review) == (
         False,
         True,
