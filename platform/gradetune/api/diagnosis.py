@@ -5,13 +5,16 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from ..data.frames import Data
 from ..errors import GradetuneError, InputError
+from .frames import takes_frames
 
 
+@takes_frames
 def doctor(
     config: str | Path | Mapping[str, Any] | None = None,
     *,
-    data: str | Path | None = None,
+    data: Data | None = None,
     settings: Mapping[str, Any] | None = None,
     output: str | Path | None = None,
     minutes: float | None = None,

@@ -3,15 +3,16 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 from ..data.answers import Table
 from ..data.frames import as_frame, named
 
 P = ParamSpec("P")
+R = TypeVar("R")
 
 
-def takes_frames(function: Callable[P, Any]) -> Callable[P, Any]:
+def takes_frames(function: Callable[P, R]) -> Callable[P, R]:
     """Its `data` may then be one. It gives its tables back as DataFrames in that case."""
 
     @wraps(function)
@@ -21,7 +22,7 @@ def takes_frames(function: Callable[P, Any]) -> Callable[P, Any]:
             if name is given:
                 return function(*arguments, **options)
             call.arguments["data"] = name
-            result = function(*call.args, **call.kwargs)
+            result: Any = function(*call.args, **call.kwargs)
         if isinstance(result, Table):
             return as_frame(result, given)
         if "differing" in result:

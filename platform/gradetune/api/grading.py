@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ..config.loading import ConfigSource, merge_settings, parse_config, with_overrides
 from ..config.network import MULTILINGUAL_ENCODER
 from ..config.schema import Config, DataConfig
 from ..data.answers import ENGLISH, Answer, Table
 from ..data.formats.sheet import Row, typed
+from ..data.frames import Data
 from ..data.language import Languages
 from ..data.scale import SEMEVAL, Scale, infer_scale, named_by
 from ..data.sources import TEXTS, Source, open_source
@@ -36,8 +37,12 @@ from ..registry.packaging import GRADER_PATH
 from ..signals.languages import without_rules
 from ..signals.questions import KnownQuestions, Recogniser
 from ..storage import Folder
+from .frames import takes_frames
 from .output import Results, check_output, collected, write_results
 from .own_shape import in_own_shape
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 log = logging.getLogger(__name__)
 UNTRAINED = "nssc"
@@ -295,14 +300,15 @@ def _summarise(
     counts |= {"model_version": graded[0].model_version, "drift": drift.found() if drift else None}
 
 
+@takes_frames
 def grade(
     model: str | Path,
-    data: str | Path,
+    data: Data,
     output: str | Path | None = None,
     *,
     config: ConfigSource = None,
     settings: Mapping[str, Any] | None = None,
-) -> Table:
+) -> "Table | DataFrame":
     """Grade `data` with `model`, which is anything that `Grader.load` takes.
 
     Returns the input's rows, each with its grade, confidence, `needs_review` and the signals of `tag`.
@@ -312,9 +318,10 @@ def grade(
         return collected(results, output)
 
 
+@takes_frames
 def grade_file(
     model: str | Path,
-    data: str | Path,
+    data: Data,
     output: str | Path,
     *,
     config: ConfigSource = None,

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..config.loading import ConfigSource, merge_settings, parse_config, with_overrides
 from ..config.schema import Config
 from ..data.answers import Answer, Table, by_split, fingerprint
 from ..data.facts import settings_from
 from ..data.formats.sheet import Row
+from ..data.frames import Data
 from ..data.language import Languages, commonest_first, with_languages
 from ..data.scale import Scale, infer_scale
 from ..data.sources import Source, open_source
@@ -26,14 +27,19 @@ from ..signals.languages import without_rules
 from ..signals.reading import SIGNAL_COLUMNS, read_signals
 from ..signals.tagger import Tagger
 from ..training.validation import Validation
+from .frames import takes_frames
 from .output import Results, check_output, collected
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 log = logging.getLogger(__name__)
 _LEFT_OUT = "left_out"
 
 
+@takes_frames
 def check(
-    data: str | Path, *, config: ConfigSource = None, settings: Mapping[str, Any] | None = None
+    data: Data, *, config: ConfigSource = None, settings: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """Read `data`, and return what `gradetune check --json` prints.
 
@@ -105,13 +111,14 @@ def _divided(answers: Sequence[Answer], config: Config) -> list[Answer]:
     return [replace(answer, split=_LEFT_OUT) if answer.marked_ungraded else next(used) for answer in answers]
 
 
+@takes_frames
 def split(
-    data: str | Path,
+    data: Data,
     output: str | Path | None = None,
     *,
     config: ConfigSource = None,
     settings: Mapping[str, Any] | None = None,
-) -> Table:
+) -> "Table | DataFrame":
     """Return the rows of `data`, each with `study_split`: whether a study trains, validates or tests on it.
 
     They are also written to `output`, if given.
@@ -140,13 +147,14 @@ def splitting(
         )
 
 
+@takes_frames
 def tag(
-    data: str | Path,
+    data: Data,
     output: str | Path | None = None,
     *,
     config: ConfigSource = None,
     settings: Mapping[str, Any] | None = None,
-) -> Table:
+) -> "Table | DataFrame":
     """Return the rows of `data`, each with its similarity, tag, coverage and negation consistency.
 
     They are also written to `output`, if given. Concepts are weighted by IDF over the training answers.

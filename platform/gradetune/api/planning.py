@@ -13,6 +13,7 @@ from ..config import presets
 from ..config.loading import ConfigSource, flatten, merge_settings, with_overrides
 from ..config.schema import Config
 from ..config.search import TOTAL_MINUTES
+from ..data.frames import Data
 from ..data.sources import local_path
 from ..errors import InputError
 from ..members import LEARNERS
@@ -29,14 +30,16 @@ from ..tuning.request import StudyRequest
 from ..tuning.scheduler import simulate
 from ..tuning.staging import model_sizes
 from ..tuning.study_data import StudyData
+from .frames import takes_frames
 
 Row = dict[str, Any]
 
 
+@takes_frames
 def plan(
     config: ConfigSource = None,
     *,
-    data: str | Path | None = None,
+    data: Data | None = None,
     settings: Mapping[str, Any] | None = None,
     minutes: float | None = None,
 ) -> dict[str, Any]:
@@ -141,7 +144,7 @@ class Asked:
         return items
 
     def schedule(self, capacity: Capacity, parts: list[Row]) -> Row:
-        """The tasks in their order. `parts` are the forecast's, which knows better what a network takes on GPUs."""
+        """The tasks in their order. `parts` are the forecast's, which times networks on GPUs."""
         on_gpus, rows = capacity.gpus > 0, {row["name"]: row for row in reversed(parts)}
         about = {"device": "gpu" if on_gpus else "cpu", "devices": capacity.gpus or capacity.cpus}
         if self.is_sweep:

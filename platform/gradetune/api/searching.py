@@ -4,11 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from ..data.frames import Data
+from .frames import takes_frames
 
+
+@takes_frames
 def tune(
     config: str | Path | Mapping[str, Any] | None = None,
     *,
-    data: str | Path | None = None,
+    data: Data | None = None,
     name: str | None = None,
     settings: Mapping[str, Any] | None = None,
     resume: bool = False,
@@ -25,10 +29,11 @@ def tune(
     return _run("tune", config, data, name, settings, resume)
 
 
+@takes_frames
 def train(
     config: str | Path | Mapping[str, Any] | None = None,
     *,
-    data: str | Path | None = None,
+    data: Data | None = None,
     name: str | None = None,
     settings: Mapping[str, Any] | None = None,
     resume: bool = False,

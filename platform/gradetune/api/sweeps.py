@@ -4,14 +4,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..data.frames import Data
 from ..errors import InputError
 from ..storage import write_atomically
+from .frames import takes_frames
 
 
+@takes_frames
 def sweep(
     config: str | Path | Mapping[str, Any] | None = None,
     *,
-    data: str | Path | None = None,
+    data: Data | None = None,
     name: str | None = None,
     settings: Mapping[str, Any] | None = None,
     resume: bool = False,

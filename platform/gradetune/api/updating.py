@@ -8,20 +8,23 @@ from typing import Any
 
 from ..config.loading import ConfigSource, merge_settings, parse_config
 from ..config.schema import DataConfig
+from ..data.frames import Data
 from ..data.headers import named
 from ..data.questions import MOVABLE
 from ..data.sources import TEXTS, open_source, read_corpus
 from ..errors import InputError
 from ..updating.new_answers import NewAnswers
 from ..updating.parent import Parent
+from .frames import takes_frames
 from .grading import keys_outside
 
 _KEPT = ("ways", "test_share", "ungraded", "decimal", "reference_separator", "split_names")
 
 
+@takes_frames
 def update(
     model: str,
-    data: str | Path,
+    data: Data,
     *,
     minutes: float | None = None,
     config: ConfigSource = None,

@@ -87,7 +87,7 @@ class Config(FrozenModel):
     format: Literal[1] = 1
     """Version of the configuration's format."""
     method: Literal["diffcl", "nssc", "stack"] = "diffcl"
-    """Networks under an NSSC layer, NSSC on its own, or a stack alone. Unless it is given, a stack and networks."""
+    """Networks, NSSC or a stack, each alone. Unless you give it, `tune` blends a stack and networks."""
     data: DataConfig = DataConfig()
     tagger: TaggerConfig = TaggerConfig()
     prompt: PromptConfig = PromptConfig()

@@ -68,7 +68,7 @@ class SearchConfig(FrozenModel):
     total_minutes: float | None = Field(None, gt=0)
     """Budget for the whole study, from start-up to registration, over all resumes. `--minutes` sets it."""
     stack: bool | None = None
-    """Begin with a [stack](stack.md). Unset: yes, unless you give `method` or `model.name` and no `--minutes`."""
+    """Begin with a [stack](stack.md). Unset: yes, unless `method` or `model.name` narrows the study."""
     concurrency: int | None = Field(None, ge=1)
     """Most trials at once. Unset: all that fit on GPUs; on CPUs one per two CPUs, up to 4."""
     metric: Metric = "accuracy"

@@ -124,8 +124,8 @@ def _rater(header: str, sheet: Sheet, positions: Mapping[str, int]) -> int:
 def _feature(header: str, sheet: Sheet) -> int:
     if len(found := named(header, sheet.columns)) != 1:
         raise InputError(
-            f"{sheet.name}: {len(found) or 'no'} columns have the header {header!r}, which the grader reads as "
-            f"one of its data.features.{suggestion(header, set(sheet.columns) - {header})} Give it one."
+            f"{sheet.name}: {len(found) or 'no'} columns have the header {header!r}, which is "
+            f"among the grader's data.features.{suggestion(header, set(sheet.columns) - {header})} Give it one."
         )
     return found[0]
 

@@ -1,4 +1,4 @@
-"""Making a grader of its members, for a study and for an update: refits, flags, the promise and the profile."""
+"""Making a grader of its members, for a study or an update: refits, flags, promise and profile."""
 
 import time
 from collections.abc import Mapping, Sequence

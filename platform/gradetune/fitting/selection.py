@@ -1,4 +1,4 @@
-"""The one rule that makes a blend of candidates, for `tune`, `sweep` and `update`. It reads no test answer."""
+"""The one rule that makes a blend of candidates, for `tune`, `sweep` and `update`."""
 
 import math
 from collections import Counter
@@ -85,7 +85,7 @@ class Limits(NamedTuple):
 def select(
     candidates: Sequence[Candidate], held_out: HeldOutAnswers, limits: Limits, before: Blend | None = None
 ) -> Blend:
-    """Take the lead. Then add whichever candidate lowers the log loss most, for as long as one earns its cost.
+    """Take the lead. Then add whichever candidate lowers the log loss most, while one earns its cost.
 
     An update starts from the blend `before` instead, whose members stay and whose weights still count.
     """

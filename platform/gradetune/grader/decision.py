@@ -73,7 +73,7 @@ class DecisionRule:
             certainties(chances, levels, scale, tolerances).tolist() if spec.grade.tolerance else confidence
         )
         if self.held_out and spec.promised and (promises := self.promises(spec)):
-            # The promise rests on some members' held-out grades, so it covers no grade that the others change.
+            # The promise rests on some members' held-out grades, and covers no grade that others change.
             own = self.held_out.chances(spec.promised.logits(logits, is_known))
             was_learnt = np.isin(question_hashes(batch.answers), self.held_out.known_questions)
             least = np.where(was_learnt, promises["known"].threshold, promises["new"].threshold)

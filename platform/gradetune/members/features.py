@@ -58,7 +58,7 @@ class Regression(StoredArrays):
     """Each column's lowest, mean and highest value in training."""
 
     def logits(self, values: Array) -> Array:
-        """A value beyond all that were learnt counts as the nearest of them, and a missing one as the mean."""
+        """A value beyond those of training counts as the nearest, and a missing one as the mean."""
         low, mean, high = self.bounds
         return np.where(np.isnan(values), mean, values).clip(low, high) @ self.weights[:-1] + self.weights[-1]
 
@@ -99,8 +99,8 @@ class FeaturesLearner(Learner):
         require_columns(answers, columns)
         if len(answers) >= FEWEST_ANSWERS and (reason := _leak(columns, answers, data)):
             raise InputError(
-                f"data.features: {reason}, so it gives the grade away. A new answer has no such number before "
-                "it is graded, and the grader's scores would be false. Take it out of data.features."
+                f"data.features: {reason}, so it gives the grade away. A new answer has no such number "
+                "before it is graded, and the grader's scores would be false. Take it out of data.features."
             )
 
     def fit(self, job: Job, start_engine: "StartEngine") -> Epochs:

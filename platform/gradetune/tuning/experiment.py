@@ -16,7 +16,7 @@ S = TypeVar("S")
 
 
 class Experiment(ABC, Generic[S]):
-    """Its folder holds all of its state. `S` is the class of its studies. `description` has an `id` and a `name`."""
+    """Its folder holds all of its state. `description` has an `id` and a `name`. `S` is `Study`."""
 
     KIND: ClassVar[str]
     FOLDER: ClassVar[str]

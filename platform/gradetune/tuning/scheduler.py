@@ -102,7 +102,7 @@ def _is_wanted(plan: Plan, state: StudyState, task: Task, recent: Sequence[Trial
 
 
 def _timed(plan: Plan, state: StudyState, task: Task) -> Task:
-    """With the time that it may take. What costs next to nothing, and the first lead, get all that they need."""
+    """With the time that it may take. The first lead, and what runs no model, have no limit."""
     learner, spare = LEARNERS[task.member], _spare(plan, state)
     others = [
         trial for trial in state.trials if trial.number != task.number and LEARNERS[trial.member].method

@@ -100,7 +100,7 @@ class StudySearcher(ExperimentSearcher):
             study.config, size, speeds, study.command == "tune", about.start, study.finalizes
         )
         self._running: dict[str, tuple[Task, TuneTask, int]] = {}
-        """By Tune's id: the task as planned and as sent, and how many of its size the cluster takes at once."""
+        """By Tune's id: the task as planned and as sent, and how many such fit the cluster at once."""
         self.past, self._blend = study.trials(), self._select()
         for trial in self.past:
             self._introduce(trial)
@@ -194,7 +194,7 @@ class StudySearcher(ExperimentSearcher):
         )
 
     def _select(self) -> Blend | None:
-        """Members must be able to grade the test answers in the time left. Half of the margin may go to that."""
+        """Members must have time to grade the test answers. Half of the margin may go to that."""
         study = self.study
         if study.winner() is None:
             return None
@@ -298,7 +298,7 @@ class StudySearcher(ExperimentSearcher):
         )
 
     def _laid_out(self, job: Job, alone: bool = False) -> tuple[Job, int]:
-        """The test, and a trial that cross-validates, run `alone`, on all the CPUs that trials would share."""
+        """The test, and a trial that cross-validates, run `alone`, on all of the CPUs."""
         search = job.config.search
         concurrency = 1 if alone or LEARNERS[job.member].cross_validates else search.concurrency
         cluster, at_once = lay_out(job.config.cluster, self.capacity, concurrency, search.trials)

@@ -159,7 +159,7 @@ class Space:
         return self.draws(self._settings | params) if params.keys() <= self.outer.keys() else {}
 
     def set_points(self, start: Settings | None = None) -> list[tuple[Settings, bool]]:
-        """The trials that are not drawn, and whether each is the paper's. `start` is another search's best."""
+        """The trials that are not drawn, and whether each is the paper's. `start` is a search's best."""
         points = [(self.baseline(), True)] if self.config.search.baseline else []
         if start is not None:
             near = with_overrides(self.config, own := self.nearest(start))

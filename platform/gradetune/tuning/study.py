@@ -173,7 +173,7 @@ class Study(Experiment["Study"]):
         return trials
 
     def scored(self) -> list[Trial]:
-        """The trials that have ended with a score. Those that ran to their end come first, and so win ties."""
+        """The trials that have ended with a score. Complete ones come first, and so win ties."""
         ended = [trial for trial in self.trials() if trial.state != "running" and trial.value is not None]
         return sorted(ended, key=lambda trial: trial.state != "complete")
 

@@ -34,8 +34,8 @@ class StudyData:
         corpus = read_corpus(config.data.source or "", config.data).graded()
         if config.data.features and not any(a.grade or a.grade_columns for a in corpus.answers):
             raise InputError(
-                "data.features: no other column holds the grade. A column that does gives it away, so take it "
-                "out of data.features, or name the grade with data.columns.grade=HEADER."
+                "data.features: no other column holds the grade. A column that does gives it away, so "
+                "take it out of data.features, or name the grade with data.columns.grade=HEADER."
             )
         training, test = separate([replace(answer, id="") for answer in corpus.answers], config.data)
         Validation(training, config.search)  # refuses data that leaves nothing to choose on

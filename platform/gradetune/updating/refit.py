@@ -89,7 +89,7 @@ def refit(parent: Parent, new: NewAnswers, folder: Path, deadline: float | None,
 
 
 def _able_to_learn(parent: Parent, folder: Path) -> GraderSpec:
-    """Copy the members. New answers are learnt by a lead that cross-validates, so a grader with none gets one.
+    """Copy the members. A lead that cross-validates learns the new answers, so each grader gets one.
 
     It joins networks. It takes the place of NSSC, whose encoder becomes its frozen model.
     """
