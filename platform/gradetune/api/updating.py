@@ -8,20 +8,23 @@ from typing import Any
 
 from ..config.loading import ConfigSource, merge_settings, parse_config
 from ..config.schema import DataConfig
+from ..data.frames import Data
 from ..data.headers import named
 from ..data.questions import MOVABLE
 from ..data.sources import TEXTS, open_source, read_corpus
 from ..errors import InputError
 from ..updating.new_answers import NewAnswers
 from ..updating.parent import Parent
+from .frames import takes_frames
 from .grading import keys_outside
 
 _KEPT = ("ways", "test_share", "ungraded", "decimal", "reference_separator", "split_names")
 
 
+@takes_frames
 def update(
     model: str,
-    data: str | Path,
+    data: Data,
     *,
     minutes: float | None = None,
     config: ConfigSource = None,
@@ -55,7 +58,9 @@ def update(
 def _reading(parent: Parent, data: str | Path, given: Mapping[str, Any]) -> DataConfig:
     """Cells mean what they did to the parent, and so do those of its headers that this data has."""
     own = parent.training.config.data
-    kept = {"data.html": parent.spec.html} | {f"data.{key}": getattr(own, key) for key in _KEPT}
+    kept = {"data.html": parent.spec.html, "data.features": parent.spec.columns} | {
+        f"data.{key}": getattr(own, key) for key in _KEPT
+    }
     columns = own.columns.model_dump()
     if any(columns.values()) or own.raters:
         answers_alone = dict.fromkeys(columns, "") | {"student_answer": columns["student_answer"]}

@@ -11,7 +11,7 @@ from ..data.scale import Scale
 from ..data.splits import assign_splits
 from ..data.top_graded import borrowing, top_graded
 from ..errors import InputError
-from ..grader.safeguards import Safeguards
+from ..grader.decision import DecisionRule
 from ..modeling.calibration import FEWEST_ANSWERS
 from ..signals.questions import QuestionIndex, row_hash
 from .parent import Parent
@@ -33,7 +33,7 @@ class NewAnswers:
 
     @classmethod
     def of(cls, corpus: Corpus, parent: Parent, config: DataConfig) -> Self:
-        promises = Safeguards.load(parent.spec, parent.folder).promises(parent.spec)
+        promises = DecisionRule.load(parent.spec, parent.folder).promises(parent.spec)
         graded, left_out = graded_by_people(corpus, config, [k for k, p in promises.items() if not p.skipped])
         scale, learnt, tested = parent.spec.scale, parent.learnt, parent.evidence.test
         old = [*parent.training.answers, *parent.training.reviewed]
