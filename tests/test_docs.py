@@ -63,7 +63,7 @@ def test_source_files_and_definitions_that_a_page_names_exist(page):
 
 
 def test_the_readme_lists_every_page():
-    listed = set(re.findall(r"^\| \[.+?\]\(docs/(\w+\.md)\)", PAGES[0].read_text(), re.MULTILINE))
+    listed = set(re.findall(r"\(docs/(\w+\.md)\)", PAGES[0].read_text().split("## Docs")[1]))
     assert listed == {page.name for page in PAGES[1:]}
 
 

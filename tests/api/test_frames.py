@@ -41,7 +41,7 @@ def test_every_function_with_data_takes_one():
     assert len(with_data) == 15
     for function in with_data:
         needed = [p.name for p in inspect.signature(function).parameters.values() if p.default is p.empty]
-        with pytest.raises(InputError, match="data is a list. Give a path, a pandas DataFrame"):
+        with pytest.raises(InputError, match=r"data is a list\. Give a path, a pandas DataFrame"):
             function(**dict.fromkeys(needed, "x") | {"data": [{"student_answer": "ice"}]})
 
 

@@ -192,7 +192,7 @@ def test_the_export_that_a_restart_could_fall_back_on_is_kept(tmp_path, monkeypa
 
 
 def test_a_download_that_fails_in_a_trial_restarts_it_and_does_not_end_the_study(tmp_path, monkeypatch):
-    from gradetune.tuning.trainable import Task, _perform
+    from gradetune.tuning.trainable import TuneTask, perform
 
     def fail(*_):
         raise DownloadFailed("model.name: cannot download it")
@@ -201,10 +201,10 @@ def test_a_download_that_fails_in_a_trial_restarts_it_and_does_not_end_the_study
     monkeypatch.setattr("gradetune.tuning.trainable.prepare_process", lambda _: None)
     job = tiny_job(tiny_config("qwen3"), tmp_path)
     with pytest.raises(DownloadFailed):
-        list(_perform(Task(job)))
+        list(perform(TuneTask(job)))
     assert job.trial().state == "running"
     assert (
-        list(_perform(Task(replace(job, deadline=1e18)))) == [{"done": True}]
+        list(perform(TuneTask(replace(job, deadline=1e18)))) == [{"done": True}]
         and job.trial().state == "failed"
     )
 

@@ -65,6 +65,6 @@ def test_a_grader_gives_what_validation_saw_and_needs_its_memory(tmp_path):
     assert [one.predicted_grade for one in BaseGrader.load(folder).grade(data.validation)] == [
         a.grade for a in data.validation
     ]
-    (folder / "memory.safetensors").unlink()
+    next(folder.glob("members/*/memory.safetensors")).unlink()
     with pytest.raises(InputError, match="incomplete"):
         BaseGrader.load(folder)

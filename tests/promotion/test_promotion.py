@@ -220,7 +220,10 @@ def test_an_artifact_that_changed_or_broke_is_refused(damage):
         spec = json.loads((folder / "grader.json").read_text())
         (folder / "grader.json").write_text(json.dumps(spec | {"cut_points": [-1, 0.75]}))
     else:
-        pattern = {"weights": "data/grader/backbone/*.safetensors", "code": "code/*/signals/nssc.py"}[damage]
+        pattern = {
+            "weights": "data/grader/members/*/backbone/*.safetensors",
+            "code": "code/*/signals/nssc.py",
+        }[damage]
         next(folder.parents[1].glob(pattern)).unlink()
     assert stopped_by(gradetune.promote("quiz", GOOD))["reproduces"] == "failed"
     if damage == "weights":

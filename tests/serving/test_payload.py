@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from gradetune import InputError
-from gradetune.serving.payload import CSV, JSON, PARQUET, parse
+from gradetune.serving.payload import CSV, JSON, PARQUET, own_fields, parse
 
 RECORDS = [{"reference_answer": "R", "student_answer": text} for text in ("NA", "", 'a, "b"\nc')]
 TABLE = pd.DataFrame(RECORDS)
@@ -26,7 +26,8 @@ def test_each_form_that_mlflow_takes_gives_the_same_records():
         "inputs": RECORDS[0] | {"ratings": 4, "split": "fall"},
         "params": {"tolerance": 1, "review_share": -1.0},
     }
-    assert parse(json.dumps(given).encode(), JSON) == (RECORDS[:1], {"tolerance": 1.0})
+    records, params = parse(json.dumps(given).encode(), JSON)
+    assert (own_fields(records, ()), params) == (RECORDS[:1], {"tolerance": 1.0})
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,7 @@ def test_a_refit_sees_all_answers_and_keeps_the_winners_choices(tmp_path):
     refit = tiny_job(config, tmp_path / "refit", refit_of=winner)
     spec = trained_grader(refit).spec
     assert [epoch.value for epoch in refit.trial().epochs] == [None, None]
-    assert (spec.coefficients, spec.calibration) == ((0.9, 0.1, 0.2), winner.calibration)
+    assert (spec.nssc.coefficients, spec.calibration) == ((0.9, 0.1, 0.2), winner.calibration)
     assert spec.concept_frequencies.texts == 32 + 3  # the answers and their references
 
 

@@ -10,7 +10,7 @@ from gradetune.config.schema import SMALL_ENCODER, Config
 from gradetune.modeling.calibration import Calibration
 from gradetune.planning.shapes import shipped
 from gradetune.sweeps.grid import Grid
-from gradetune.training.records import Fit, Trial
+from gradetune.training.records import Epoch, Fit, Trial
 from gradetune.tuning.request import StudyRequest
 from studies import ROOT, answers_file, resumed, tiny_settings
 
@@ -122,7 +122,9 @@ def test_a_study_of_a_newer_format_is_refused(study):
 
 def test_a_resume_reopens_what_the_cluster_lost_and_a_failed_refit_but_not_bad_settings(study):
     best = Fit(epoch=1, value=0.5, coefficients=(1, 0, 0), calibration=Calibration(), predictions=())
-    for number, outcome in enumerate([{"state": "complete", "best": best}, {}, {"lost": True}]):
+    for number, outcome in enumerate(
+        [{"state": "complete", "best": best, "epochs": (Epoch(number=1, losses={}),)}, {}, {"lost": True}]
+    ):
         Trial(number=number, state="failed").write(study.trial_folder(number), **outcome)
     refit = study.final_job(study.winner()).folder
     Trial(number=0, state="failed").write(refit)

@@ -15,6 +15,7 @@ from ..config.loading import ConfigSource, merge_settings, parse_config
 from ..config.schema import DataConfig
 from ..data.answers import Answer, Corpus, by_split
 from ..data.columns import identifier, to_answer
+from ..data.frames import Data
 from ..data.headers import candidates, named
 from ..data.scale import Scale
 from ..data.sources import local_path, read_corpus
@@ -23,6 +24,7 @@ from ..evaluation.comparison import differ, with_slices
 from ..evaluation.predictions import Predictions
 from ..evaluation.probes import make_probes, probe_results
 from ..evaluation.scores import per_group, per_question, per_split
+from .frames import takes_frames
 from .output import Results, check_output, write_results
 from .predictors import Predictor
 
@@ -31,9 +33,10 @@ _MOST_GROUPS, _PROBES_OF_A_KIND = 500, 100
 _DIFFERING = ("id", "split", "question", "reference_answer", "student_answer", "grade")
 
 
+@takes_frames
 def evaluate(
     model: str | Path,
-    data: str | Path,
+    data: Data,
     *,
     config: ConfigSource = None,
     settings: Mapping[str, Any] | None = None,
@@ -79,10 +82,11 @@ def evaluate(
     }
 
 
+@takes_frames
 def compare(
     a: str | Path,
     b: str | Path,
-    data: str | Path,
+    data: Data,
     output: str | Path | None = None,
     *,
     config: ConfigSource = None,

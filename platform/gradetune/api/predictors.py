@@ -46,6 +46,8 @@ class Predictor:
         model: str | Path, config: ConfigSource, settings: Settings, column: str | None = None
     ) -> "Predictor":
         """`column` is where a file has its predictions."""
+        if not isinstance(model, str | Path):
+            raise InputError("A model is a URI, a grader's folder or a file of predictions. Give its name.")
         text = str(model)
         named_as_table = Path(text.partition("?")[0]).suffix.lower() in READERS
         is_table = named_as_table and not is_mlflow_uri(text) and not local_path(text).is_dir()

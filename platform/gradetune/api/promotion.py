@@ -1,26 +1,28 @@
 """Promoting, rolling back and listing registered graders."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from ..config.loading import ConfigSource, merge_settings, parse_config
 from ..data.answers import Answer
+from ..data.frames import Data
 from ..data.sources import read_corpus
 from ..errors import InputError
 from ..promotion import champion
 from ..promotion.listing import list_models
 from ..registry.evidence import rows_to_judge_by
 from ..tuning.experiment import checked_name
+from .frames import takes_frames
 
 _LONGEST_REASON = 1000
 
 
+@takes_frames
 def promote(
     name: str,
     version: int | str,
     *,
-    data: str | Path | None = None,
+    data: Data | None = None,
     config: ConfigSource = None,
     settings: Mapping[str, Any] | None = None,
     dry_run: bool = False,
@@ -41,8 +43,8 @@ def promote(
     if data is None and (idle := [key for key in given if key.startswith("data.")]):
         raise InputError(f"{', '.join(idle)}: this says how to read the data of --data. Give that too.")
 
-    def read_data(html: str) -> list[Answer]:
-        answers = read_corpus(str(data), parse_config({"data.html": html} | merged).data).graded().answers
+    def read_data(own: Mapping[str, Any]) -> list[Answer]:
+        answers = read_corpus(str(data), parse_config({**own, **merged}).data).graded().answers
         return [answers[row] for row in rows_to_judge_by(answers)]
 
     return champion.promote(

@@ -12,11 +12,13 @@ from ..config.loading import ConfigSource, merge_settings, parse_config, with_ov
 from ..config.presets import backbones
 from ..config.schema import Config
 from ..data.answers import Answer, fingerprint
+from ..data.frames import Data
 from ..data.sources import read_corpus
 from ..errors import GradetuneError, InputError, first_line
 from ..evaluation.predictions import Predictions
 from ..evaluation.probes import QUOTING, probe_results
 from ..evaluation.recorded_grades import RecordedGrades
+from ..grader.spec import GraderSpec
 from ..registry.evidence import rows_to_judge_by
 from ..registry.learnt import learnt_by
 from ..registry.models import REPORT_TAG, link_report, located, uri_of, version_at
@@ -28,18 +30,20 @@ from ..storage import scratch_folder
 from ..tuning.experiment import checked_name
 from ..tuning.registration import NoStudy, Origin
 from .evaluation import groups, rated, require_on_scale
+from .frames import takes_frames
 from .grading import Grader
 from .output import PAGES, check_output, writing
 
 log = logging.getLogger(__name__)
 
 
+@takes_frames
 def report(
     name: str,
     output: str | Path | None = None,
     *,
     version: int | str = "latest",
-    data: str | Path | None = None,
+    data: Data | None = None,
     by: Sequence[str] | str = (),
     second_rater: str | None = None,
     nssc: bool = True,
@@ -73,8 +77,9 @@ def report(
     if data is None:
         answers, columns, other = origin.test_answers(), dict[str, list[str]](), None
     else:
+        html, features = origin.study.config.data.html, GraderSpec.load(located(origin.uri)[0]).columns
         reading = with_overrides(
-            resolved, {"data.html": given.get("data.html", origin.study.config.data.html)}
+            resolved, {"data.html": given.get("data.html", html), "data.features": features}
         )
         answers, columns, other = _other_data(origin, data, reading, by, second_rater)
     content = _content(origin, answers, given.get("model.name"), nssc, columns, other)

@@ -1,5 +1,6 @@
 """Moving the alias `champion`: forward through the gate, or back."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
@@ -11,7 +12,7 @@ from ..config.schema import GateConfig
 from ..data.answers import Answer
 from ..environment import home
 from ..errors import GradetuneError, InputError
-from ..registry.models import CHAMPION, model_named, uri_of, version_at
+from ..registry.models import CHAMPION, FEATURES_TAG, model_named, uri_of, version_at
 from ..registry.store import client, every_page, reaching_mlflow
 from .decisions import Action, Decision, decisions_on
 from .gate import GateResult, run_gate
@@ -74,21 +75,23 @@ class _Standing:
 def promote(
     name: str,
     version: int | str,
-    read_data: Callable[[str], Sequence[Answer]] | None,
+    read_data: Callable[[dict[str, Any]], Sequence[Answer]] | None,
     config: GateConfig,
     *,
     dry_run: bool,
     force: bool,
     reason: str | None,
 ) -> dict[str, Any]:
-    """`read_data` is told how the version's own answers' HTML was read, so that they are recognised."""
+    """`read_data` is told how the version's own answers' HTML was read, and the columns that members read."""
     with reaching_mlflow():
         mlflow = client()
         candidate = version_at(mlflow, uri_of(name, version))
         number, before = int(candidate.version), _Standing.of(mlflow, name)
         params = mlflow.get_run(candidate.run_id).data.params if read_data and candidate.run_id else {}
-    data = read_data(params.get("data.html", "auto")) if read_data else None
     is_champion, champion = number == before.champion, before.versions.get(before.champion or 0)
+    features = {c for v in (candidate, champion) if v for c in json.loads(v.tags.get(FEATURES_TAG, "[]"))}
+    own = {"data.html": params.get("data.html", "auto"), "data.features": sorted(features)}
+    data = read_data(own) if read_data else None
     found = GateResult() if is_champion else run_gate(mlflow, candidate, champion, data, config)
     passed = not any(check.blocks for check in found.checks)
     action: Action = "promoted" if passed else "forced" if force else "refused"

@@ -1,5 +1,6 @@
 """Registering a grader as a model version, and finding one again."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from ..environment import home
 from ..errors import InputError, suggestion
-from ..grader.spec import VERSION
+from ..grader.spec import VERSION, GraderSpec
 from ..storage import Folder, clear_abandoned, downloaded_once, scratch_folder
 from .card import as_description
 from .evidence import Evidence
@@ -16,7 +17,7 @@ from .store import client, ignoring, local_artifact, moving_weights, reaching_ml
 
 CHALLENGER, CHAMPION = "challenger", "champion"
 ORIGIN_TAG, TRAINING_TAG, _UNNAMED_TAG = "gradetune.origin", "gradetune.training", "gradetune.registering"
-PARENT_TAG, REPORT_TAG = "parent_version", "report"
+PARENT_TAG, REPORT_TAG, FEATURES_TAG = "parent_version", "report", "features"
 DESCRIBING_TAGS = ("tagger_version", "data_fingerprint", "code_version", "method", "base_model")
 _LARGEST_VERSION = 2**31 - 1
 _MODEL_URI = re.compile(r"models:/([^/@]+)(?:@([^/]+)|/(\d+|latest))")
@@ -48,10 +49,12 @@ def register(
         clear_abandoned(home(), unowned=r"\.(model|download)-\w{8}")  # the first release's names
         with grader.reading() as files, scratch_folder(home()) as scratch:
             save_pyfunc(files, Path(scratch, "model"), dict(tags), card)
+            columns = GraderSpec.load(files).columns
             with moving_weights():
                 mlflow.log_artifacts(run_id, str(Path(scratch, "model")), path)
         source = f"{artifacts}/{path}"
         own = {ORIGIN_TAG: origin} | (evidence.store(mlflow, run_id, trial) if evidence else {})
+        own |= {FEATURES_TAG: json.dumps(columns)} if columns else {}
         if training and training.sealed:
             with training.reading() as files, moving_weights():
                 mlflow.log_artifacts(run_id, str(files), f"training/{trial}")
