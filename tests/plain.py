@@ -46,13 +46,15 @@ def plain_forward(network, inputs, shared_prefix=False):
     return torch.stack(logits), torch.stack(h)
 
 
-def plain_nce(h, levels, tau, self_in_denominator=False):
+def plain_nce(h, levels, tau, self_in_denominator=False, sum_outside=False):
     terms = []
     for i in range(len(h)):
         weights = [torch.exp(cosine_similarity(h[i], h[k], dim=0) / tau) for k in range(len(h))]
         positives = [weights[j] for j in range(len(h)) if j != i and levels[j] == levels[i]]
         everyone = [weights[k] for k in range(len(h)) if k != i or self_in_denominator]
-        if positives:
+        if positives and sum_outside:
+            terms.append(-sum(torch.log(one / sum(everyone)) for one in positives) / len(positives))
+        elif positives:
             terms.append(-torch.log(sum(positives) / sum(everyone)))
     return sum(terms) / len(terms) if terms else h.new_zeros(())
 
@@ -71,7 +73,9 @@ def plain_loss(logits, h, levels, scale, config):
     """CE + λ (NCE + DIST) of a whole batch, under a `LossConfig`."""
     loss = cross_entropy(logits, torch.tensor(levels, device=logits.device))
     if config.nce:
-        loss = loss + config.lambda_ * plain_nce(h, levels, config.tau, config.self_in_denominator)
+        loss = loss + config.lambda_ * plain_nce(
+            h, levels, config.tau, config.self_in_denominator, config.sum_outside
+        )
     if config.distance:
         gap = (scale.values[-1] - scale.values[0]) / 4 if config.gap is None else config.gap
         values = [scale.values[level] for level in levels]

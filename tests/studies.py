@@ -43,6 +43,7 @@ def tiny_settings(more=None):
         "train.batch_size": 8,
         "train.learning_rate": 3e-3,
         "search.concurrency": 1,
+        "head.trials": 0,
         "cluster.cpus_per_worker": 1,
         "cluster.gpus_per_worker": 0,
     } | (more or {})

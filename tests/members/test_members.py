@@ -25,6 +25,7 @@ SCALE = Scale.named(SEMEVAL[3])
 CASES = {
     "stack": ("deberta", {"method": "stack"}),
     "features": ("bert", {"data.features": ["judge"]}),
+    "head": ("deberta", {"head.dropout": 0.1}),
     "network": ("qwen3", {"train.learning_rate": 1e-2, "train.batch_size": 8}),
     "nssc": ("bert", {"method": "nssc", "nssc.alpha": 0.0, "nssc.beta": 1.0}),
 }
@@ -40,23 +41,27 @@ def answers(seed, each):
 DATA = TrainingData(SCALE, answers(0, 12), answers(1, 6))
 
 
-def fitted(kind, folder, **more):
-    job = tiny_job(tiny_config(*CASES[kind]), folder, DATA, member=kind, **more)
-    *_, trial = run_trial(job, TorchEngine)
-    finalize([job], Selection.of_one(trial), job.study, [])
+def fitted(kind, folder):
+    """A head needs a stack before it, whose frozen model it reads."""
+    jobs = [tiny_job(tiny_config(*CASES["stack"]), folder / "base", DATA)] * (kind == "head")
+    job = tiny_job(tiny_config(*CASES[kind]), folder, DATA, member=kind, base=next(iter(jobs), None))
+    *_, trial = [trial for one in (*jobs, job) for trial in run_trial(one, TorchEngine)]
+    both = {"trials": (1, 0), "weights": (0, 1)} if jobs else {}
+    finalize([*jobs, job], Selection.of_one(trial).model_copy(update=both), job.study, [])
     return job, trial, BaseGrader.load(folder / "grader")
 
 
 def logits(grader, given):
-    [member] = grader.members.values()
+    *_, member = grader.members.values()
     return member.logits(grader.reader.batch(given)).values
 
 
 @pytest.mark.parametrize("kind", LEARNERS)
 def test_a_member_fits_saves_loads_gives_the_same_logits_and_refits(kind, tmp_path):
     job, trial, grader = fitted(kind, tmp_path / "trial")
+    *_, spec = grader.spec.members.values()
     learner, found = LEARNERS[kind], logits(grader, DATA.validation)
-    assert trial.state == "complete" and isinstance(grader.spec.lead, learner.spec) and found.shape == (24, 3)
+    assert trial.state == "complete" and isinstance(spec, learner.spec) and found.shape == (24, 3)
     if grader.spec.has_probabilities:  # a stack's refit reads kept outputs, which have fewer digits
         np.testing.assert_allclose(
             probabilities(found, 1), probabilities(np.array(trial.best.logits), 1), atol=0.08
@@ -88,7 +93,7 @@ def test_a_member_fits_saves_loads_gives_the_same_logits_and_refits(kind, tmp_pa
         return
     batch = copy.reader.batch(turned)
     data = FitData(job.config, SCALE, batch, batch[:0], new=turned, deadline=time.time() + 600)
-    refit = learner.refit(copy.spec.lead, tmp_path / "copy" / copy.spec.lead.folder, data)
+    refit = learner.refit(spec, tmp_path / "copy" / spec.folder, data)
     truth = Labels.of(turned, SCALE).levels
     before, after = (
         (logits(one, turned).argmax(1) == truth).mean()

@@ -60,7 +60,7 @@ def test_the_registered_blend_gives_what_validation_scored(tmp_path):
 
     (Path(result["grader_folder"]).parent / "scores.json").unlink()
     test = StudySearcher(study, Capacity([Nodes(8, 0)])).suggest("again")["task"]
-    assert len(test.members) == 2 and test.job.config.cluster.cpus_per_worker == 8
+    assert len(test.work.args[0]) == 2 and test.job.config.cluster.cpus_per_worker == 8
 
 
 def test_each_member_is_refitted_a_lost_refit_is_made_again_and_a_resume_may_change_how_many(tmp_path):

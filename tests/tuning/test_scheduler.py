@@ -9,9 +9,10 @@ from dataclasses import replace
 import pytest
 
 from gradetune.config.loading import parse_config
+from gradetune.evaluation.effects import Effect
 from gradetune.members.base import DataSize, Speeds
 from gradetune.modeling.calibration import Calibration
-from gradetune.training.records import Epoch, Fit, Trial
+from gradetune.training.records import Epoch, Fit, Measured, Trial
 from gradetune.tuning.plan import make_plan
 from gradetune.tuning.scheduler import CLOSING_SECONDS, StudyState, next_task, simulate
 
@@ -169,3 +170,38 @@ def test_the_printed_plan_is_what_runs_if_the_estimates_hold_and_fills_a_cluster
 def test_it_needs_neither_ray_nor_torch():
     code = "import sys, gradetune.tuning.scheduler; print({'ray', 'torch'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_heads_follow_the_frozen_model_and_always_leave_time_for_their_effects(seed):
+    minutes = random.Random(seed).uniform(4, 40)
+    plan = planned(minutes, **{"head.trials": 384})
+    steps = [(one.task.step, one.task.member) for one in simulate(plan)]
+    rounds, first = steps.count(("heads", "head")), steps.index(("heads", "head"))
+    assert steps[first - 1] == ("trial", "stack") and 1 <= rounds <= 12 and (rounds >= 7 or minutes < 8)
+    assert steps[first + rounds :][:2] == [("effects", "head"), ("trial", "head")]
+    assert sum(one.seconds for one in simulate(plan)) <= 60 * minutes * 1.1
+
+
+def test_networks_start_from_the_best_head_in_pairs_and_its_loss_goes_first_only_if_it_helped():
+    def networks(high):
+        own = {"loss.lambda": 0.9, "loss.tau": 0.3, "tagger.thresholds": [0.4], "head.dropout": 0.2}
+        change = {"difference": -0.01, "low": -0.02, "high": high}
+        effect = Effect(
+            member="head",
+            setting="loss.lambda",
+            value=0.9,
+            against=0,
+            questions="new",
+            log_loss=change,
+            accuracy=change,
+        )
+        found = Measured(trials=64, best=own, contrastive=own, effects=[effect])
+        plan = make_plan(parse_config(STACKING | {"head.trials": 64}), SIZE, SPEEDS, True, measured=found)
+        return [task.params for task in plan.trials if task.member == "network"][:2]
+
+    pair = [
+        {"loss.lambda": 0, "tagger.thresholds": [0.4]},
+        {"loss.lambda": 0.9, "loss.tau": 0.3, "tagger.thresholds": [0.4]},
+    ]
+    assert networks(0.001) == pair and networks(-0.001) == pair[::-1]

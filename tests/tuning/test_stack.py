@@ -62,7 +62,7 @@ def test_with_a_file_alone_it_stacks_within_a_budget_that_it_names(defaults, cap
         "train.epochs",
         "model.frozen_layers",
     } < search.space.keys()
-    assert 0 in search.space["loss.lambda"].choices and search.baseline
+    assert search.space["loss.lambda"].low == 0 and search.baseline and defaults().head.trials >= 200
     on_gpus = defaults(on_gpus=True)
     assert (on_gpus.search.stack, on_gpus.model.name, on_gpus.search.trials) == (True, "Qwen/Qwen3-0.6B", 24)
 
@@ -182,15 +182,23 @@ def test_a_stack_encodes_what_time_allows_and_resumes_from_what_it_has_encoded(t
             set_stop_signal(job.study, True)
         return run(self, inputs)
 
-    for name, value in {"_CHUNK": 8, "_FEWEST_ENCODED": 5, "_seconds_each": lambda *_: 1.0}.items():
-        monkeypatch.setattr(f"gradetune.members.stack.{name}", value)
+    for name, value in {
+        "_CHUNK": 8,
+        "FEWEST_ENCODED": 15,
+        "LEAST_ENCODED": 5,
+        "_seconds_each": lambda *_: 1.0,
+    }.items():
+        monkeypatch.setattr(f"gradetune.training.encoding.{name}", value)
     monkeypatch.setattr(FrozenEncoder, "run", slowly)
     monkeypatch.setattr("gradetune.training.stop_signal.time.monotonic", lambda: clock.now)
     config, stop_after = tiny_config("deberta", {"method": "stack"}), 0
     job = tiny_job(config, tmp_path / "short", deadline=clock.now + 30, answers_to_grade=5)
     assert next(run_trial(job, TorchEngine)).limits == {"stack.answers": 24 - 9}
-    job = tiny_job(config, tmp_path / "none", deadline=clock.now + 15, answers_to_grade=5)
+    job = tiny_job(config, tmp_path / "none", deadline=clock.now + 22, answers_to_grade=5, has_fallback=True)
     assert next(run_trial(job, TorchEngine)).out_of_time and encoded == [8, 8, 8]
+    job = tiny_job(config, tmp_path / "last", deadline=clock.now + 22, answers_to_grade=5)
+    assert next(run_trial(job, TorchEngine)).limits == {"stack.answers": 16 - 9}
+    del encoded[3:]
 
     job, stop_after = tiny_job(config, tmp_path / "stopped"), 5
     assert list(run_trial(job, TorchEngine)) == []

@@ -25,7 +25,7 @@ from ..planning.workload import recorded, stated
 from ..sweeps.grid import Grid, is_sweep
 from ..training.defences import made_up_count
 from ..tuning.new_study import is_narrowed
-from ..tuning.plan import Plan, data_size, make_plan
+from ..tuning.plan import ROUND, Plan, data_size, make_plan
 from ..tuning.request import StudyRequest
 from ..tuning.scheduler import simulate
 from ..tuning.staging import model_sizes
@@ -169,8 +169,17 @@ class Asked:
         speeds = Speeds.of(model_sizes(config), on_gpus, cpus)
         size = data_size(config, data.training, data.test) if data else _size_without_data(config)
         planned = _as_forecast(make_plan(config, size, speeds, self._request.command == "tune"), rows)
-        tasks = []
+        tasks, rounds = [], 0
         for task, start, seconds in simulate(planned, max(at_once, 1)):
+            if task.step == "heads":  # all rounds are shown as one task
+                rounds += 1
+                task, earlier = (
+                    replace(task, name=f"{rounds * ROUND} DiffCL heads"),
+                    tasks.pop() if rounds > 1 else None,
+                )
+                start, seconds = (
+                    (earlier["start"], start + seconds - earlier["start"]) if earlier else (start, seconds)
+                )
             is_alone = not task.member or LEARNERS[task.member].cross_validates
             gpus = 1 if is_alone else rows.get(task.model or config.model.name, {}).get("gpus_per_trial", 1)
             own = gpus if on_gpus else capacity.cpus if is_alone else cpus * cluster.workers

@@ -52,8 +52,13 @@ def of_study(result: Result) -> None:
                 figure(t["value"]),
             ]
             for t in result["trials"]
+            if not t["screening"]
         ]
         print_table(["trial", "model", "state", "epochs", f"validation {result['metric']}"], rows)
+        if heads := [t["state"] for t in result["trials"] if t["screening"]]:
+            print(
+                f"{len(heads)} more trials were DiffCL heads, of which {heads.count('pruned')} were pruned."
+            )
         settings = " ".join(f"{key}={brief(value)}" for key, value in result["best_params"].items())
         say(f"Best: trial {result['best_trial']}, {settings}")
         if len(members := result["members"]) > 1:
@@ -74,6 +79,26 @@ def of_study(result: Result) -> None:
             )
     print_scores(result["metrics"])
     _of_registration(result)
+    _of_findings(result)
+
+
+def _of_findings(result: Result) -> None:
+    from ..tuning.progress import brief
+
+    if points := [point for point in result.get("curves", ()) if point["setting"] == "loss.lambda"]:
+        print(
+            "\nThe λ curve: the change in a head's log loss from λ = 0, with 95% intervals. Lower is better."
+        )
+        rows: dict[str, list[str]] = {}
+        for point in points:
+            rows.setdefault(brief(point["value"]), []).append(
+                "{difference:+z.3f} ({low:+z.3f} to {high:+z.3f})".format(**point["log_loss"])
+            )
+        kinds = dict.fromkeys(f"{point['questions']} questions" for point in points)
+        print_table(["λ", *kinds], [[value, *cells] for value, cells in rows.items()])
+    for finding in result.get("findings", ()):
+        print()
+        say(f"{finding['question']} {finding['answer']}")
 
 
 def of_update(result: Result) -> None:

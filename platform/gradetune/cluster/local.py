@@ -44,6 +44,7 @@ def local_environment() -> dict[str, str]:
         LOOPBACK_SWITCH: "0",  # or Ray rewrites 127.0.0.1 to the LAN address
         "GLOO_SOCKET_IFNAME": loopback,
         "NCCL_SOCKET_IFNAME": loopback,
+        "RAY_worker_niceness": "0",  # at Ray's own 15, any other program would starve a study
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "disabled",  # even with stats off, Ray posts one report
     }

@@ -15,7 +15,7 @@ Pooling = Literal["mean", "last", "first"]
 
 class PromptConfig(FrozenModel):
     tag: bool = True
-    """Show the network the [DIFFn] tag."""
+    """Show a network or a head the [DIFFn] tag."""
     instruction: str = "Grade the student's answer against the reference."
     """A causal model's first line."""
     question_label: str = "\nQuestion:"
@@ -88,6 +88,8 @@ class LossConfig(FrozenModel):
     """Use the DIST term (the paper's MG)."""
     self_in_denominator: bool = False
     """Count the anchor in NCE's denominator, as the paper's formula literally does."""
+    sum_outside: bool = False
+    """Take NCE's mean over the positives outside the log, as supervised contrastive learning does."""
     gap: float | None = Field(None, ge=0)
     """DIST pulls together grades this close, in levels or points. Unset: a quarter of the range."""
     margin: float = Field(0.5, ge=-1, le=1)

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from .loading import Settings
-from .network import MULTILINGUAL_ENCODER, PAPER_LAMBDA, SMALL_ENCODER
+from .network import MULTILINGUAL_ENCODER, SMALL_ENCODER
 from .schema import Config
 from .search import COEFFICIENTS, ENTAILMENT_MODELS, THRESHOLDS, Dimension
 
@@ -19,7 +19,7 @@ STACKING: Settings = UNNARROWED | {
     "tagger.reference": "closest",
     "train.precision": "fastest",
 }
-BESIDE_A_STACK: Settings = {"search.average": 3}
+BESIDE_A_STACK: Settings = {"search.average": 3, "head.trials": 384}
 POINTS: Settings = {"search.metric": "qwk", "search.cut_points": True, "loss.ordinal": 1.0}
 """Points are numbers, so a near miss is better than a far one."""
 
@@ -69,7 +69,15 @@ def backbones(config: Config) -> Backbones:
     return _OF_ENGLISH if config.tagger.languages == ("en",) else _MULTILINGUAL
 
 
-WITH_ZERO = {"loss.lambda": Dimension(choices=(0.0, 0.1, 0.3, PAPER_LAMBDA, 1.0, 1.5))}
+WITH_HEADS = {
+    "head.dropout": Dimension(low=0.0, high=0.7),
+    "head.weight_decay": Dimension(low=0.03, high=10.0, log=True),
+    "loss.nce": Dimension(choices=(True, False)),
+    "loss.distance": Dimension(choices=(True, False), when={"loss.nce": True}),
+    "loss.sum_outside": Dimension(choices=(False, True), when={"loss.nce": True}),
+    "loss.tau": DEFAULT_SPACES["diffcl"]["loss.tau"].model_copy(update={"when": {"loss.nce": True}}),
+}
+"""What the default study adds to DiffCL's space."""
 _ANY_HARDWARE = {
     "train.epochs": Dimension(low=2, high=6),
     "defence.made_up_share": Dimension(choices=(MADE_UP_SHARE, 0.05, 0.3)),

@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from ..records import FrozenModel
 from .data import DataConfig
 from .network import SMALL_ENCODER, LossConfig, ModelConfig, PromptConfig
-from .search import Metric, SearchConfig, StackConfig
+from .search import HeadConfig, Metric, SearchConfig, StackConfig
 from .signals import PAPER_NSSC, NsscConfig, TaggerConfig
 from .training import ClusterConfig, TrainConfig
 
@@ -98,6 +98,7 @@ class Config(FrozenModel):
     cluster: ClusterConfig = ClusterConfig()
     search: SearchConfig = SearchConfig()
     stack: StackConfig = StackConfig()
+    head: HeadConfig = HeadConfig()
     defence: DefenceConfig = DefenceConfig()
     grade: GradeConfig = GradeConfig()
     gate: GateConfig = GateConfig()

@@ -9,6 +9,7 @@ from ..records import FrozenModel
 ENTAILMENT_MODELS = tuple(f"cross-encoder/nli-deberta-v3-{size}" for size in ("base", "xsmall", "large"))
 FIRST_TRIALS, TOTAL_MINUTES = "search.first_trials", "search.total_minutes"
 THRESHOLDS, COEFFICIENTS = "tagger.thresholds", ("nssc.alpha", "nssc.beta", "nssc.gamma")
+LAMBDA, TAU, TAG = "loss.lambda", "loss.tau", "prompt.tag"
 BUDGETS = ("search.trials", "search.minutes", TOTAL_MINUTES)
 
 
@@ -60,9 +61,18 @@ class StackConfig(FrozenModel):
     """The most training answers that the frozen model reads. A short budget lowers it."""
 
 
+class HeadConfig(FrozenModel):
+    trials: int = Field(0, ge=0)
+    """The most trials of [DiffCL heads](heads.md), half of them with λ = 0. The default study takes 384."""
+    dropout: float = Field(0.3, ge=0, lt=1)
+    """The share of a head's inputs that each step drops."""
+    weight_decay: float = Field(0.3, ge=0, le=50)
+    """AdamW's weight decay for a head."""
+
+
 class SearchConfig(FrozenModel):
     trials: int | None = Field(None, ge=1)
-    """Budget in trials, not counting a stack's own. Unset: see [Searching](searching.md#the-budget)."""
+    """Budget in trials, not counting stacks and heads. Unset: see [Searching](searching.md#the-budget)."""
     minutes: float | None = Field(None, gt=0)
     """Budget in time: no trial starts after it. Running trials and the refit still finish."""
     total_minutes: float | None = Field(None, gt=0)
@@ -84,7 +94,7 @@ class SearchConfig(FrozenModel):
     first_trials: tuple[dict[str, Any], ...] = ()
     """Dotted keys and values for each trial to run before any is drawn. These are never pruned."""
     prune: bool = True
-    """Let ASHA stop weak trials early."""
+    """Stop weak trials early: networks by ASHA, and heads fold by fold."""
     grace_epochs: int = Field(1, ge=1)
     """Epochs that every trial gets before ASHA may stop it."""
     reduction_factor: int = Field(2, ge=2)

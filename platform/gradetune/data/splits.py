@@ -87,3 +87,8 @@ def separate(answers: Sequence[Answer], config: DataConfig) -> tuple[TrainingDat
     pool = top_graded(train, scale)
     train, validation, test = ([borrowing(a, pool) for a in part] for part in (train, validation, test))
     return TrainingData(scale, train, validation), test
+
+
+def shuffled(answers: Sequence[Answer]) -> list[Answer]:
+    """In an order of which any first part is a fair sample. Out-of-fold logits are stored in it."""
+    return sorted(answers, key=lambda a: unit_hash("order", a.question_key, a.student_answer))

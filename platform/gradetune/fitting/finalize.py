@@ -1,11 +1,14 @@
 """From the exports of a study's selected trials to the grader that is registered."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from ..config.loading import Settings, with_overrides
 from ..data.answers import Answer
+from ..data.splits import shuffled
 from ..evaluation.made_up import MadeUp
 from ..evaluation.predictions import Predictions
 from ..evaluation.recorded_grades import RecordedGrades
@@ -16,7 +19,7 @@ from ..grader.reader import Reader
 from ..grader.spec import GraderSpec, exported_member
 from ..members import LEARNERS
 from ..members.base import FitData, MemberSpec
-from ..members.cross_validation import shuffled
+from ..members.head import HeadLearner
 from ..modeling.outputs import OUTPUTS, Outputs, load_outputs
 from ..modeling.pretrained import BACKBONE, model_files
 from ..signals.questions import QuestionIndex
@@ -44,10 +47,13 @@ def finalize(
     With `refits`, members that fit quickly also learn the validation answers. The grades are recorded beside
     `grader/`, so that they are no part of the model that is served.
     """
-    lead, target = jobs[0], winner_folder / "grader"
+    lead, target = (
+        replace(jobs[0], config=with_overrides(jobs[0].config, own_settings(jobs))),
+        winner_folder / "grader",
+    )
     target.remove()
     with target.writing() as folder:
-        spec, outputs = _collect(jobs, selection, folder)
+        spec, outputs = _collect([lead, *jobs[1:]], selection, folder)
         joining = _fit(lead, spec, folder, outputs, refits)
         # The outputs of training may be from bf16, and the test must be of the grader as it is served.
         grader = BaseGrader(GraderSpec.load(folder), folder, outputs=(tested := dict[str, Outputs]()))
@@ -61,6 +67,13 @@ def finalize(
         )
     target.seal()
     winner_folder.write(TEST_SCORES, per_split(Predictions.of(test, record.test, grader.scale)))
+
+
+def own_settings(jobs: Sequence[Job]) -> Settings:
+    """DiffCL's settings of the first member that reads a tag. None if that is the lead, which has them."""
+    tagged = next((job for job in jobs if LEARNERS[job.member].reads_tag), jobs[0])
+    params = {} if tagged is jobs[0] else tagged.trial().params
+    return {key: value for key, value in params.items() if key.startswith(HeadLearner.sections)}
 
 
 def _collect(
@@ -103,6 +116,8 @@ def _fit(
     config, data, reader = lead.config, read_training_data(lead.study), Reader(spec, folder, outputs)
     cross_validates = LEARNERS[lead.member].cross_validates
     made = made_up_to_encode(data.train, data.scale, config.defence)
+    encoded = {*map(id, reader.by_encoding([one.answer for one in made])[0])}
+    made = [one for one in made if id(one.answer) in encoded]
     made_up = reader.batch([one.answer for one in made])
     real = reader.batch(*reader.by_encoding(shuffled((data.merged() if refits else data).train)))
     joining = stack_trains_on(made, real.encoded, config.defence) if cross_validates else []

@@ -73,6 +73,8 @@ class Candidate:
     """To grade one answer."""
     missed_by_flags: float | None = None
     can_join: bool = True
+    base: str | None = None
+    """The name of the lead whose frozen model it reads. It can join no other."""
 
 
 class Limits(NamedTuple):
@@ -101,7 +103,7 @@ def can_lead(kind: str) -> bool:
 
 
 def lead(candidates: Sequence[Candidate], held_out: HeldOutAnswers | None = None) -> Candidate:
-    """Of cross-validated candidates, the fastest, unless a slower one earns its cost.
+    """Of cross-validated candidates, the fastest, unless a slower one, with its head, earns its cost.
 
     Without any, there are too few held-out answers to weigh costs: it is the first of those with most merit.
     """
@@ -114,7 +116,8 @@ def lead(candidates: Sequence[Candidate], held_out: HeldOutAnswers | None = None
     best = validated[0]
     for slower in validated[1:]:
         own = held_out.first(min(len(best.logits), len(slower.logits)))
-        before, after = (_losses([one], own) for one in (best, slower))
+        heads = ([head for head in candidates if head.base == one.name][-1:] for one in (best, slower))
+        before, after = (_losses([one, *head], own) for one, head in zip((best, slower), heads, strict=True))
         if (best.missed_by_flags or 0) - (slower.missed_by_flags or 0) >= _FEWER_MISSED:
             is_better = not earns_its_cost(after, before, own, (0, 0))  # it need only grade no worse
         else:
@@ -131,6 +134,7 @@ def _best_to_join(
         one
         for one in candidates
         if one not in members and one.can_join and kinds[one.kind] < limits.most.get(one.kind, 0)
+        if one.base in (None, members[0].name)
         if seconds + one.seconds <= limits.seconds and all(len(own.logits) for own in (one, *members))
     ]
     gains = {}

@@ -5,6 +5,7 @@ Importing them loads no torch.
 
 from .base import Learner
 from .features import FeaturesLearner
+from .head import HeadLearner
 from .network import NetworkLearner
 from .nssc import NsscLearner
 from .stack import StackLearner
@@ -14,6 +15,7 @@ LEARNERS: dict[str, Learner] = {
     for learner in (
         StackLearner(),
         FeaturesLearner(),
+        HeadLearner(),
         NetworkLearner(),
         NsscLearner(),
     )

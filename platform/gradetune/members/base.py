@@ -170,8 +170,10 @@ class Learner(ABC):
     """Its trials may run on several workers, under DeepSpeed."""
     remembers: ClassVar[bool] = False
     """Its members keep what they have learnt when they are refitted without their training answers."""
+    reads_tag: ClassVar[bool] = False
+    """Its trials search DiffCL's settings, and the grader's tag follows the first such member's."""
     sections: ClassVar[tuple[str, ...]] = ()
-    """The settings that its model card shows."""
+    """The settings that it reads, and that its model card shows."""
 
     def trials(self, config: Config, speeds: Speeds) -> list[Settings]:
         """What a study should try of it, in this order, apart from any search."""

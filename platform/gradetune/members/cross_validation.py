@@ -7,9 +7,8 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from ..config.schema import SearchConfig
-from ..data.answers import Answer
 from ..data.scale import Scale
-from ..data.splits import TrainingData, unit_hash
+from ..data.splits import TrainingData
 from ..modeling.batch import Array, Batch
 from ..storage import Folder
 from ..training.records import Coefficients, Epoch, Fit, Job, Progress
@@ -17,11 +16,6 @@ from ..training.validation import Validation
 from .base import FitData, Learner, MemberSpec
 
 OUT_OF_FOLD, _FILE = "out_of_fold", "logits.safetensors"
-
-
-def shuffled(answers: Sequence[Answer]) -> list[Answer]:
-    """In an order of which any first part is a fair sample. Out-of-fold logits are stored in it."""
-    return sorted(answers, key=lambda a: unit_hash("order", a.question_key, a.student_answer))
 
 
 def cross_validated_trial(

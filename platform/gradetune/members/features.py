@@ -11,7 +11,7 @@ import numpy as np
 from ..config.loading import Settings
 from ..config.schema import Config
 from ..data.answers import Answer
-from ..data.splits import TrainingData
+from ..data.splits import TrainingData, shuffled
 from ..errors import InputError
 from ..evaluation.metrics import Labels
 from ..modeling.arrays import StoredArrays
@@ -22,7 +22,7 @@ from ..training.records import Job
 from ..training.stacking import fit_layer, folds, out_of_fold
 from ..training.trial_data import TrialData
 from .base import Cost, DataSize, Epochs, FitData, Learner, Logits, Member, MemberSpec, Refit, Speeds
-from .cross_validation import cross_validated_trial, shuffled
+from .cross_validation import cross_validated_trial
 
 if TYPE_CHECKING:
     from ..training.engine import StartEngine

@@ -16,7 +16,7 @@ from ..config.network import Pooling
 from ..config.presets import for_model
 from ..config.schema import ClusterConfig, Config, PromptConfig, SearchConfig, TaggerConfig
 from ..data.answers import Answer
-from ..data.splits import TrainingData, unit_hash
+from ..data.splits import TrainingData, shuffled, unit_hash
 from ..evaluation.metrics import Labels
 from ..modeling.batch import Batch
 from ..modeling.calibration import FEWEST_ANSWERS, fit_temperature, nll
@@ -29,7 +29,6 @@ from ..storage import Folder, copy_tree, scratch_folder
 from ..training.failures import OutOfTime
 from ..training.records import Job, Trial, write_training_data
 from .base import Cost, DataSize, Epochs, FitData, Learner, Logits, Member, MemberSpec, Refit, Speeds
-from .cross_validation import shuffled
 
 if TYPE_CHECKING:
     from ..training.engine import StartEngine
@@ -82,7 +81,7 @@ class NetworkSpec(MemberSpec):
 
 class NetworkLearner(Learner):
     kind, method, spec = "network", "diffcl", NetworkSpec
-    distributed = remembers = True
+    distributed = remembers = reads_tag = True
     sections = ("prompt.", "model.", "loss.", "train.")
 
     def most(self, config: Config) -> int:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
@@ -29,8 +29,9 @@ def model_card(
     scores: Mapping[str, Mapping[str, Any]],
     probes: Mapping[str, Mapping[str, Any]] | None,
     promises: Sequence[str] = (),
+    chosen: Collection[str] = (),
 ) -> str:
-    """`config` is the winner's own, and `scores` those of its test splits."""
+    """`config` is the grader's own, with the keys `chosen` by its search. `scores` are of its test splits."""
     base = PurePath(tags["base_model"])
     grades = Counter(data.scale.names[data.scale.level(answer)] for answer in data.train)
     questions = len({answer.question_key for answer in data.train})
@@ -52,11 +53,11 @@ def model_card(
         "code version": tags["code_version"],
     }
     parts = [
-        f"# {_text(name)}",
+        f"# {as_text(name)}",
         "Grades a student's short answer against the question's reference answer.",
         _table(["fact", "value"], facts.items()),
         "## Limits",
-        "\n".join(f"- {_text(limit)}" for limit in (*weaknesses(data.scale, scores, probes), *CAUTIONS)),
+        "\n".join(f"- {as_text(limit)}" for limit in (*weaknesses(data.scale, scores, probes), *CAUTIONS)),
     ]
     if scores:
         rows = [
@@ -75,12 +76,12 @@ def model_card(
         flagged, count = (sum(part[key] for part in honest) for key in ("flagged", "answers"))
         parts.append(f"It flags {flagged} of the {count} test answers that deserve the top grade.")
     if promises:
-        parts += ["## Review", *map(_text, promises)]
+        parts += ["## Review", *map(as_text, promises)]
     settings = [
         [key, json.dumps(value, ensure_ascii=False)]
         for key, value in settings_of(config).items()
-        if key.startswith((*_SECTIONS, *learner_of(config.method).sections))
-        and key != "model.name"
+        if (key in chosen or key.startswith((*_SECTIONS, *learner_of(config.method).sections)))
+        and key not in ("method", "model.name")
         and value not in (None, [])
     ]
     return "\n\n".join([*parts, "## Settings", _table(["key", "value"], settings)]) + "\n"
@@ -103,9 +104,9 @@ def _figure(scores: Mapping[str, Any], metric: str) -> str:
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     lines = [headers, ["---"] * len(headers), *rows]
-    return "\n".join(f"| {' | '.join(_text(str(cell)) for cell in line)} |" for line in lines)
+    return "\n".join(f"| {' | '.join(as_text(str(cell)) for cell in line)} |" for line in lines)
 
 
-def _text(text: str) -> str:
+def as_text(text: str) -> str:
     """On one line, and with nothing that Markdown would take for emphasis, a link, a cell or HTML."""
     return re.sub(r"[\\`*\[\]<>|&~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", r"\\\g<0>", " ".join(text.split()))

@@ -13,7 +13,7 @@ from .store import client, every_page, ignoring, tracking_uri
 Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 STUDY_TAG, _KEY_TAG, _EPOCH = "gradetune.study", "gradetune.run", "epoch"
 _LONGEST_VALUE, _MOST_COLUMNS = 5000, 30
-_NOTE, _KIND = "mlflow.note.content", "mlflow.experimentKind"
+NOTE, _KIND = "mlflow.note.content", "mlflow.experimentKind"
 _SHARED_VIEW, _VIEW_KEY = "mlflow.sharedViewState", "trials"
 _VIEW = "[Show the trials with their searched settings and scores]"
 
@@ -117,9 +117,9 @@ class Tracker:
         columns = view.columns[:_MOST_COLUMNS]
         state = {"selectedColumns": columns, "orderByKey": columns[0], "orderByAsc": view.ascending}
         self._client.set_experiment_tag(self._experiment, f"{_SHARED_VIEW}.{_VIEW_KEY}", json.dumps(state))
-        if tags.get(_NOTE, _VIEW).startswith(_VIEW):  # a user's own description stays
+        if tags.get(NOTE, _VIEW).startswith(_VIEW):  # a user's own description stays
             note = f"{_VIEW}(#/experiments/{self._experiment}/runs?viewStateShareKey={_VIEW_KEY})"
-            self._client.set_experiment_tag(self._experiment, _NOTE, note)
+            self._client.set_experiment_tag(self._experiment, NOTE, note)
         if _KIND not in tags:  # or its pages open on traces, of which there are none
             self._client.set_experiment_tag(self._experiment, _KIND, "custom_model_development")
 

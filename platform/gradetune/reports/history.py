@@ -14,6 +14,8 @@ from ..evaluation.predictions import Predictions
 from ..signals.tagger import Tagger
 from ..training.records import Trial
 from ..training.validation import Validation
+from ..tuning.findings import Findings
+from ..tuning.progress import described
 from ..tuning.registration import Origin, members
 from ..tuning.space import Space
 from ..tuning.study import Study
@@ -35,10 +37,16 @@ def search_history(origin: Origin) -> dict[str, Any]:
         if selection.weights
         else None,
         "members": members(study, winner),
+        "best_params": study.registered_params(winner),
+        **(Findings.read(study.winner_folder(winner)) or Findings()).model_dump(
+            mode="json", exclude={"format"}
+        ),
         "trials": [
             {
                 "number": trial.number,
                 "member": trial.member,
+                "model": described(study, trial),
+                "screening": trial.screening and trial.screening.model_dump(),
                 "state": trial.state,
                 "reason": trial.reason or None,
                 "baseline": trial.baseline,
@@ -69,7 +77,7 @@ def cost(origin: Origin) -> dict[str, Any]:
         "epochs_saved": sum(
             study.job(trial).config.train.epochs - len(trial.epochs)
             for trial, _ in runs
-            if trial.state == "pruned" and not trial.out_of_time
+            if trial.state == "pruned" and trial.epochs and not trial.out_of_time
         ),
         **{
             f"{device}_seconds": sum(s * w[f"{device}s"] for s, workers in held for w in workers)
@@ -110,7 +118,7 @@ def importance(study: Study, scored: Sequence[Trial]) -> dict[str, float] | None
 
 
 def _seconds(trial: Trial) -> float:
-    return sum(epoch.seconds for epoch in trial.epochs)
+    return trial.screening.seconds if trial.screening else sum(epoch.seconds for epoch in trial.epochs)
 
 
 def _lead_over_paper(study: Study, winner: Trial, scored: Sequence[Trial]) -> dict[str, Any] | None:

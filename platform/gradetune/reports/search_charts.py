@@ -1,5 +1,6 @@
 """The charts of the search. Each is left out if the study has nothing for it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import Any
@@ -26,7 +27,12 @@ _ROLES = {
 
 def search_charts(search: Search, scale: Sequence[str], method: str) -> dict[str, Figure]:
     scored = [trial for trial in search["trials"] if trial["value"] is not None]
-    axis = f"validation {METRIC_NAMES[search['metric']]}"
+    # No chart mixes models. These are of the one with the most trials, and of equals the latest.
+    models = Counter(trial["model"] for trial in scored[::-1])
+    scored = [trial for trial in scored if trial["model"] == models.most_common(1)[0][0]]
+    axis = f"validation {METRIC_NAMES[search['metric']]}" + f"<br>of {label(scored[0]['model'])}" * (
+        len(models) > 1
+    )
     charts = {}
     if len(scored) > 1:
         charts["history"] = _history(search, scored, axis)

@@ -10,6 +10,7 @@ from ..evaluation.weaknesses import CAUTIONS, SPLIT_NAMES, weaknesses
 from ..registry.models import DESCRIBING_TAGS
 from ..tuning.progress import brief
 from ..tuning.registration import Origin
+from .effect_charts import effect_charts
 from .grader_charts import grader_charts
 from .held_out import ALL
 from .history import FEWEST_FOR_IMPORTANCE, cost, search_history
@@ -51,6 +52,7 @@ def report_data(
 
 def study_page(report: Mapping[str, Any]) -> str:
     charts = search_charts(report["search"], report["scale"], report["method"])
+    charts |= effect_charts(report["search"]["curves"])
     if held := report["held_out"]:
         charts |= grader_charts(held, [*held[ALL]["per_grade"]], report["target_accuracy"])
     return render(

@@ -81,6 +81,13 @@ def _tuning(search: Figures) -> Iterator[tuple[Tone, str, str]]:
     paper = next((trial for trial in trials if trial["baseline"]), None)
     if search["command"] == "train":
         yield "plain", "Nothing was tuned.", "This is one training run, with the settings that it was given."
+    elif search["findings"]:
+        first = search["findings"][0]
+        yield (
+            "plain",
+            first["question"],
+            f"{first['answer'].partition('. ')[0].rstrip('.')}. The figures are below.",
+        )
     elif paper is None or paper["value"] is None:
         why = "It was not among the trials." if paper is None else f"Its trial did not end: {paper['reason']}"
         yield "warn", "Tuning cannot be compared with the paper's setting.", why

@@ -26,12 +26,21 @@ def _reference_words(text: str, code: str) -> list[str]:
     return language(code).words(text)
 
 
+def _level(similarity: float, opposed: bool, thresholds: Sequence[float]) -> int:
+    return len(thresholds) if opposed else sum(similarity < bound for bound in thresholds)
+
+
 @dataclass(frozen=True)
 class Tagging:
     reference: str
     """The reference that the answer was compared with."""
     similarity: float
     level: int
+    opposed: bool = False
+    """Whether the negation rule applies."""
+
+    def level_under(self, thresholds: Sequence[float]) -> int:
+        return _level(self.similarity, self.opposed, thresholds)
 
     @property
     def tag(self) -> str:
@@ -86,8 +95,7 @@ class Tagger:
 
     def tag(self, references: Sequence[str], answer: str, code: str = ENGLISH) -> Tagging:
         reference, similarity, opposed = self.compare(references, answer, code)
-        level = self.levels - 1 if opposed else sum(similarity < bound for bound in self.config.thresholds)
-        return Tagging(reference, similarity, level)
+        return Tagging(reference, similarity, _level(similarity, opposed, self.config.thresholds), opposed)
 
     def compare(self, references: Sequence[str], answer: str, code: str = ENGLISH) -> Comparison:
         answer_words = language(code).words(answer)

@@ -1,5 +1,6 @@
 """DiffCL's loss (sections 3.2 and 3.3), over the global batch, in fp32."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -57,31 +58,42 @@ def ranked_probability_score(logits: Tensor, levels: Tensor, scale: Scale) -> Te
     return (logits.softmax(dim=1).cumsum(dim=1)[:, :-1] - at_most.float()) ** 2 @ widths
 
 
-def contrastive_terms(h: Tensor, levels: Tensor, scale: Scale, config: LossConfig) -> LossTerms:
-    """The terms that join all pairs of the global batch's embeddings. A term that is switched off is 0."""
-    unit = torch.nn.functional.normalize(h.float(), dim=1)
-    cosines = unit @ unit.T
-    values = to_device(scale.values, h.device, torch.float64)[levels]
-    gap = scale.span / 4 if config.gap is None else config.gap
-    off = cosines.new_zeros(())
-    return LossTerms(
-        nce=nce(cosines, levels, config.tau, config.self_in_denominator) if config.nce else off,
-        distance=distance(cosines, values, gap, config.margin) if config.distance else off,
+def side_by_side(configs: Sequence[LossConfig]) -> LossConfig:
+    """For an h that has a leading axis of heads. What may differ between them becomes a tensor along it."""
+    names = "lambda_", "tau", "nce", "distance", "sum_outside"
+    return configs[0].model_copy(
+        update={n: torch.tensor([getattr(one, n) for one in configs]) for n in names}
     )
 
 
-def nce(cosines: Tensor, levels: Tensor, tau: float, self_in_denominator: bool = False) -> Tensor:
+def contrastive_terms(h: Tensor, levels: Tensor, scale: Scale, config: LossConfig) -> LossTerms:
+    """The terms that join all pairs of the global batch's embeddings. A term that is switched off is 0."""
+    unit = torch.nn.functional.normalize(h.float(), dim=-1)
+    cosines = unit @ unit.mT
+    values = to_device(scale.values, h.device, torch.float64)[levels]
+    gap = scale.span / 4 if config.gap is None else config.gap
+    return LossTerms(
+        nce=config.nce * nce(cosines, levels, config.tau, config.self_in_denominator, config.sum_outside),
+        distance=config.distance * distance(cosines, values, gap, config.margin),
+    )
+
+
+def nce(
+    cosines: Tensor, levels: Tensor, tau: Any, self_in_denominator: bool = False, sum_outside: Any = False
+) -> Tensor:
     """The mean over anchors of -log(positives' share of the softmax). One with no positive is left out."""
     others = ~torch.eye(len(levels), dtype=torch.bool, device=levels.device)
     positives = (levels[:, None] == levels) & others
     anchors = positives.any(dim=1)
-    # Selecting the anchors' rows would make the host wait for a GPU. Unmasked, the other rows add 0.
-    scaled, is_anchor = cosines / tau, anchors[:, None]
-    numerator = scaled.masked_fill(~positives & is_anchor, -torch.inf).logsumexp(dim=1)
+    # Selecting the anchors' rows would make the host wait for a GPU. The other rows stay finite, and count 0.
+    scaled, is_anchor = (cosines.movedim((-2, -1), (0, 1)) / tau).movedim((0, 1), (-2, -1)), anchors[:, None]
+    inside = scaled.masked_fill(~positives & is_anchor, -torch.inf).logsumexp(dim=-1)
+    outside = (scaled * positives).sum(dim=-1) / positives.sum(dim=1).clamp(min=1)
     denominator = (
         scaled if self_in_denominator else scaled.masked_fill(~others & is_anchor, -torch.inf)
-    ).logsumexp(dim=1)
-    return (denominator - numerator).sum() / anchors.sum().clamp(min=1)
+    ).logsumexp(dim=-1)
+    of_inside, of_outside = (((denominator - own) * anchors).sum(dim=-1) for own in (inside, outside))
+    return (of_inside + sum_outside * (of_outside - of_inside)) / anchors.sum().clamp(min=1)
 
 
 def distance(cosines: Tensor, values: Tensor, gap: float, margin: float) -> Tensor:
@@ -89,4 +101,4 @@ def distance(cosines: Tensor, values: Tensor, gap: float, margin: float) -> Tens
     others = ~torch.eye(len(values), dtype=torch.bool, device=values.device)
     close = (values[:, None] - values).abs() <= gap + 1e-9
     pairs = torch.where(close, 1 - cosines, (cosines - margin).relu())
-    return (pairs * others).sum() / others.sum().clamp(min=1)
+    return (pairs * others).sum(dim=(-2, -1)) / others.sum().clamp(min=1)

@@ -12,6 +12,7 @@ from pydantic import Field, TypeAdapter
 from ..config.schema import Config
 from ..data.splits import TrainingData
 from ..errors import InputError
+from ..evaluation.effects import Effect
 from ..modeling.calibration import Calibration
 from ..records import FrozenModel, Record
 from ..storage import Folder
@@ -84,6 +85,17 @@ class Progress(Record):
     path: str = ""
 
 
+class Screening(FrozenModel):
+    """A head's scores so far, blended with the stack, out of fold on the training answers."""
+
+    folds: int = 0
+    log_loss: float = 0.0
+    value: float | None = None
+    """By `search.metric`."""
+    seconds: float = 0.0
+    """Its share of its round's."""
+
+
 class Trial(Record):
     FILE: ClassVar[str] = "trial.json"
     number: int
@@ -94,6 +106,12 @@ class Trial(Record):
     draws: dict[str, Any] = Field(default_factory=dict)
     """The same point as Optuna saw it."""
     baseline: bool = False
+    is_control: bool = False
+    """A head that others are compared with, and that is never pruned."""
+    base: int | None = None
+    """The trial whose frozen model's outputs it reads."""
+    screening: Screening | None = None
+    """Of a head that is trained beside others, to be scored and not kept."""
     state: State = "running"
     reason: str = ""
     lost: bool = False
@@ -114,6 +132,24 @@ class Trial(Record):
     @property
     def value(self) -> float | None:
         return self.best.value if self.best and self.state != "failed" else None
+
+
+class Measured(Record):
+    """What the search of heads has found. It lies in the folder of the stack whose encoding they read."""
+
+    FILE: ClassVar[str] = "heads.json"
+    trials: int
+    """How many heads had been screened."""
+    best: dict[str, Any] | None = None
+    """The settings of the head that is worth most to the blend. None if the measuring failed."""
+    contrastive: dict[str, Any] | None = None
+    """Likewise, among those with λ > 0."""
+    model: str = ""
+    answers: int = 0
+    over_questions: bool = True
+    effects: tuple[Effect, ...] = ()
+    curves: tuple[Effect, ...] = ()
+    """The head's, with one setting moved at a time."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +176,10 @@ class Job:
     answers_to_grade: float = 0.0
     is_optional: bool = False
     """The study can register a grader without it."""
+    has_fallback: bool = False
+    """A faster model can take its place."""
+    base: "Job | None" = None
+    """The job whose frozen model's outputs it reads."""
     neighbours: int = 1
     """How many trials, this one included, write to the storage at once."""
     continues: Path | None = None

@@ -36,12 +36,18 @@ class FittedStack(NamedTuple):
     """Likewise, from those that saw no answer to its question."""
 
 
-def folds(answers: Sequence[Answer], seed: int) -> tuple[Indices, Indices]:
+def dealt_as(answers: Sequence[Answer], sources: Sequence[str]) -> list[tuple[str, str]]:
+    """The first answers may be made up. Each of those shares a fold with its text in `sources`."""
+    made_up = [replace(a, student_answer=text) for a, text in zip(answers, sources, strict=False)]
+    return [(a.question_key, a.wording) for a in (*made_up, *answers[len(made_up) :])]
+
+
+def folds(answers: Sequence[Answer], seed: int, sources: Sequence[str] = ()) -> tuple[Indices, Indices]:
     """Each answer's fold when answers are held out, and when whole questions are.
 
     Copies of an answer share a fold, as they share a split. With one question, both hold out answers.
     """
-    texts = [(a.question_key, a.wording) for a in answers]
+    texts = dealt_as(answers, sources)
 
     def dealt(keys: Sequence[tuple[str, ...]]) -> Indices:
         order = sorted(set(keys), key=lambda key: unit_hash(f"fold {seed}", *key))
@@ -55,7 +61,7 @@ def folds(answers: Sequence[Answer], seed: int) -> tuple[Indices, Indices]:
 def fit_stack(batch: Batch, scale: Scale, seed: int = 0, sources: Sequence[str] = ()) -> FittedStack:
     """Answers that the batch's encoding does not cover teach only the models on n-grams.
 
-    The very first may be made up. Each of those shares a fold with its text in `sources`.
+    The very first may be made up, each from its text in `sources`.
     """
     answers, encoding = batch.answers, batch.encoding
     count, all_levels = len(encoding.states), Labels.of(answers, scale).levels
@@ -63,8 +69,7 @@ def fit_stack(batch: Batch, scale: Scale, seed: int = 0, sources: Sequence[str] 
     mean, spread = encoding.states.mean(0), encoding.states.std(0) + 1e-3
     states = (encoding.states - mean) / spread
     questions, question = np.unique(question_hashes(answers), return_inverse=True)
-    dealt = [replace(answer, student_answer=text) for answer, text in zip(answers, sources, strict=False)]
-    by_answer, by_question = folds([*dealt, *answers[len(dealt) :]], seed)
+    by_answer, by_question = folds(answers, seed, sources)
 
     def head(rows: Indices) -> Array:
         return ridge(states[rows], targets[rows] - targets[rows].mean(0), _HEAD_RIDGE)

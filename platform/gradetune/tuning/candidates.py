@@ -1,16 +1,18 @@
 """A study's trials as candidates for `select`, and the record of what it selected."""
 
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..config.schema import SearchConfig
-from ..data.splits import TrainingData
-from ..evaluation.metrics import sign
+from ..data.answers import Answer
+from ..data.splits import TrainingData, shuffled
+from ..evaluation.metrics import Floats, sign
 from ..fitting.selection import Candidate, HeldOutAnswers, cross_fitted
 from ..grader.blend import Blend
 from ..members import LEARNERS
-from ..members.cross_validation import shuffled
+from ..signals.reading import Signals
 from ..training.records import Coefficients, Job, Selection, Trial
 from ..training.trial_data import TrialData
 from ..training.validation import Validation
@@ -37,7 +39,26 @@ def candidate(trial: Trial, job: Job) -> Candidate:
         logits / trial.best.calibration.temperature,
         trial.grading_seconds or 0.0,
         trial.best.missed_by_flags,
+        base=None if trial.base is None else str(trial.base),
     )
+
+
+class OutOfFold(NamedTuple):
+    """The blend of the members that cross-validate. Each training answer stands twice."""
+
+    answers: Sequence[Answer]
+    signals: Sequence[Signals]
+    is_new: Sequence[bool]
+    logits: Floats
+
+    @classmethod
+    def of(cls, job: Job, members: Sequence[Candidate], held_out: HeldOutAnswers) -> Self:
+        first = len((data := job.data()).validation)
+        logits = cross_fitted([one for one in members if LEARNERS[one.kind].cross_validates], held_out)[
+            first:
+        ]
+        answers = [answer for answer in shuffled(data.train)[: len(logits) // 2] for _ in range(2)]
+        return cls(answers, TrialData.of(job).signals(answers), [False, True] * (len(logits) // 2), logits)
 
 
 def selection_of(
@@ -60,6 +81,13 @@ def selection_of(
             selection.fit.epoch, logits, signals, coefficients or (job.config.nssc.coefficients,)
         )
         steps.append(metrics)
+    if all(LEARNERS[one.kind].cross_validates for one in candidates):
+        folds = OutOfFold.of(job, candidates, held_out)
+        scoring = Validation(
+            TrainingData(job.data().scale, [], folds.answers), job.config.search, np.array(folds.is_new)
+        )
+        _, more = scoring.fit(1, folds.logits, folds.signals, [fit.coefficients])
+        metrics = metrics | {f"cross_{name}": value for name, value in more.items()}
     temperatures = [trial.best.calibration.temperature for trial, _ in members if trial.best]
     known, new = (np.divide([*own.values()], temperatures).tolist() for own in (blend.known, blend.new))
     return Selection(

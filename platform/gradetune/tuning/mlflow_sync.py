@@ -9,13 +9,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..config.loading import settings_of
-from ..config.search import COEFFICIENTS
+from ..config.search import COEFFICIENTS, THRESHOLDS
 from ..errors import InputError, first_line
 from ..evaluation.metrics import METRICS, sign
 from ..members import LEARNERS
-from ..registry.tracking import MlflowRun, Status, Tracker, View
+from ..registry.card import as_text
+from ..registry.tracking import NOTE, MlflowRun, Status, Tracker, View
 from ..signals.tagger import Tagger
 from ..training.records import Trial
+from .findings import Findings
 from .progress import brief, described
 from .staging import models_of
 from .study import Study
@@ -65,20 +67,37 @@ class MlflowSync:
             self._reachable = True
 
     def log(
-        self, study: Study, status: Status = "RUNNING", more_tags: Mapping[str, Any] | None = None
+        self,
+        study: Study,
+        status: Status = "RUNNING",
+        more_tags: Mapping[str, Any] | None = None,
+        findings: Findings | None = None,
     ) -> str:
         """Send one study, and return its parent run's id. An unfinished trial takes `status` too."""
         about = study.description
         tracker = self._trackers.setdefault(study, Tracker(about.name, about.id, _view(study)))
         tags = {"data_fingerprint": about.data_fingerprint, "code_version": about.code_version}
         own = tags | study.tags | {"study_folder": str(study.folder)}
-        parent = MlflowRun("study", study.label or about.name, "RUNNING", settings_of(about.config), own)
-        parent_id = tracker.log(parent)
-        for trial in study.trials():
-            if (study, trial.number) not in self._closed:
-                tracker.log(_child(study, trial, tags, status), parent_id)
+        # What is searched has no one value. The tags `best.*` get the grader's, which a resume can change.
+        fixed = {
+            k: v for k, v in settings_of(about.config).items() if k not in (about.config.search.space or ())
+        }
+        parent = MlflowRun("study", study.label or about.name, "RUNNING", fixed, own)
+        parent_id, trials = tracker.log(parent), study.trials()
+        heads = MlflowRun("heads", "DiffCL heads", status, {}, {})
+        heads_id = tracker.log(heads, parent_id) if any(trial.screening for trial in trials) else None
+        for trial in trials:
+            if (study, trial.number) not in self._closed and not (
+                trial.screening and trial.state == "running"
+            ):
+                if trial.screening:
+                    tracker.log(_head(study, trial), heads_id)
+                else:
+                    tracker.log(_child(study, trial, tags, status), parent_id)
                 if trial.state != "running":
                     self._closed.add((study, trial.number))
+        if findings and findings.findings:
+            tracker.log(_with_findings(parent, findings))
         if status != "RUNNING":
             tracker.log(parent._replace(status=status, tags=more_tags or {}, metrics=_final_metrics(study)))
         return parent_id
@@ -123,9 +142,37 @@ def _view(study: Study) -> View:
             *(k for t in search.first_trials for k in t),
         ]
     )
-    scores = ["best_value", f"validation.{search.metric}"]
+    scores = [
+        "best_value",
+        f"validation.{search.metric}",
+        *["blend.log_loss"] * bool(study.config.head.trials),
+    ]
     columns = [*(f"metrics.`{key}`" for key in scores), *(f"params.`{key}`" for key in searched)]
     return View([*columns, "tags.`state`"], ascending=sign(search.metric) < 0)
+
+
+def _with_findings(parent: MlflowRun, found: Findings) -> MlflowRun:
+    """The sentences become its description, and each effect three metrics for each measure."""
+    note = "\n\n".join(f"**{one.question}** {as_text(one.answer)}" for one in found.findings)
+    metrics = {
+        f"effect/{one.member}/{one.setting}/{one.questions}/{measure}/{end}": value
+        for one in reversed(found.effects)  # of several of a kind, the first is the search's own
+        for measure in ("log_loss", "accuracy")
+        for end, value in getattr(one, measure)
+    }
+    return parent._replace(tags={NOTE: note}, metrics=metrics)
+
+
+def _head(study: Study, trial: Trial) -> MlflowRun:
+    """With its own settings alone, since there are hundreds."""
+    assert trial.screening
+    scores = trial.screening
+    tags = {"state": trial.state, "reason": trial.reason, "trial": str(trial.number), "member": trial.member}
+    metrics = {"blend.log_loss": scores.log_loss, f"blend.{study.config.search.metric}": scores.value or 0.0}
+    # A pruned head's scores are of other answers, and would sort among the rest as if they compared.
+    metrics = {"folds": scores.folds} | (metrics if trial.state == "complete" else {})
+    name, status = _run_name(study, trial), _STATUS[trial.state]
+    return MlflowRun(f"trial-{trial.number}", name, status, trial.params, tags, metrics=metrics)
 
 
 def _child(study: Study, trial: Trial, tags: dict[str, str], unfinished: Status) -> MlflowRun:
@@ -135,6 +182,10 @@ def _child(study: Study, trial: Trial, tags: dict[str, str], unfinished: Status)
     except InputError:  # its values do not go together, so it never had a tagger
         config = study.config
     params, ended = settings_of(config) | study.params(trial), trial.state != "running"
+    if not LEARNERS[trial.member].reads_tag:  # beside its score, they would pass for its settings
+        params = {
+            key: value for key, value in params.items() if not key.startswith(("loss.", "head.", THRESHOLDS))
+        }
     if not ended:  # the inner search, or the time left, may yet change these
         open_keys = (
             *COEFFICIENTS,

@@ -86,7 +86,7 @@ def _models(config: Config, given: Settings, on_gpus: bool, can_fetch: Callable[
     if "stack.models" not in given:
         frozen = [config.model.name] if config.model.name and not has_networks else models.frozen
         own["stack.models"] = [model for model in frozen if model == config.model.name or can_fetch(model)]
-    space, recipes = presets.DEFAULT_SPACES["diffcl"] | presets.WITH_ZERO, [Settings({"loss.lambda": 0.0})]
+    space, recipes = presets.DEFAULT_SPACES["diffcl"] | presets.WITH_HEADS, [Settings({"loss.lambda": 0.0})]
     if has_networks and not any(
         key.startswith(_OWN_NETWORK) for key in (*given, *(given.get("search.space") or ()))
     ):
@@ -102,8 +102,11 @@ def _models(config: Config, given: Settings, on_gpus: bool, can_fetch: Callable[
             recipes = [presets.recipe(*one) for one in models.recipes.items()]
         else:
             has_networks = can_fetch(models.small)
-    if not has_networks:
-        return own | {"method": "stack", "model.name": ""}
+    if config.method != "diffcl" and not config.head.trials:
+        return own | {"model.name": ""}
+    if not has_networks:  # heads need only the frozen model
+        own |= {"method": "stack", "model.name": ""}
+        recipes = []
     own[FIRST_TRIALS] = [
         kept for one in recipes if (kept := {k: v for k, v in one.items() if k not in given})
     ]

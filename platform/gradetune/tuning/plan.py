@@ -3,27 +3,34 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 from ..config.loading import Settings, with_overrides
+from ..config.network import PAPER_LAMBDA
 from ..config.schema import Config
+from ..config.search import LAMBDA, THRESHOLDS
 from ..data.answers import Answer
 from ..data.splits import TrainingData
 from ..errors import InputError
 from ..evaluation.recorded_grades import probes_for
 from ..members import LEARNERS, learner_of
 from ..members.base import Cost, DataSize, Learner, Speeds
+from ..members.head import HeadLearner
 from ..planning.workload import CHARACTERS_PER_TOKEN
 from ..training.defences import made_up_count
-from ..training.records import Trial
+from ..training.records import Measured, Trial
 from .space import Space
+
+ROUND, _FEWEST_FOR_HEADS = 32, 40
+_ROUND_OVER_ONE = 2.0
+"""A round takes about so many times as long as one head's own trial."""
 
 
 @dataclass(frozen=True)
 class Task:
-    step: Literal["trial", "select", "refit", "test"]
+    step: Literal["trial", "heads", "effects", "select", "refit", "test"]
     name: str
     member: str = ""
     """The kind of member that it fits."""
@@ -36,6 +43,8 @@ class Task:
     """Of the trial that it goes on with, or refits."""
     seconds_left: float = math.inf
     """Within this time a trial must end, and its member grade the test answers."""
+    has_fallback: bool = False
+    """The plan has a faster model for the same kind of member."""
 
     @cached_property
     def key(self) -> str:
@@ -62,6 +71,9 @@ class Plan:
     refits: bool = True
     tests: bool = True
     """A sweep's search only finds settings, and makes no grader."""
+    heads: Task | None = None
+    """A round of heads, which are trained side by side. Rounds follow the stack."""
+    most_heads: int = 0
 
     def task_of(self, trial: Trial) -> Task:
         key = key_of(trial.member, trial.params, trial.baseline)
@@ -77,8 +89,12 @@ def make_plan(
     tunes: bool,
     start: Settings | None = None,
     tests: bool = True,
+    measured: Measured | None = None,
 ) -> Plan:
-    """`start` is another search's best settings. Without `tunes`, it is the plan of `gradetune train`."""
+    """`start` is another search's best settings. Without `tunes`, it is the plan of `gradetune train`.
+
+    A study plans again once its heads are `measured`, since their settings decide the trials that follow.
+    """
 
     def trial(learner: Learner, params: Settings | None, baseline: bool = False) -> Task:
         try:
@@ -86,20 +102,49 @@ def make_plan(
         except InputError:  # the trial will fail, and say why
             own = config
         name = learner.label(own) + " (the paper's setting)" * baseline
+        name += " with λ = 0" * (learner.distributed and (params or {}).get(LAMBDA) == 0)
         name = "a trial that Optuna draws" if params is None and tunes else name
         model, cost = own.model.name or "", learner.estimate(own, size, speeds)
         return Task("trial", name, learner.kind, model if cost.grading else "", cost, params, baseline)
 
     trials = [trial(one, params) for one in LEARNERS.values() for params in one.trials(config, speeds)]
     trials.sort(key=lambda task: bool(task.cost.passes))
+    models = [task.cost.grading for task in trials if task.cost.passes]
+    trials = [replace(task, has_fallback=task.cost.grading > min(models, default=0)) for task in trials]
+    has_heads = bool(tunes and tests and config.search.stack and config.head.trials)
+    found, heads = measured or Measured(trials=0, best={}, contrastive={LAMBDA: PAPER_LAMBDA}), None
+    if has_heads and models and size.answers >= _FEWEST_FOR_HEADS:
+        best = trial(HeadLearner(), found.best)
+        heads = Task(
+            "heads",
+            f"{ROUND} DiffCL heads",
+            best.member,
+            cost=Cost(fitting=_ROUND_OVER_ONE * best.cost.fitting),
+        )
+        trials += [best] * (found.best is not None)
     searched, search, drawn = learner_of(config.method), config.search, None
     if not searched.cross_validates:
         points = Space(config, []).set_points(start) if tunes else []
         if any(LEARNERS[task.member].method for task in trials):
             points.sort(key=lambda point: point[1])  # the paper's setting is then there only to compare with
+        if has_heads:
+            points = [(own, is_paper) for params, is_paper in points for own in _paired(params, found)]
         trials, drawn = [*trials, *(trial(searched, *point) for point in points)], trial(searched, None)
     searching, total = (60 * (limit or math.inf) for limit in (search.minutes, search.total_minutes))
-    return Plan(trials, drawn, size, search.trials, searching, total, tunes and search.refit, tests)
+    refits = tunes and search.refit
+    return Plan(
+        trials, drawn, size, search.trials, searching, total, refits, tests, heads, config.head.trials
+    )
+
+
+def _paired(params: Settings, found: Measured) -> list[Settings]:
+    """A network with λ = 0 gets a twin with the best head's loss. That goes first if it helped the head."""
+    if params.get(LAMBDA) != 0 or not found.contrastive:
+        return [params]
+    own = {key: value for key, value in found.contrastive.items() if not key.startswith("head.")}
+    control = {key: value for key, value in own.items() if key == THRESHOLDS} | params
+    helps = any(effect.setting == LAMBDA and effect.log_loss.high < 0 for effect in found.effects)
+    return [control, own | params | {LAMBDA: own[LAMBDA]}][:: -1 if helps else 1]
 
 
 def data_size(config: Config, data: TrainingData, test: Sequence[Answer]) -> DataSize:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from .searcher import StudySearcher
 
 log = logging.getLogger(__name__)
-_LINE_SECONDS = 60
+_LINE_SECONDS, _HEADS_A_LINE = 60, 64
 _PATIENCE_SECONDS = 90
 _BUDGET = "budget"
 
@@ -42,7 +42,7 @@ def model_label(config: Config) -> str:
 
 def described(study: Study, trial: Trial) -> str:
     own = {key: value for key, value in trial.params.items() if key == "model.name"}
-    return LEARNERS[trial.member].label(with_overrides(study.config, own))
+    return LEARNERS[trial.member].label(with_overrides(study.config, own) if own else study.config)
 
 
 class ProgressDisplay:
@@ -57,7 +57,7 @@ class ProgressDisplay:
         self.waiting: dict[str, float] = {}
         self.notes: set[str] = set()
         self.line_due: dict[str, float] = {}
-        self.ended = 0
+        self.ended = self.heads_told = 0
 
     def update(self, searchers: Iterable["StudySearcher"]) -> None:
         """Each study is shown while it runs, and once more after it has ended."""
@@ -95,7 +95,18 @@ class ProgressDisplay:
     def _show_study(self, study: Study) -> None:
         trials = study.trials()
         for trial in trials:
-            self._show(study, _label(study, trial), trial, study.trial_folder(trial.number))
+            if not trial.screening:
+                self._show(study, _label(study, trial), trial, study.trial_folder(trial.number))
+        heads = [(trial.state, trial.screening) for trial in trials if trial.screening]
+        losses = [scores.log_loss for state, scores in heads if state == "complete"]
+        if (
+            losses
+            and (ended := sum(state != "running" for state, _ in heads)) >= self.heads_told + _HEADS_A_LINE
+        ):
+            self.heads_told = ended
+            log.info(
+                "%d DiffCL heads are scored. With the best, the blend's log loss is %.4f.", ended, min(losses)
+            )
         if study.refits and all(t.state != "running" for t in trials) and (winner := study.winner()):
             for refit in study.refitted(study.members(winner)):
                 self._show(study, f"Refit of trial {refit.number}", refit, study.refit_folder(refit))

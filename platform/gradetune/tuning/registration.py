@@ -1,17 +1,20 @@
 """Registering a finished study's winner, and finding the study of a registered version again."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
-from ..config.loading import with_overrides
-from ..config.search import COEFFICIENTS
+from ..config.loading import Settings, with_overrides
+from ..config.schema import Config
+from ..config.search import THRESHOLDS
 from ..data.answers import Answer
 from ..environment import home
 from ..errors import GradetuneError, InputError, first_line
 from ..evaluation.metrics import METRICS
 from ..evaluation.probes import probe_results
 from ..evaluation.recorded_grades import RecordedGrades
+from ..grader.formats import SPEC
 from ..members import LEARNERS
 from ..registry.card import model_card
 from ..registry.evidence import Evidence
@@ -23,6 +26,7 @@ from ..signals.tagger import Tagger
 from ..storage import Folder
 from ..training.records import Trial
 from ..training.training_set import TRAINING_SET
+from .findings import Findings
 from .mlflow_sync import MlflowSync
 from .progress import described, model_label
 from .study import Study, read_test_answers
@@ -42,7 +46,11 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
         part, _, metric = key.partition(".")
         metrics.setdefault(part, dict.fromkeys(METRICS))[metric] = value
     metrics |= study.test_scores(winner) or {}
-    config, chosen = study.job(winner).config, _registered_params(study, winner)
+    chosen, findings = (
+        study.registered_params(winner),
+        Findings.read(study.winner_folder(winner)) or Findings(),
+    )
+    config = with_overrides(study.job(winner).config, chosen | _own_tagger(study, winner))
     tags = {
         "tagger_version": Tagger(config.tagger).version,
         "data_fingerprint": about.data_fingerprint,
@@ -54,7 +62,7 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
     if others := study.members(winner)[1:]:
         tags["averaged_with"] = "; ".join(_described(study, member) for member in others)
     grader = study.winner_folder(winner) / "grader"
-    evidence, card = _evidence_and_card(study, winner, tags)
+    evidence, card = _evidence_and_card(study, winner, config, tags)
     with reaching_mlflow(f"The finished grader is in {grader}."):
         run_id = mlflow.log(study)
         version = register(
@@ -68,7 +76,7 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
             study.winner_folder(winner) / TRAINING_SET,
         )
         best = {f"best.{key}": value for key, value in chosen.items()}
-        mlflow.log(study, "FINISHED", tags | best)
+        mlflow.log(study, "FINISHED", tags | best | {THRESHOLDS: config.tagger.thresholds}, findings)
     record = study.recorded_grades(winner)
     outcome = {
         "name": about.name,
@@ -92,11 +100,13 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
         "best_value": winner.value,
         "averaged_trials": list(selection.trials) if selection.weights else [],
         "members": members(study, winner),
+        **findings.model_dump(mode="json", exclude={"format"}),
         "trials": [
             {
                 "number": trial.number,
                 "params": study.params(trial),
-                "value": trial.value,
+                "value": trial.screening.value if trial.screening else trial.value,
+                "screening": trial.screening and trial.screening.model_dump(),
                 "state": trial.state,
                 "reason": trial.reason or None,
                 "baseline": trial.baseline,
@@ -138,9 +148,10 @@ def members(study: Study, winner: Trial) -> list[dict[str, Any]]:
     ]
 
 
-def _registered_params(study: Study, winner: Trial) -> dict[str, Any]:
-    """A blend has NSSC coefficients of its own."""
-    return study.params(winner.model_copy(update={"best": study.selection(winner).fit}))
+def _own_tagger(study: Study, winner: Trial) -> Settings:
+    """As the grader has stored it."""
+    with (study.winner_folder(winner) / "grader").reading(lambda name: name == SPEC) as folder:
+        return {THRESHOLDS: json.loads((folder / SPEC).read_bytes())["tagger"]["thresholds"]}
 
 
 def _described(study: Study, trial: Trial) -> str:
@@ -150,19 +161,29 @@ def _described(study: Study, trial: Trial) -> str:
     return f"trial {trial.number} on {model_label(config)}, tagger {Tagger(config.tagger).version}"
 
 
-def _evidence_and_card(study: Study, winner: Trial, tags: dict[str, str]) -> tuple[Evidence, str]:
+def _evidence_and_card(
+    study: Study, winner: Trial, config: Config, tags: dict[str, str]
+) -> tuple[Evidence, str]:
     """The winner's evidence for the gate, and its model card. Nothing is graded for them."""
     data, scores = study.data(), study.test_scores(winner) or {}
     if (record := study.recorded_grades(winner)) is None:
         raise GradetuneError(f"The winner's grades are gone from {study.folder}. Restore it, or start anew.")
     test = read_test_answers(study.folder) if study.config.gate.keep_answers else None
-    chosen = {key: value for key, value in _registered_params(study, winner).items() if key in COEFFICIENTS}
-    config = with_overrides(study.job(winner).config, chosen)
     probes = probe_results(record.probes, record.probe_marks, data.scale)
     promises = [promise.text for promise in record.promises.values()]
     return (
         Evidence.of(QuestionIndex.of(data.merged().train), test, record, scores, config.gate.max_fooled),
-        model_card(study.description.name, tags, config, data, study.refits, scores, probes, promises),
+        model_card(
+            study.description.name,
+            tags,
+            config,
+            data,
+            study.refits,
+            scores,
+            probes,
+            promises,
+            study.registered_params(winner),
+        ),
     )
 
 

@@ -53,9 +53,15 @@ class Sampler:
 
     def tell(self, trial: Trial) -> None:
         asked, curve = self._asked[trial.number], results(trial, self._settings.metric)
+        if trial.screening and trial.state == "complete":  # a head is judged by the blend's log loss
+            curve = [{EPOCH: 1, BEST: -sign(self._settings.metric) * trial.screening.log_loss}]
         for result in curve:
             asked.report(result[BEST], result[EPOCH])
         if trial.state == "complete":
             self._optuna.tell(asked, curve[-1][BEST])
         else:
             self._optuna.tell(asked, state=TrialState.FAIL if trial.state == "failed" else TrialState.PRUNED)
+
+    def tell_value(self, number: int, value: float) -> None:
+        """Of `search.metric`, for a point that is scored at once and is no trial."""
+        self._optuna.tell(self._asked[number], value)

@@ -10,9 +10,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..members import LEARNERS
+from ..members.base import Cost
 from ..modeling.calibration import Calibration
-from ..training.records import Epoch, Fit, Trial
-from .plan import Plan, Task, key_of
+from ..training.encoding import GRACE
+from ..training.records import Epoch, Fit, Screening, Trial
+from .plan import ROUND, Plan, Task, key_of
 
 CLOSING_SECONDS = 30
 """To assemble the grader, load it, take the intervals and register it."""
@@ -22,6 +24,10 @@ _FITTING = 2.0
 """A member that cross-validates takes up to this many times as long to fit as the first trial."""
 _MOST_FAILURES = 4
 """Where only time limits the search, so many trials that fail in a row end it."""
+_CLOSING_ROUNDS = 3
+"""Measuring the effects, and fitting the best head, take about as long as so many rounds of heads."""
+ROUNDS_WANTED, _MOST_FOR_HEADS = 7 + _CLOSING_ROUNDS, 0.2
+"""The frozen model leaves time for these, up to this share of the budget."""
 
 
 @dataclass(frozen=True)
@@ -43,12 +49,20 @@ class StudyState:
     refitted: Collection[int] = ()
     """The members whose refit has ended."""
     is_tested: bool = False
+    base: int | None = None
+    """The trial whose frozen model's outputs the heads read."""
+    measured: int | None = None
+    """How many of its heads there were when their effects were measured."""
+    can_draw_heads: bool = True
+    """False once their space has run out."""
 
 
 def next_task(plan: Plan, state: StudyState) -> Task | None:
     """Trials, then the selection, the refits and the test. None if nothing can start until a task ends."""
     if not state.is_closed:
         task = next(_trials(plan, state), None)
+        if not (task and LEARNERS[task.member].cross_validates and not LEARNERS[task.member].reads_tag):
+            task = _of_heads(plan, state) or task
         return (
             task if task or state.running or not (state.members and plan.tests) else Task("select", "select")
         )
@@ -60,15 +74,39 @@ def next_task(plan: Plan, state: StudyState) -> Task | None:
     return None if state.running else Task("test", "assemble, test and register the grader")
 
 
+def _of_heads(plan: Plan, state: StudyState) -> Task | None:
+    """Rounds, for as long as time is left to measure the effects after them. Then that."""
+    if plan.heads is None or state.base is None or any(step != "trial" for step, _ in state.running):
+        return None
+    heads, spare = [t for t in state.trials if t.screening and t.base == state.base], _spare(plan, state)
+    if not heads:
+        return plan.heads if spare + GRACE * plan.total_seconds > 0 and state.can_draw_heads else None
+    each = ROUND * (heads[-1].screening or Screening()).seconds
+    goes_on = state.measured != len(heads) or heads[-1].number < state.searched
+    has_room = len(heads) < plan.most_heads and state.can_draw_heads and heads[-1].state != "failed"
+    has_time = spare > (1 + _CLOSING_ROUNDS) * each and state.seconds < plan.search_seconds
+    if any(trial.state == "running" for trial in heads) or (goes_on and has_room and has_time):
+        return plan.heads
+    if state.measured == len(heads) or not any(trial.state == "complete" for trial in heads):
+        return None
+    cost = Cost(fitting=_CLOSING_ROUNDS * each)
+    return Task(
+        "effects", "effects of the heads' settings", plan.heads.member, cost=cost, seconds_left=spare - each
+    )
+
+
 def _trials(plan: Plan, state: StudyState) -> Iterator[Task]:
     """Those that may start now, best first."""
+    state = replace(state, trials=[trial for trial in state.trials if not trial.screening])
     for trial in state.trials:
         if trial.state == "running" and ("trial", trial.number) not in state.running:
             yield _timed(plan, state, replace(plan.task_of(trial), number=trial.number))
     # A longer budget tries again what a shorter one cut short, and what failed.
     recent = [trial for trial in state.trials if trial.number >= state.searched]
     earlier = [
-        t for t in state.trials[: state.searched] if not (t.out_of_time or t.limits or t.state == "failed")
+        t
+        for t in state.trials
+        if t.number < state.searched and not (t.out_of_time or t.limits or t.state == "failed")
     ]
     tried = Counter(key_of(trial.member, trial.params, trial.baseline) for trial in (*earlier, *recent))
     for planned in (*plan.trials, *filter(None, [plan.drawn])):
@@ -82,6 +120,8 @@ def _trials(plan: Plan, state: StudyState) -> Iterator[Task]:
 def _is_wanted(plan: Plan, state: StudyState, task: Task, recent: Sequence[Trial]) -> bool:
     """Whatever the time left."""
     own = [trial for trial in state.trials if trial.member == task.member]
+    if plan.heads and task.member == plan.heads.member:
+        return state.measured is not None
     if LEARNERS[task.member].cross_validates:
         # These are alternatives. A smaller one is for when a larger is too slow, and not the other way round.
         scored = [plan.task_of(trial).cost.grading for trial in own if trial.value is not None]
@@ -111,6 +151,8 @@ def _timed(plan: Plan, state: StudyState, task: Task) -> Task:
         return task
     if learner.cross_validates:  # it would replace the lead, so no time is kept to test that
         spare = state.seconds_left - CLOSING_SECONDS - 2 * _fitting_seconds(state)
+        if plan.heads:
+            spare -= min(ROUNDS_WANTED * plan.heads.cost.fitting, _MOST_FOR_HEADS * plan.total_seconds)
     elif task.params is None:  # a drawn trial is worth less than the members' refits
         spare -= sum(_refit_seconds(plan, trial) for trial in _to_refit(plan, state))
     return replace(task, seconds_left=spare)
@@ -136,7 +178,8 @@ def _spare(plan: Plan, state: StudyState) -> float:
 
 def delivery_seconds(plan: Plan, state: StudyState) -> float:
     grading = sum(trial.grading_seconds or 0 for trial in state.members)
-    return CLOSING_SECONDS + _fitting_seconds(state) + plan.size.to_test * grading
+    joined = sum(one.epochs[0].seconds for one in state.members[1:] if LEARNERS[one.member].cross_validates)
+    return CLOSING_SECONDS + _fitting_seconds(state) + joined + plan.size.to_test * grading
 
 
 def _fitting_seconds(state: StudyState) -> float:
@@ -178,6 +221,9 @@ def simulate(plan: Plan, at_once: int = 1) -> list[Scheduled]:
             now, state = ended[0], _after(state, *ended[1:])
         elif task.step == "select":
             state = replace(state, is_closed=True, exported=[trial.number for trial in state.members])
+        elif task.step in ("heads", "effects"):  # these run alone, so they can end at once
+            done.append(Scheduled(task, now, task.cost.fitting))
+            now, state = now + task.cost.fitting, _after_heads(state, task)
         else:
             seconds, result = _as_planned(plan, state, task)
             if result:
@@ -225,4 +271,19 @@ def _after(state: StudyState, task: Task, result: Trial | None) -> StudyState:
     if result.best and (result.member not in members or LEARNERS[result.member].cross_validates):
         members[result.member] = result
     trials = [result if trial.number == result.number else trial for trial in state.trials]
-    return replace(state, trials=trials, members=list(members.values()))
+    base = (
+        result.number
+        if result.best and result.grading_seconds and LEARNERS[result.member].cross_validates
+        else state.base
+    )
+    return replace(state, trials=trials, members=list(members.values()), base=base)
+
+
+def _after_heads(state: StudyState, task: Task) -> StudyState:
+    if task.step == "effects":
+        return replace(state, measured=sum(trial.base == state.base for trial in state.trials))
+    first, screening = len(state.trials), Screening(seconds=task.cost.fitting / ROUND)
+    own = Trial(number=first, member=task.member, base=state.base, screening=screening, state="complete")
+    return replace(
+        state, trials=[*state.trials, *(own.model_copy(update={"number": first + n}) for n in range(ROUND))]
+    )

@@ -7,6 +7,7 @@ import logging
 import math
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ray.tune import Callback
@@ -15,14 +16,22 @@ from ray.tune.search import Searcher
 from ..cluster.layout import Capacity, lay_out
 from ..cluster.ray_train import release_workers
 from ..errors import GradetuneError, InputError
+from ..evaluation.effects import Effect
+from ..fitting.finalize import finalize
+from ..fitting.screening import screen
 from ..fitting.selection import Limits, select
 from ..grader.blend import Blend
 from ..members import LEARNERS
 from ..members.base import Speeds
-from ..training.records import Job, Selection, Trial
+from ..storage import Folder
+from ..training.records import Job, Measured, Selection, Trial
 from ..training.stop_signal import has_stop_signal, set_stop_signal
-from .candidates import selection_of
-from .plan import Task, data_size, make_plan
+from .candidates import OutOfFold, selection_of
+from .findings import find
+from .heads import HeadSearch
+from .layer import search_layer
+from .measuring import measure
+from .plan import ROUND, Task, data_size, make_plan
 from .sampler import Sampler, mode
 from .scheduler import CLOSING_SECONDS, StudyState, delivery_seconds, next_task
 from .space import Space
@@ -96,14 +105,25 @@ class StudySearcher(ExperimentSearcher):
         about, on_gpus = study.description, capacity.gpus > 0
         size = data_size(study.config, study.data(), read_test_answers(study.folder))
         speeds = Speeds.of(about.sizes, on_gpus, capacity.cpus)
-        self.plan = make_plan(
-            study.config, size, speeds, study.command == "tune", about.start, study.finalizes
+        self._planned = partial(
+            make_plan, study.config, size, speeds, study.command == "tune", about.start, study.finalizes
         )
+        self._heads: HeadSearch | None = None
+        self._can_draw_heads = True
+        self._plan_again()
         self._running: dict[str, tuple[Task, TuneTask, int]] = {}
         """By Tune's id: the task as planned and as sent, and how many such fit the cluster at once."""
         self.past, self._blend = study.trials(), self._select()
         for trial in self.past:
             self._introduce(trial)
+
+    def _plan_again(self) -> None:
+        """Heads read the lead's frozen model, or where the lead has none, another stack's."""
+        study = self.study
+        frozen = [t for t in study.scored() if t.grading_seconds and LEARNERS[t.member].cross_validates]
+        self._base = next((t.number for t in (study.winner(), *frozen[::-1]) if t and t in frozen), None)
+        self._measured = None if self._base is None else Measured.read(study.trial_folder(self._base))
+        self.plan = self._planned(self._measured)
 
     @property
     def seconds(self) -> float:
@@ -129,8 +149,8 @@ class StudySearcher(ExperimentSearcher):
         while not self.failure and (task := next_task(self.plan, self._state())):
             if sent := self._prepare(task):
                 self.study.pin_layout(sent.job)
-                job, at_once = self._laid_out(sent.job, alone=task.step == "test")
-                task = replace(task, number=job.trial().number if task.step != "test" else None)
+                job, at_once = self._laid_out(sent.job, alone=sent.work is not None)
+                task = replace(task, number=None if sent.work else job.trial().number)
                 self._running[trial_id] = task, (sent := replace(sent, job=job)), at_once
                 is_drawn = task.step == "trial" and task.params is None
                 return {"task": sent, "prunable": self.study.config.search.prune and is_drawn}
@@ -155,15 +175,23 @@ class StudySearcher(ExperimentSearcher):
             reason = f"It stopped {job.config.cluster.max_failures + 1} times: {cause}."
             if task.step == "test":
                 self._stop(GradetuneError(f"The winner's grader could not be made. {reason}"))
+            elif sent.work:
+                self._give_up_heads(task, reason)
             elif trial.state == "running":
                 trial = trial.write(job.folder, state="failed", reason=reason, lost=True)
         elif trial.state == "running" and BEST in result:
             trial = trial.write(job.folder, state="pruned")
-        if trial.state != "running" and task.step != "test":
+        if task.step == "heads" and self._heads:
+            for head in self._screened():
+                self._heads.tell(head)
+        elif task.step == "effects":
+            self._plan_again()
+        elif trial.state != "running" and not sent.work:
             if not trial.lost:
                 (job.folder / "checkpoints").remove()
             if task.step == "trial":
                 self._tell(trial)
+                self._plan_again()
                 self._blend = self._select()
                 self._drop_losing_exports()
 
@@ -184,7 +212,8 @@ class StudySearcher(ExperimentSearcher):
             study.trials(), members, running, self.seconds, self.seconds_left(), study.description.searched
         )
         if not study.is_closed():
-            return state
+            measured = self._measured and self._measured.trials
+            return replace(state, base=self._base, measured=measured, can_draw_heads=self._can_draw_heads)
         return replace(
             state,
             is_closed=True,
@@ -214,6 +243,8 @@ class StudySearcher(ExperimentSearcher):
             return None
         if task.step == "test":
             return self._test(self._members())
+        if task.step in ("heads", "effects"):
+            return self._of_heads(task)
         trial = self._add_trial(task) if task.number is None else study.trials()[task.number]
         if task.step == "refit":
             if not study.refitted([trial]):
@@ -233,8 +264,36 @@ class StudySearcher(ExperimentSearcher):
             deadline=time.time() + task.seconds_left,
             answers_to_grade=self.plan.size.to_test,
             is_optional=is_optional,
+            has_fallback=task.has_fallback,
         )
         return TuneTask(job)
+
+    def _screened(self) -> list[Trial]:
+        return [trial for trial in self.study.trials() if trial.screening and trial.base == self._base]
+
+    def _of_heads(self, task: Task) -> TuneTask | None:
+        study, heads = self.study, self._screened()
+        assert self._base is not None
+        job = study.job(study.trials()[self._base])
+        if task.step == "effects":
+            return TuneTask(job, partial(measure, study.folder, self._base, time.time() + task.seconds_left))
+        if not self._heads or self._heads.base != self._base:
+            self._heads = HeadSearch(study.config, study.data(), self._base, heads)
+        if not (running := [trial for trial in heads if trial.state == "running"]):
+            drawn = self._heads.draw(len(study.trials()), min(ROUND, self.plan.most_heads - len(heads)))
+            running = [trial.write(study.trial_folder(trial.number)) for trial in drawn]
+            self._can_draw_heads = len(running) == ROUND
+        params = {study.trial_folder(trial.number): trial.params for trial in running}
+        return TuneTask(job, partial(screen, job, study.config, params)) if running else None
+
+    def _give_up_heads(self, task: Task, reason: str) -> None:
+        """The study can register a grader without them."""
+        log.warning("The %s failed. %s", task.name, reason)
+        for trial in (heads := self._screened()):
+            if trial.state == "running":
+                trial.write(self.study.trial_folder(trial.number), state="failed", reason=reason, lost=True)
+        if task.step == "effects" and self._base is not None:
+            Measured(trials=len(heads)).write(self.study.trial_folder(self._base))
 
     def _only_one_counts(self, trial: Trial, winner: Trial) -> bool:
         """Whether the trial matters only if it beats the winner."""
@@ -247,8 +306,14 @@ class StudySearcher(ExperimentSearcher):
             trial = Trial(number=number, member=task.member, params=self._space.params(draws), draws=draws)
         else:
             draws = {} if LEARNERS[task.member].cross_validates else self._space.placed(params)
+            base = self._base if self.plan.heads and task.member == self.plan.heads.member else None
             trial = Trial(
-                number=number, member=task.member, params=params, draws=draws, baseline=task.baseline
+                number=number,
+                member=task.member,
+                params=params,
+                draws=draws,
+                baseline=task.baseline,
+                base=base,
             )
             self._introduce(trial)
         try:
@@ -271,9 +336,18 @@ class StudySearcher(ExperimentSearcher):
             study.save()
             return
         pairs = [(member, study.candidate(member)) for member in members]
-        selection = selection_of(
-            study.job(members[0]), pairs, self._blend, study.held_out, self._space.candidates
-        )
+        job, coefficients, effects = study.job(members[0]), self._space.candidates, list[Effect]()
+        has_findings = study.config.head.trials and study.config.search.stack
+        if has_findings and coefficients and members[0].best and LEARNERS[members[0].member].cross_validates:
+            blend = OutOfFold.of(job, [candidate for _, candidate in pairs], study.held_out)
+            chosen, effects = search_layer(job, self._space, blend, members[0].best.cut_points)
+            # With a network the layer acts on other grades, so validation has the last word.
+            has_others = not all(LEARNERS[member.member].cross_validates for member in members)
+            coefficients = (*coefficients[:has_others], chosen)
+        selection = selection_of(job, pairs, self._blend, study.held_out, coefficients)
+        if has_findings:
+            found = find(study, self.plan, self._measured, effects, selection.fit.coefficients)
+            found.write(study.winner_folder(members[0]))
         selection.write(study.winner_folder(members[0]))
         if study.config.search.total_minutes:
             minutes = delivery_seconds(self.plan, self._state()) / 60
@@ -293,9 +367,8 @@ class StudySearcher(ExperimentSearcher):
                     )
                     return None
         jobs = tuple(map(study.final_job, members))
-        return TuneTask(
-            jobs[0], study.winner_folder(members[0]), study.selection(members[0]), jobs, study.refits
-        )
+        selection, folder = study.selection(members[0]), study.winner_folder(members[0])
+        return TuneTask(jobs[0], partial(_finalize, jobs, selection, folder, study.refits))
 
     def _laid_out(self, job: Job, alone: bool = False) -> tuple[Job, int]:
         """The test, and a trial that cross-validates, run `alone`, on all of the CPUs."""
@@ -309,7 +382,7 @@ class StudySearcher(ExperimentSearcher):
         return replace(job, config=config, neighbours=self._neighbours or at_once), at_once
 
     def _introduce(self, trial: Trial) -> None:
-        if self._sampler and trial.draws:
+        if self._sampler and trial.draws and not trial.screening:
             self._sampler.ask(trial.number, trial.draws)
             self._tell(trial)
 
@@ -332,3 +405,8 @@ class StudySearcher(ExperimentSearcher):
         self.failure = self.failure or failure
         if self._running:
             set_stop_signal(self.study.folder, True)
+
+
+def _finalize(jobs: tuple[Job, ...], selection: Selection, folder: Folder, refits: bool) -> None:
+    """In a worker, so that no test answer passes through Tune's files."""
+    finalize(jobs, selection, folder, read_test_answers(jobs[0].study), refits)

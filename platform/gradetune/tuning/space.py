@@ -66,6 +66,7 @@ _SAME_FOR_ALL_TRIALS = (
     "search.",
     "gate.",
     "stack.",
+    "head.trials",
     "method",
     "format",
     "train.workload.",
@@ -109,10 +110,18 @@ def _check_first_trial(config: Config, settings: Settings) -> None:
 class Space:
     """Optuna sees `draws`: numbers, and choices as JSON. A trial gets `params`: settings by dotted key."""
 
-    def __init__(self, config: Config, train: Sequence[Answer]) -> None:
+    def __init__(
+        self, config: Config, train: Sequence[Answer], only: Mapping[str, Dimension] | None = None
+    ) -> None:
+        """It draws `only` these, or else those of the trials of the config's method."""
         self.config, self._settings = config, settings_of(config)
-        space = config.search.space or {}
-        self.inner = {key: space[key] for key in COEFFICIENTS if key in space and config.method != "nssc"}
+        space = (
+            {k: v for k, v in (config.search.space or {}).items() if not k.startswith("head.")}
+            if only is None
+            else only
+        )
+        is_layer = only is None and config.method != "nssc"
+        self.inner = {key: space[key] for key in COEFFICIENTS if key in space and is_layer}
         self.outer = {key: space[key] for key in _in_order(space) if key not in self.inner}
         self._similarities = Similarities(train)
 
@@ -154,7 +163,8 @@ class Space:
 
     def placed(self, params: Settings) -> dict[str, Any]:
         """The point of a trial that was not drawn. The user's own may set keys that are not searched."""
-        if params not in self.config.search.first_trials:
+        is_whole = all(key in params for key, _ in self._active(params))
+        if is_whole and params not in self.config.search.first_trials:
             return self.draws(params)
         return self.draws(self._settings | params) if params.keys() <= self.outer.keys() else {}
 
@@ -244,9 +254,8 @@ class Space:
         return json.loads(draws[key]) if dimension.choices else draws[key]
 
     def _tagger(self, params: Settings) -> Any:
-        return with_overrides(
-            self.config, {k: v for k, v in params.items() if k.startswith("tagger.")}
-        ).tagger
+        own = {key: value for key, value in params.items() if key.startswith("tagger.") and key != THRESHOLDS}
+        return with_overrides(self.config, own).tagger if own else self.config.tagger
 
 
 def _problem(config: Config, key: str, dimension: Dimension) -> str | None:

@@ -13,6 +13,7 @@ from ..config.search import COEFFICIENTS
 from ..data.answers import Answer, fingerprint
 from ..data.splits import TrainingData
 from ..evaluation.recorded_grades import RecordedGrades
+from ..fitting.finalize import own_settings
 from ..fitting.selection import Candidate, HeldOutAnswers, can_lead, lead
 from ..members import LEARNERS, learner_of
 from ..planning.sizing import Sizing, chosen_settings
@@ -190,16 +191,22 @@ class Study(Experiment["Study"]):
         """The lead of its grader, or until the search has ended, the trial that would be."""
         if (number := self.closed_lead(self.description.generation)) is not None:
             return self.trials()[number]
-        if not (able := [trial for trial in self.scored() if can_lead(trial.member)]):
+        scored = self.scored()
+        if not any(can_lead(trial.member) for trial in scored):
             return None
-        if (numbers := tuple(trial.number for trial in able)) not in self._leads:
-            self._leads[numbers] = int(lead([*map(self.candidate, able)], self.held_out).name)
+        if (numbers := tuple(trial.number for trial in scored)) not in self._leads:
+            self._leads[numbers] = int(lead([*map(self.candidate, scored)], self.held_out).name)
         return self.trials()[self._leads[numbers]]
 
     def params(self, trial: Trial) -> dict[str, Any]:
         """What the search chose for a trial, the inner search's coefficients included."""
         inner = dict(zip(COEFFICIENTS, trial.best.coefficients, strict=True)) if trial.best else {}
         return trial.params | trial.limits | inner
+
+    def registered_params(self, winner: Trial) -> dict[str, Any]:
+        """Its lead's, DiffCL's of the first member that reads a tag, and the blend's layer."""
+        own = own_settings([*map(self.job, self.members(winner))])
+        return own | self.params(winner.model_copy(update={"best": self.selection(winner).fit}))
 
     def job(self, trial: Trial, **more: Any) -> Job:
         config = with_overrides(self.config, trial.params | trial.limits)
@@ -212,6 +219,7 @@ class Study(Experiment["Study"]):
             "folder": self.trial_folder(trial.number),
             "member": learner.kind,
             "exports": not self.refits,
+            "base": None if trial.base is None else self.job(self.trials()[trial.base]),
             **more,
         }
         if layout := _ONE_PROCESS if learner.cross_validates else self._layout(config, given["folder"]):

@@ -20,11 +20,9 @@ from ..errors import InputError, first_line
 from ..evaluation.metrics import sign
 from ..members import LEARNERS
 from ..modeling.pretrained import DownloadFailed
-from ..storage import Folder
 from ..training.failures import PassTooLarge, study_failure, trial_failure
-from ..training.records import Job, Selection, Trial
+from ..training.records import Job, Trial
 from ..training.worker_logs import capturing_logs
-from .study import read_test_answers
 
 log = logging.getLogger(__name__)
 EPOCH, BEST = "epoch", "best"
@@ -43,18 +41,16 @@ Epochs = Generator[Trial, None, None]
 
 @dataclass(frozen=True)
 class TuneTask:
-    """Train `job`. Or, given a `winner_folder`, make the finished grader there of `members`' exports."""
+    """Train `job`. Or do other `work`, with that job's resources."""
 
     job: Job
-    winner_folder: Folder | None = None
-    selection: Selection | None = None
-    members: tuple[Job, ...] = ()
-    refits: bool = False
+    work: Callable[[], None] | None = None
 
     @property
     def on_workers(self) -> bool:
-        is_trial = self.winner_folder is None
-        return is_trial and LEARNERS[self.job.member].distributed and self.job.config.cluster.uses_deepspeed
+        return (
+            not self.work and LEARNERS[self.job.member].distributed and self.job.config.cluster.uses_deepspeed
+        )
 
 
 def results(trial: Trial, metric: str) -> list[Result]:
@@ -102,14 +98,14 @@ def perform(task: TuneTask) -> Generator[Result, None, None]:
             prepare_process(job.config.cluster)
             if job.config.cluster.gpus_per_worker:
                 release_memory()
-        if task.winner_folder:
-            _finalize(task, task.winner_folder)
+        if task.work:
+            task.work()
         else:
             yield from _train(task)
     except Exception as error:
-        stop, reason = study_failure(error), None if task.winner_folder else trial_failure(error)
+        stop, reason = study_failure(error), None if task.work else trial_failure(error)
         # A value that the search drew is that trial's own fault. Messages open with their key.
-        if isinstance(stop, InputError) and not task.winner_folder and _blames_a_param(job, stop):
+        if isinstance(stop, InputError) and not task.work and _blames_a_param(job, stop):
             reason = str(stop)
         elif isinstance(stop, DownloadFailed):
             stop = None  # the driver found this model, so the fault is the hub's or this node's, and may pass
@@ -147,13 +143,6 @@ def _epochs_here(job: Job) -> Epochs:
 
     record_placement(job.folder, job.config.cluster)
     return run_trial(job, TorchEngine)
-
-
-def _finalize(task: TuneTask, winner_folder: Folder) -> None:
-    from ..fitting.finalize import finalize
-
-    assert task.selection
-    finalize(task.members, task.selection, winner_folder, read_test_answers(task.job.study), task.refits)
 
 
 def _blames_a_param(job: Job, error: InputError) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.answers import Answer
+from ..data.splits import shuffled
 from ..evaluation.made_up import MadeUp
 from ..fitting.assembly import assemble, out_of_fold, refit_members
 from ..fitting.selection import Candidate, HeldOutAnswers, Limits, select
@@ -16,7 +17,6 @@ from ..grader.reader import Reader, kept
 from ..grader.spec import DETECTORS, GraderSpec
 from ..members import LEARNERS
 from ..members.base import FitData
-from ..members.cross_validation import shuffled
 from ..members.stack import StackSpec
 from ..modeling.batch import Array, Batch
 from ..modeling.calibration import FEWEST_ANSWERS, Calibration

@@ -1,0 +1,94 @@
+"""What a setting changes: the paired difference from its control, with an interval over questions."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.answers import Answer
+from ..data.splits import unit_hash
+from ..records import FrozenModel
+from .bootstrap import FEWEST_QUESTIONS, interval, resample
+from .metrics import Floats
+
+Questions = Literal["known", "new"]
+KINDS: tuple[Questions, Questions] = "known", "new"
+_MOST_UNITS = 200
+
+
+class Difference(FrozenModel):
+    difference: float
+    low: float
+    high: float
+
+
+class Effect(FrozenModel):
+    member: str
+    """What it was measured on. An effect on a head is not an effect on a network."""
+    model: str = ""
+    setting: str
+    value: Any
+    against: Any
+    control: str = ""
+    """`against`, in words."""
+    questions: Questions
+    log_loss: Difference
+    accuracy: Difference
+
+
+class Units(NamedTuple):
+    """What is resampled: questions, or where those are too few, answers. Too many are dealt into blocks."""
+
+    numbers: NDArray[np.intp]
+    is_new: NDArray[np.bool_]
+    are_questions: bool
+
+    @classmethod
+    def of(cls, answers: Sequence[Answer], is_new: Sequence[bool]) -> Self:
+        are_questions = len({answer.question_key for answer in answers}) >= FEWEST_QUESTIONS
+        keys = [(a.question_key, "" if are_questions else a.wording) for a in answers]
+        places = {key: n for n, key in enumerate(sorted(set(keys), key=lambda key: unit_hash("unit", *key)))}
+        return cls(
+            np.array([places[key] % _MOST_UNITS for key in keys]), np.array(is_new, bool), are_questions
+        )
+
+    def tally(self, losses: Floats, right: NDArray[np.bool_]) -> Floats:
+        """[units, known and new, the sums of: log loss, right grades, answers]"""
+        sums = np.zeros((self.numbers.max() + 1, 2, 3))
+        np.add.at(
+            sums,
+            (self.numbers, self.is_new.astype(int)),
+            np.column_stack([losses, right, np.ones(len(right))]),
+        )
+        return sums
+
+    def effects(
+        self, tally: Floats, control: Floats, luck: Floats | None = None, **about: Any
+    ) -> Iterator[Effect]:
+        """One for each kind of question that has an interval, which is widened to allow for `luck`."""
+        for kind, name in enumerate(KINDS[: 1 + self.are_questions]):
+            sizes = tally[:, kind, 2]
+            sums = np.column_stack([(tally - control)[:, kind, :2], sizes])[sizes > 0]
+            if len(sums) < FEWEST_QUESTIONS:
+                continue
+            drawn, found = resample(sums), []
+            for column in range(2):
+                low, high = interval(drawn[:, column] / drawn[:, 2], sums[:, 2]) or ()
+                shift, mean = 0.0 if luck is None else luck[kind, column], sums[:, column].sum() / sizes.sum()
+                found.append(
+                    Difference(difference=mean, low=min(low, low - shift), high=max(high, high - shift))
+                )
+            yield Effect(questions=name, log_loss=found[0], accuracy=found[1], **about)
+
+
+def luck_of_the_best(objectives: Floats, tallies: Floats) -> Floats:
+    """How far the winner's scores are flattered by its having won: [known and new, log loss and accuracy].
+
+    `objectives` are [rivals, units], least best, and `tallies` each rival's `Units.tally`. The choice is
+    made again on each resample, and its lead there is compared with its lead on the units as they are.
+    """
+    counts = resample(np.eye(objectives.shape[1]))
+    leads = tallies[..., :2] - tallies[..., :2].mean(0)
+    won = leads[(counts @ objectives.T).argmin(1)]
+    return np.einsum("ru,rukm->km", counts - 1, won) / len(counts) / tallies[0, :, :, 2:].sum(0).clip(min=1)

@@ -1,0 +1,115 @@
+"""A head on the stack's frozen model, trained with DiffCL's loss. It adds nothing to the time to grade."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..config.schema import Config, HeadConfig, LossConfig
+from ..config.search import THRESHOLDS
+from ..data.scale import Scale
+from ..evaluation.metrics import Labels
+from ..modeling.batch import Array, Batch
+from ..modeling.head import Head, Projection, outputs_of
+from ..modeling.outputs import Outputs
+from ..training.encoding import read_encoded
+from ..training.records import Job
+from ..training.stacking import folds, out_of_fold
+from .base import Cost, DataSize, Epochs, FitData, Learner, Logits, Member, MemberSpec, Refit, Speeds
+from .cross_validation import cross_validated_trial
+
+if TYPE_CHECKING:
+    from ..training.engine import StartEngine
+
+_FILE = "head.safetensors"
+_FITTING_SECONDS, _LEAST_ANSWERS = 0.001, 1000
+"""For each answer, on two cores. Fewer answers take as many steps."""
+
+
+@dataclass(frozen=True)
+class HeadMember(Member):
+    spec: "HeadSpec"
+    head: Head
+
+    def logits(self, batch: Batch) -> Logits:
+        logits = self.head.logits(outputs_of(batch.encoding), self.spec.tags(batch))
+        return Logits(logits.astype(np.float32), batch.encoding.cut)
+
+
+class HeadSpec(MemberSpec):
+    FILES: ClassVar[tuple[str, ...]] = (_FILE,)
+    kind: str = "head"
+    head: HeadConfig
+    loss: LossConfig
+    thresholds: tuple[float, ...]
+    """With none, it reads no tag. The tagger's other settings are the grader's."""
+
+    @classmethod
+    def of(cls, config: Config) -> Self:
+        return cls(
+            head=config.head, loss=config.loss, thresholds=config.tagger.thresholds * config.prompt.tag
+        )
+
+    def load(self, folder: Path, kept: Outputs | None = None) -> HeadMember:
+        return HeadMember(self, Head.load(folder / _FILE))
+
+    def tags(self, batch: Batch) -> NDArray[np.intp]:
+        return np.array([read.tagging.level_under(self.thresholds) for read in batch.signals], np.intp)
+
+
+def fit_heads(
+    specs: Sequence[HeadSpec],
+    inputs: Array,
+    tags: NDArray[np.intp],
+    levels: NDArray[np.intp],
+    scale: Scale,
+    seed: int,
+) -> list[Head]:
+    from ..training.heads import train_heads
+
+    settings, tag_count = (
+        [(one.head, one.loss) for one in specs],
+        1 + max(len(one.thresholds) for one in specs),
+    )
+    return train_heads(inputs, tags, levels, settings, scale, seed, tag_count)
+
+
+class HeadLearner(Learner):
+    kind, spec, cross_validates, reads_tag = "head", HeadSpec, True, True
+    sections = (
+        "head.",
+        "prompt.tag",
+        THRESHOLDS,
+        *(f"loss.{name}" for name in ("lambda", "tau", "nce", "distance", "sum_outside")),
+    )
+
+    def label(self, config: Config) -> str:
+        return "DiffCL head"
+
+    def estimate(self, config: Config, size: DataSize, speeds: Speeds) -> Cost:
+        return Cost(fitting=_FITTING_SECONDS * max(min(size.answers, config.stack.answers), _LEAST_ANSWERS))
+
+    def fit(self, job: Job, start_engine: "StartEngine") -> Epochs:
+        assert job.base
+        began, read = time.monotonic(), read_encoded(job.base)
+        data = FitData(job.config, job.data().scale, read.train, *read.trained_against(job.config.defence))
+        yield cross_validated_trial(job, self, HeadSpec.of(job.config), data, read.validation, began), True
+
+    def refit(self, spec: HeadSpec, folder: Path, data: FitData) -> Refit:
+        batch = data.made_up + data.batch[: data.batch.encoded]
+        projection, levels = Projection.of(batch.encoding), Labels.of(batch.answers, data.scale).levels
+        inputs, tags = projection(batch.encoding), spec.tags(batch)
+
+        def fit(rows: NDArray[np.intp]) -> Head:
+            return fit_heads([spec], inputs[rows], tags[None, rows], levels[rows], data.scale, data.seed)[0]
+
+        projection.folded_into(fit(np.arange(len(batch)))).save(folder / _FILE)
+        known, new = (
+            out_of_fold(fold, len(data.scale), lambda rest, held: fit(rest).logits(inputs[held], tags[held]))
+            for fold in folds(batch.answers, data.seed, data.sources)
+        )
+        return Refit(known[len(data.made_up) :], new[len(data.made_up) :])

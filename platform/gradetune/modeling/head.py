@@ -1,0 +1,61 @@
+"""A DiffCL head: one layer of ReLU units on a frozen model's states and an embedding of the tag."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import StoredArrays
+from .batch import Array, Encoding
+
+COMPONENTS = 512
+_WHITENING = 0.25
+"""0 keeps the components' own sizes, and 1 makes them equal."""
+
+
+@dataclass(frozen=True)
+class Head(StoredArrays):
+    hidden: Array
+    """[inputs, units]"""
+    tags: Array
+    """[tags, units]"""
+    output: Array
+    """[units, levels]"""
+    bias: Array
+
+    def logits(self, inputs: Array, tags: NDArray[np.intp]) -> Array:
+        return np.maximum(inputs @ self.hidden + self.tags[tags], 0) @ self.output + self.bias
+
+
+def outputs_of(encoding: Encoding) -> Array:
+    return np.hstack([encoding.states, encoding.logits])
+
+
+class Projection(NamedTuple):
+    """From a frozen model's outputs to their principal components, and its own verdict. It reads no grade."""
+
+    mean: Array
+    axes: Array
+
+    @classmethod
+    def of(cls, encoding: Encoding) -> Self:
+        from scipy.linalg import block_diag
+        from sklearn.utils.extmath import randomized_svd
+
+        outputs, width = outputs_of(encoding), encoding.states.shape[1]
+        mean, spread = outputs.mean(0), outputs.std(0) + 1e-3
+        states = ((outputs - mean) / spread)[:, :width]
+        _, sizes, axes = randomized_svd(states, min(COMPONENTS, *states.shape), n_iter=2, random_state=0)
+        sizes = sizes / np.sqrt(len(states)) + 1e-3
+        factors = sizes**-_WHITENING / np.sqrt(np.mean(sizes ** (2 - 2 * _WHITENING)))
+        both = block_diag(axes.T * factors, np.eye(len(mean) - width))
+        return cls(mean, (both / spread[:, None]).astype(np.float32))
+
+    def __call__(self, encoding: Encoding) -> Array:
+        return (outputs_of(encoding) - self.mean) @ self.axes
+
+    def folded_into(self, head: Head) -> Head:
+        """The same head, for the outputs themselves."""
+        hidden = self.axes @ head.hidden
+        return Head(hidden, head.tags - self.mean @ hidden, head.output, head.bias)

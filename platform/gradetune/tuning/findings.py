@@ -1,0 +1,195 @@
+"""What a study has learnt about DiffCL's and NSSC's settings, as effects and as plain sentences."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..config.loading import settings_of
+from ..config.search import LAMBDA, TAG, TAU, THRESHOLDS
+from ..evaluation.effects import Difference, Effect, Units
+from ..evaluation.metrics import Labels
+from ..members import LEARNERS
+from ..modeling.calibration import nll
+from ..records import FrozenModel, Record
+from ..training.records import Coefficients, Measured, Trial
+from .plan import Plan
+from .progress import brief, described
+from .scheduler import ROUNDS_WANTED
+from .study import Study
+
+QUESTIONS = (
+    "Does DiffCL's loss help?",
+    "Which λ and τ?",
+    "Do the tag and its thresholds matter?",
+    "Which α, β and γ?",
+    "What was not searched?",
+)
+
+
+class Finding(FrozenModel):
+    question: str
+    answer: str
+
+
+class Findings(Record):
+    FILE: ClassVar[str] = "findings.json"
+    findings: tuple[Finding, ...] = ()
+    effects: tuple[Effect, ...] = ()
+    curves: tuple[Effect, ...] = ()
+
+
+def find(
+    study: Study,
+    plan: Plan,
+    measured: Measured | None,
+    of_layer: Sequence[Effect],
+    coefficients: Coefficients,
+) -> Findings:
+    """`coefficients` are the grader's."""
+    of_networks = list(_of_networks(study))
+    answers = ["Not measured, since no head was trained."] * 3
+    if measured and measured.best:
+        answers = [_loss(measured), _lambda_and_tau(study, measured), _tag(study, measured)]
+    for model in dict.fromkeys(effect.model for effect in of_networks):
+        own = [effect for effect in of_networks if effect.model == model]
+        answers[0] += f" Fine-tuning {model} with λ = {brief(own[0].value)}, on validation: {_verdict(own)}."
+    answers += [_layer(of_layer, coefficients), _unsearched(study, plan, measured, bool(of_networks))]
+    return Findings(
+        findings=tuple(Finding(question=q, answer=a) for q, a in zip(QUESTIONS, answers, strict=True) if a),
+        effects=(*(measured.effects if measured else ()), *of_layer, *of_networks),
+        curves=measured.curves if measured else (),
+    )
+
+
+def _of_networks(study: Study) -> Iterator[Effect]:
+    """Of pairs that differ only in the loss, and that had as many epochs."""
+
+    def apart_from_loss(trial: Trial) -> tuple[Any, ...]:
+        return {k: v for k, v in trial.params.items() if not k.startswith("loss.")}, trial.limits
+
+    data = study.data()
+    done = [t for t in study.scored() if t.state == "complete" and LEARNERS[t.member].distributed]
+    units, levels = (
+        Units.of(data.validation, data.unseen_question()),
+        Labels.of(data.validation, data.scale).levels,
+    )
+
+    def tally(trial: Trial) -> np.ndarray:
+        logits = study.candidate(trial).logits
+        return units.tally(nll(logits, 1.0, levels), logits.argmax(1) == levels)
+
+    for one, control in product(done, done):
+        is_pair = one.params.get(LAMBDA) and control.params.get(LAMBDA) == 0
+        if is_pair and apart_from_loss(one) == apart_from_loss(control):
+            about = {"member": one.member, "model": described(study, one), "setting": LAMBDA, "against": 0.0}
+            words = "the same network with λ = 0"
+            yield from units.effects(
+                tally(one), tally(control), value=one.params[LAMBDA], control=words, **about
+            )
+
+
+def _of(measured: Measured, setting: str, member: str = "head") -> list[Effect]:
+    return [effect for effect in measured.effects if (effect.member, effect.setting) == (member, setting)]
+
+
+def with_range(one: Difference) -> str:
+    return f"{one.difference:+z.3f} ({one.low:+z.3f} to {one.high:+z.3f})"
+
+
+def _verdict(effects: Sequence[Effect], briefly: bool = False) -> str:
+    """A gain is a log loss that is lower beyond noise. It tells with fewer answers than accuracy does."""
+    parts = [
+        f"{'a gain' if e.log_loss.high < 0 else 'no gain'} on {e.questions} questions, with log loss "
+        + with_range(e.log_loss)
+        + f" and accuracy {with_range(e.accuracy)}" * (not briefly)
+        for e in effects
+    ]
+    return "; ".join(parts) or "there are too few answers to tell"
+
+
+def _loss(measured: Measured) -> str:
+    if not measured.contrastive:
+        return "Not searched, since loss.lambda is fixed at 0."
+    own, units = _of(measured, LAMBDA), "questions" if measured.over_questions else "answers"
+    gains = [effect.questions for effect in own if effect.log_loss.high < 0]
+    lead = f"Yes, on {' and '.join(gains)} questions." if gains else "No gain was found."
+    return (
+        f"{lead} For a head on the frozen {measured.model}, against λ = 0 with as much tuning: "
+        f"{_verdict(own)}. "
+        f"Blended with the stack: {_verdict(_of(measured, LAMBDA, 'blend'), briefly=True)}. These are 95% "
+        f"intervals over {units}, from {measured.answers:,} answers."
+    )
+
+
+def _lambda_and_tau(study: Study, measured: Measured) -> str:
+    if not measured.contrastive:
+        return "Not searched, since loss.lambda is fixed at 0."
+    own, space = settings_of(study.config) | measured.contrastive, study.config.search.space or {}
+    shown = {key: brief(own[key]) + " (fixed, not searched)" * (key not in space) for key in (LAMBDA, TAU)}
+    nce = "NCE" + " with its sum outside the log" * own["loss.sum_outside"]
+    terms = " and ".join([nce] * own["loss.nce"] + ["DIST"] * own["loss.distance"]) or "neither term"
+    count = sum(bool(t.screening and t.params[LAMBDA]) for t in study.trials())
+    text = f"The best of {count} heads with λ > 0 has λ = {shown[LAMBDA]} and uses {terms}"
+    text += f", at τ = {shown[TAU]}." if own["loss.nce"] else ", so τ plays no part."
+    if against_paper := _of(measured, TAU):
+        text += f" Against the paper's τ = 0.1: {_verdict(against_paper, briefly=True)}."
+    if measured.best != measured.contrastive:
+        text += " A head with λ = 0 added more to the stack."
+    whole = _verdict(_of(measured, "all"), briefly=True)
+    return f"{text} The best head against the paper's whole setting: {whole}."
+
+
+def _tag(study: Study, measured: Measured) -> str:
+    own = settings_of(study.config) | (measured.best or {})
+    if not own[TAG]:
+        return "Not searched, since prompt.tag is off."
+    is_searched = THRESHOLDS in (study.config.search.space or ())
+    matters = any(effect.log_loss.high < 0 for effect in _of(measured, TAG))
+    return (
+        f"{'The tag helps a head' if matters else 'No gain from the tag was found'}. "
+        f"The {'best' if is_searched else 'fixed'} thresholds are {brief(own[THRESHOLDS])}. "
+        f"Against no tag: {_verdict(_of(measured, TAG), briefly=True)}. "
+        f"Against the paper's thresholds: {_verdict(_of(measured, THRESHOLDS), briefly=True)}."
+    )
+
+
+def _layer(effects: Sequence[Effect], coefficients: Coefficients) -> str:
+    text = f"The grader has {brief(coefficients)}"
+    text += ", which leaves the blend's grades as they are." if coefficients == (1, 0, 0) else "."
+    for name, value in zip(
+        ("Optuna's best", "The paper's"), dict.fromkeys(e.value for e in effects), strict=False
+    ):
+        changes = (
+            f"{with_range(e.accuracy)} on {e.questions} questions" for e in effects if e.value == value
+        )
+        text += f" {name}, {brief(value)}, change its accuracy by {' and '.join(changes)}."
+    return text
+
+
+def _unsearched(study: Study, plan: Plan, measured: Measured | None, has_pair: bool) -> str:
+    def more(seconds: float) -> str:
+        return f"An estimated {math.ceil(seconds / 60)} more minutes would allow it"
+
+    parts = []
+    frozen = [task.cost for task in plan.trials if LEARNERS[task.member].cross_validates and task.cost.passes]
+    if not (measured and measured.best):
+        if plan.heads and frozen and not measured:
+            least = min(cost.passes + cost.grading * plan.size.to_test for cost in frozen)
+            parts.append(
+                f"Heads, which need a frozen model. {more(least + ROUNDS_WANTED * plan.heads.cost.fitting)}."
+            )
+        else:
+            parts.append(
+                "Heads, since there are too few answers, or no frozen model, or their trials failed."
+            )
+    networks = [task for task in plan.trials if LEARNERS[task.member].distributed]
+    if networks and not has_pair:
+        cost, model = networks[0].cost, networks[0].model.rpartition("/")[2]
+        parts.append(
+            "The loss on a fine-tuned network, where its effect may differ from a head's. That takes two "
+            f"trials of {model}. {more(2 * cost.passes + cost.grading * plan.size.to_test)}."
+        )
+    return " ".join(parts)
