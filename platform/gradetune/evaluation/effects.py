@@ -64,12 +64,12 @@ class Units(NamedTuple):
         return sums
 
     def effects(
-        self, tally: Floats, control: Floats, luck: Floats | None = None, **about: Any
+        self, tally: Floats, other: Floats, luck: Floats | None = None, **about: Any
     ) -> Iterator[Effect]:
         """One for each kind of question that has an interval, which is widened to allow for `luck`."""
         for kind, name in enumerate(KINDS[: 1 + self.are_questions]):
             sizes = tally[:, kind, 2]
-            sums = np.column_stack([(tally - control)[:, kind, :2], sizes])[sizes > 0]
+            sums = np.column_stack([(tally - other)[:, kind, :2], sizes])[sizes > 0]
             if len(sums) < FEWEST_QUESTIONS:
                 continue
             drawn, found = resample(sums), []
