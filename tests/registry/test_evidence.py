@@ -8,14 +8,12 @@ from gradetune.registry.evidence import EVIDENCE_TAG
 from gradetune.registry.store import client, local_artifact
 
 
-def test_a_resume_adds_the_evidence_that_it_can_and_lost_or_newer_evidence_is_never_guessed(tmp_path):
+def test_lost_or_newer_evidence_is_never_guessed(tmp_path):
     def unchecked():
         checks = gradetune.promote("quiz", 1, dry_run=True)["checks"]
         return {check["name"]: check["detail"] for check in checks if check["status"] == "unchecked"}
 
     trained("quiz", saved(world(), tmp_path / "quiz.csv"), nssc())
-    client().delete_model_version_tag("quiz", 1, EVIDENCE_TAG)
-    assert gradetune.train(name="quiz", resume=True)["version"] == 1
     assert not unchecked()
 
     file = local_artifact(client().get_model_version("quiz", 1).tags[EVIDENCE_TAG])

@@ -138,16 +138,13 @@ def test_known_and_new_questions_have_promises_of_their_own_which_the_report_che
 @pytest.mark.parametrize("seed", range(2))
 def test_the_default_promise_holds_on_later_answers_where_grading_them_all_would_break_it(seed, tmp_path):
     def term(number):
-        """The more often an answer says `hmm`, the likelier it is that its grade is any."""
-        draw = random.Random(f"{seed} {number}")
-        return [
-            replace(
-                a,
-                student_answer=a.student_answer + " hmm" * (doubt := draw.choice([0, 0, 1, 2, 3])),
-                grade=draw.choice(SEMEVAL[3]) if draw.random() < 0.03 + 0.25 * doubt else a.grade,
-            )
-            for a in world(12, 80, number)
-        ]
+        """A third of the answers say nothing and get any grade. So do a few of the others."""
+        draw, answers = random.Random(f"{seed} {number}"), []
+        for a in world(12, 80, number):
+            is_vague, any_grade = draw.random() < 1 / 3, draw.choice(SEMEVAL[3])
+            a = replace(a, student_answer=f"hmm {draw.randrange(10**6)}") if is_vague else a
+            answers.append(replace(a, grade=any_grade) if is_vague or draw.random() < 0.04 else a)
+        return answers
 
     settings = {"method": "stack", "stack.models": [], "defence.enabled": False}
     grader = Grader.load(trained("quiz", saved(term(0), tmp_path / "a.csv"), settings)["grader_folder"])

@@ -26,14 +26,17 @@ ENTAILMENT = "cross-encoder/nli-deberta-v3-xsmall"
 
 def averaging(more):
     """Two networks that differ in their architecture and their tagger, and each see one of `two_hints`."""
+    only_memory = {"train.learning_rate": 1e-9}
     first = [
-        {"prompt.max_question_tokens": 0},
-        {"model": {"name": str(shared_model("bert")), "memory": True}, "tagger.thresholds": [0.3]},
+        {"prompt.max_question_tokens": 0, "train.learning_rate": 5e-3},
+        {"model": {"name": str(shared_model("bert")), "memory": True}, "tagger.thresholds": [0.3]}
+        | only_memory,
     ]
     search = {"first_trials": first, "average": 2, "baseline": False, "space": {}, "trials": 2}
-    return tiny_settings(
+    settings = tiny_settings(
         HINTED | UNDEFENDED | {f"search.{key}": value for key, value in search.items()} | more
     )
+    return {key: value for key, value in settings.items() if key not in only_memory}
 
 
 def test_the_registered_blend_gives_what_validation_scored(tmp_path):

@@ -126,7 +126,7 @@ def test_a_resume_reopens_what_the_cluster_lost_and_a_failed_refit_but_not_bad_s
         [{"state": "complete", "best": best, "epochs": (Epoch(number=1, losses={}),)}, {}, {"lost": True}]
     ):
         Trial(number=number, state="failed").write(study.trial_folder(number), **outcome)
-    refit = study.final_job(study.winner()).folder
+    refit = study.refit_folder(study.winner())
     Trial(number=0, state="failed").write(refit)
     study.reopen()
     assert [trial.state for trial in study.trials()] == ["complete", "failed", "running"]

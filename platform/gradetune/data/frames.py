@@ -63,7 +63,9 @@ def frame_sheets(source: str, config: DataConfig) -> list[Sheet] | None:
     def rows() -> Iterator[tuple[str, Row]]:
         for label, *row in cells.itertuples(name=None):
             if not all(map(is_blank, row)):
-                yield f"{name}, index {label}", row
+                # One empty cell, or one fraction, makes pandas store a column's whole numbers as floats.
+                whole = [int(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in row]
+                yield f"{name}, index {label}", whole
 
     return [Sheet(name, tuple(map(str, cells.columns)), rows, read_as="DataFrame")]
 
@@ -75,8 +77,7 @@ def _cells(frame: "DataFrame") -> "DataFrame":
     for place, kind in enumerate(cells.dtypes):
         if kind == "float32":  # or 1.1 would become 1.100000023841858
             cells.isetitem(place, cells.iloc[:, place].astype(str).astype(float))
-    # One empty cell makes pandas store a column of whole numbers as floats.
-    return cells.convert_dtypes().astype(object).where(cells.notna().to_numpy(), None)
+    return cells.astype(object).where(cells.notna().to_numpy(), None)
 
 
 def as_frame(table: Table, given: Any) -> "DataFrame":
