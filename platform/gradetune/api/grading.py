@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from ..config.loading import ConfigSource, merge_settings, parse_config, with_overrides
+from ..config.loading import ConfigSource, Overrides, merge_settings, parse_config, with_overrides
 from ..config.network import MULTILINGUAL_ENCODER
 from ..config.schema import Config, DataConfig
 from ..data.answers import ENGLISH, Answer, Table
@@ -77,7 +77,7 @@ def find_grader(model: str | Path) -> tuple[Path, str | None]:
     return (folder / GRADER_PATH if (folder / GRADER_PATH / SPEC).exists() else folder).resolve(), version
 
 
-def keys_outside(sections: Sequence[str], settings: Mapping[str, Any] | None) -> list[str]:
+def keys_outside(sections: Sequence[str], settings: Overrides) -> list[str]:
     return [key for key in merge_settings(None, settings) if key.partition(".")[0] not in sections]
 
 
@@ -92,9 +92,7 @@ class ModelRequest:
     version: str | None = None
 
     @classmethod
-    def of(
-        cls, model: str | Path, config: ConfigSource, settings: Mapping[str, Any] | None, free: Sequence[str]
-    ) -> Self:
+    def of(cls, model: str | Path, config: ConfigSource, settings: Overrides, free: Sequence[str]) -> Self:
         given = merge_settings(config, settings)
         if model == UNTRAINED:
             return cls(parse_config(given | {"method": "nssc"}), given)
@@ -191,7 +189,7 @@ def grading(
     output: str | Path | None = None,
     *,
     config: ConfigSource = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Overrides = None,
     cluster: bool = False,
 ) -> Iterator[tuple[Results, dict[str, Any]]]:
     """Rows that are graded as they are read, and a summary that is complete after the last row."""
@@ -307,7 +305,7 @@ def grade(
     output: str | Path | None = None,
     *,
     config: ConfigSource = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Overrides = None,
 ) -> "Table | DataFrame":
     """Grade `data` with `model`, which is anything that `Grader.load` takes.
 
@@ -325,7 +323,7 @@ def grade_file(
     output: str | Path,
     *,
     config: ConfigSource = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Overrides = None,
     cluster: bool = False,
 ) -> dict[str, Any]:
     """Like `grade`, but streams the rows to `output`, on Ray's workers if `cluster` is true.

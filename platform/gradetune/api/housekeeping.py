@@ -2,10 +2,10 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from ..config.loading import ConfigSource, merge_settings, parse_config
+from ..config.loading import ConfigSource, Overrides, merge_settings, parse_config
 from ..errors import GradetuneError, InputError, suggestion
 from ..evaluation.metrics import sign
 from ..registry.models import ORIGIN_TAG, PARENT_TAG
@@ -18,12 +18,11 @@ from ..tuning.experiment import Experiment, checked_name
 from ..tuning.study import Study
 
 log = logging.getLogger(__name__)
-Settings = Mapping[str, Any] | None
 _STOPPING_SECONDS = 600
 
 
 def studies(
-    name: str | None = None, *, config: ConfigSource = None, settings: Settings = None
+    name: str | None = None, *, config: ConfigSource = None, settings: Overrides = None
 ) -> dict[str, Any]:
     """Return the studies and sweeps of this `name`, or all, with their state, progress, best score and size.
 
@@ -38,7 +37,7 @@ def studies(
     }
 
 
-def stop(name: str, *, config: ConfigSource = None, settings: Settings = None) -> dict[str, Any]:
+def stop(name: str, *, config: ConfigSource = None, settings: Overrides = None) -> dict[str, Any]:
     """Stop the running study or sweep `name` at a checkpoint, wherever its driver runs, and wait for that.
 
     Returns those that were `stopped`, each with the command that resumes it.
@@ -65,7 +64,7 @@ def delete(
     confirm: Callable[[Sequence[Mapping[str, Any]]], bool] | bool = False,
     id: str | None = None,
     config: ConfigSource = None,
-    settings: Settings = None,
+    settings: Overrides = None,
 ) -> dict[str, Any]:
     """Delete the folders of the studies and sweeps called `name`, or only that of the one with this `id`.
 
@@ -108,22 +107,20 @@ def _keep_reports(name: str, identities: Sequence[str], storage: str | None) -> 
             attach_report(version.name, version.version, storage)
 
 
-def _storage(config: ConfigSource, settings: Settings) -> str | None:
+def _storage(config: ConfigSource, settings: Overrides) -> str | None:
     if idle := [key for key in merge_settings(None, settings) if key != "cluster.storage"]:
         raise InputError(f"{', '.join(idle)}: only cluster.storage applies here. Leave out the rest.")
-    return parse_config(
-        {"cluster.storage": merge_settings(config, settings).get("cluster.storage")}
-    ).cluster.storage
+    storage = merge_settings(config, settings).get("cluster.storage")
+    return parse_config({"cluster.storage": storage}).cluster.storage
 
 
 def _folders(storage: str | None, name: str | None) -> list[tuple[type[Experiment], Folder]]:
-    def every() -> Iterator[tuple[type[Experiment], Folder]]:
-        for kind in (Study, Sweep):
-            for own in (root := kind.folders(storage)).names():
-                if not own.startswith("."):
-                    yield from ((kind, root / own / one) for one in (root / own).names() if one[0] != ".")
-
-    found = [*every()]
+    found = [
+        (kind, folder)
+        for kind in (Study, Sweep)
+        for of_name in _inside(kind.folders(storage))
+        for folder in _inside(of_name)
+    ]
     if name is None:
         return found
     if own := [(kind, folder) for kind, folder in found if folder.parts[-2] == checked_name(name)]:
@@ -133,6 +130,10 @@ def _folders(storage: str | None, name: str | None) -> list[tuple[type[Experimen
         f"{name}.{suggestion(name, {folder.parts[-2] for _, folder in found})} If it began with "
         "cluster.storage, give that too."
     )
+
+
+def _inside(folder: Folder) -> list[Folder]:
+    return [folder / name for name in folder.names() if not name.startswith(".")]
 
 
 def _described(kind: type[Experiment], folder: Folder) -> dict[str, Any]:

@@ -2,13 +2,13 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..config.loading import ConfigSource, merge_settings, parse_config, with_overrides
+from ..config.loading import ConfigSource, Overrides, merge_settings, parse_config, with_overrides
 from ..config.schema import Config
 from ..data.answers import Answer, Table, by_split, fingerprint
 from ..data.facts import settings_from
@@ -39,9 +39,7 @@ _LEFT_OUT = "left_out"
 
 
 @takes_frames
-def check(
-    data: Data, *, config: ConfigSource = None, settings: Mapping[str, Any] | None = None
-) -> dict[str, Any]:
+def check(data: Data, *, config: ConfigSource = None, settings: Overrides = None) -> dict[str, Any]:
     """Read `data`, and return what `gradetune check --json` prints.
 
     `splits` has each split's counts, `study_splits` the sizes that a study would use, `languages` their
@@ -119,7 +117,7 @@ def split(
     output: str | Path | None = None,
     *,
     config: ConfigSource = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Overrides = None,
 ) -> "Table | DataFrame":
     """Return the rows of `data`, each with `study_split`: whether a study trains, validates or tests on it.
 
@@ -135,7 +133,7 @@ def splitting(
     output: str | Path | None = None,
     *,
     config: ConfigSource = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Overrides = None,
 ) -> Iterator[tuple[Results, Counter[str]]]:
     """`split`'s rows, and how many each split has."""
     resolved = parse_config(merge_settings(config, settings))
@@ -155,7 +153,7 @@ def tag(
     output: str | Path | None = None,
     *,
     config: ConfigSource = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Overrides = None,
 ) -> "Table | DataFrame":
     """Return the rows of `data`, each with its similarity, tag, coverage and negation consistency.
 
@@ -171,7 +169,7 @@ def tagging(
     output: str | Path | None = None,
     *,
     config: ConfigSource = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Overrides = None,
 ) -> Iterator[tuple[Results, Counter[str]]]:
     """`tag`'s rows, made as they are read, and a count that is complete after the last row."""
     resolved = parse_config(merge_settings(config, settings))

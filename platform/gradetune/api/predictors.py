@@ -1,11 +1,11 @@
 """What can be evaluated: any MODEL, or a file of predictions made elsewhere."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..config.loading import ConfigSource, merge_settings, parse_config
+from ..config.loading import ConfigSource, Overrides, merge_settings, parse_config
 from ..config.schema import DataConfig
 from ..data.answers import Answer
 from ..data.files import READERS
@@ -25,7 +25,6 @@ from ..storage import scratch_folder
 from .grading import UNTRAINED, ModelRequest, keys_outside
 
 log = logging.getLogger(__name__)
-Settings = Mapping[str, Any] | None
 _FOR_ANY = ("data", "grade")
 
 
@@ -43,7 +42,7 @@ class Predictor:
 
     @staticmethod
     def of(
-        model: str | Path, config: ConfigSource, settings: Settings, column: str | None = None
+        model: str | Path, config: ConfigSource, settings: Overrides, column: str | None = None
     ) -> "Predictor":
         """`column` is where a file has its predictions."""
         text = str(model)
@@ -56,7 +55,7 @@ class Predictor:
         return _PredictionFile(text, config, settings, column) if is_table else _Model(text, config, settings)
 
     @staticmethod
-    def pair(a: str | Path, b: str | Path, config: ConfigSource, settings: Settings) -> list["Predictor"]:
+    def pair(a: str | Path, b: str | Path, config: ConfigSource, settings: Overrides) -> list["Predictor"]:
         """Settings that only `nssc` can take are kept from the other."""
         given = merge_settings(None, settings)
         own = keys_outside(_FOR_ANY, settings) if UNTRAINED in (a, b) else []
@@ -79,7 +78,7 @@ class Predictor:
 
 
 class _PredictionFile(Predictor):
-    def __init__(self, model: str, config: ConfigSource, settings: Settings, column: str | None) -> None:
+    def __init__(self, model: str, config: ConfigSource, settings: Overrides, column: str | None) -> None:
         self.model, self.reading = model, parse_config(merge_settings(config, settings)).data
         self._column = column or GRADE
         if idle := keys_outside(_FOR_ANY, settings):
@@ -105,7 +104,7 @@ class _PredictionFile(Predictor):
 class _Model(Predictor):
     grades = True
 
-    def __init__(self, model: str, config: ConfigSource, settings: Settings) -> None:
+    def __init__(self, model: str, config: ConfigSource, settings: Overrides) -> None:
         self.model, self._version = model, None
         self._grader: BaseGrader | None = None
         if model.startswith("models:"):

@@ -3,16 +3,16 @@
 import logging
 import socket
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from ..cluster.connection import connected
 from ..cluster.interrupts import stopping_on_signals
 from ..cluster.layout import read_capacity
-from ..config.loading import ConfigSource, merge_settings, parse_config
+from ..config.loading import ConfigSource, Overrides, merge_settings, parse_config
 from ..config.schema import Config
-from ..errors import GradetuneError, InputError, first_line
+from ..errors import GradetuneError, InputError
 from ..grader.spec import GraderSpec
 from ..registry.models import is_mlflow_uri
 from .grading import UNTRAINED, find_grader
@@ -27,7 +27,7 @@ def serve(
     port: int = 8000,
     host: str = "127.0.0.1",
     config: ConfigSource = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Overrides = None,
     until: threading.Event | None = None,
 ) -> dict[str, Any]:
     """Answer `POST /invocations` with the grades of `model`, following its alias, until Ctrl-C or `until`.
@@ -112,7 +112,7 @@ def _deployed(
         try:
             replicas = ray_serve.run(replicas_of(model, config, threads), name="gradetune", route_prefix=None)
         except RuntimeError as error:
-            cause = str(error).strip().splitlines()[-1] or first_line(error)
+            cause = str(error).strip().splitlines()[-1]
             raise GradetuneError(f"The grader did not start ({cause[:500]}).") from error
 
         def ask() -> Any:

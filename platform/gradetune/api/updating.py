@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..config.loading import ConfigSource, merge_settings, parse_config
+from ..config.loading import ConfigSource, Overrides, merge_settings, parse_config
 from ..config.schema import DataConfig
 from ..data.frames import Data
 from ..data.headers import named
@@ -28,7 +28,7 @@ def update(
     *,
     minutes: float | None = None,
     config: ConfigSource = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Overrides = None,
 ) -> dict[str, Any]:
     """Register a challenger that is the version `model` after learning from the graded answers of `data`.
 

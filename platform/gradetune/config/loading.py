@@ -22,6 +22,8 @@ from .schema import CONFIG_FORMAT, Config
 Settings = dict[str, Any]
 ConfigSource = str | Path | Mapping[str, Any] | None
 """A YAML file, or its content."""
+Overrides = Mapping[str, Any] | None
+"""Settings that replace those of a `ConfigSource`."""
 _SPACE = "search.space"
 _RETIRED = {f"model.{name}" for name in ModelConfig.RETIRED}
 _DEEPEST, _MOST_VALUES, _MOST_PROBLEMS = 32, 100_000, 30
@@ -68,9 +70,9 @@ def unknown_key(key: str) -> str:
     return f"{key}: no such setting.{hint or ' docs/settings.md lists them all.'}"
 
 
-def flatten(nested: Mapping[str, Any], prefix: str = "") -> Settings:
+def flatten(nested: Mapping[str, Any]) -> Settings:
     """Dotted keys from nested sections. A setting whose value is a mapping stays whole."""
-    return dict(_leaves(nested, prefix))
+    return dict(_leaves(nested))
 
 
 def _leaves(nested: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -117,7 +119,7 @@ def with_overrides(config: Config, settings: Mapping[str, Any]) -> Config:
     return parse_config(settings_of(config) | dict(settings))
 
 
-def merge_settings(config: ConfigSource, settings: Mapping[str, Any] | None) -> Settings:
+def merge_settings(config: ConfigSource, settings: Overrides) -> Settings:
     """The user's settings: a YAML file or a mapping, overridden by `settings`."""
     merged = flatten(config if isinstance(config, Mapping) else _read(Path(config)) if config else {})
     merged |= flatten(settings or {})
