@@ -48,6 +48,7 @@ log = logging.getLogger(__name__)
 UNTRAINED = "nssc"
 _SAMPLED_ANSWERS = 5000
 RowBatch = tuple[list[Row], list[Answer]]
+_COUNTED = ("answers", "needs_review", "truncated", "flagged", "new_questions")
 _REVIEW_KEYS = ("target_accuracy", "tolerance", "review_share")
 
 
@@ -118,10 +119,8 @@ class ModelRequest:
         """The columns that the data must have. A grader that stores its questions has their references."""
         return ("student_answer",) if self._known.questions else TEXTS
 
-    def parts(
-        self, answers: Iterable[Answer], scale: Scale | None = None
-    ) -> tuple[GraderSpec, Path | None, str | None]:
-        """What makes the grader. Reads all the answers, so that a bad one is refused before any is graded.
+    def spec_for(self, answers: Iterable[Answer], scale: Scale | None = None) -> GraderSpec:
+        """Reads all the answers, so that a bad one is refused before any is graded.
 
         Untrained NSSC takes `scale`, or else the data's.
         """
@@ -143,7 +142,7 @@ class ModelRequest:
         _warn_of_languages(languages, own)
         warn_if_unreadable(spec.lead.base_model, backbone, (answer.student_answer for answer in sample))
         review = {key: getattr(config.grade, key) for key in _REVIEW_KEYS if f"grade.{key}" in self.given}
-        return spec.reviewing(**review), self.folder, self.version
+        return spec.reviewing(**review)
 
 
 def _warn_of_languages(found: Sequence[str], own: Sequence[str]) -> None:
@@ -186,19 +185,16 @@ def _untrained_scale(answers: Sequence[Answer], config: DataConfig) -> Scale:
 def grading(
     model: str | Path,
     data: str | Path,
-    output: str | Path | None = None,
-    *,
-    config: ConfigSource = None,
-    settings: Overrides = None,
+    output: str | Path | None,
+    config: ConfigSource,
+    settings: Overrides,
     cluster: bool = False,
 ) -> Iterator[tuple[Results, dict[str, Any]]]:
     """Rows that are graded as they are read, and a summary that is complete after the last row."""
     request = ModelRequest.of(model, config, settings, ["data", "grade", *["cluster"] * cluster])
     resolved = request.config
     check_output(output, data, resolved.data.questions)
-    counts: dict[str, Any] = dict.fromkeys(
-        ("answers", "needs_review", "truncated", "flagged", "new_questions"), 0
-    )
+    counts: dict[str, Any] = dict.fromkeys(_COUNTED, 0)
     with ExitStack() as stack:
         source = stack.enter_context(open_source(data, resolved.data, request.needs))
         if resolved.grade.wide and not source.export:
@@ -206,7 +202,7 @@ def grading(
                 f"--wide: {data} is not one learning platform's export with a row for each student. Leave it "
                 "out, or name the platform with data.layout."
             )
-        spec, folder, version = request.parts(source.answers())
+        spec, folder, version = request.spec_for(source.answers()), request.folder, request.version
         if resolved.grade.probabilities and not spec.has_probabilities:
             raise InputError("--probabilities: NSSC alone gives none. Leave it out, or use another grader.")
         columns = graded_columns(spec.scale, resolved.grade.probabilities)
@@ -228,14 +224,11 @@ def grading(
         profile = Profile.read(Folder.at(folder)) if folder else None
         rows = _rows(pairs, spec.scale, columns, Drift(profile) if profile else None, counts)
         results = Results.of(source, columns, rows, resolved)
-        if source.export and not resolved.grade.wide:
+        if source.export and resolved.grade.wide:
+            results = in_own_shape(source.export, results, columns, spec.scale)
+        elif source.export:
             log.info("This gives a row for each answer. --wide gives the export back in its own shape.")
-        yield (
-            in_own_shape(source.export, results, columns, spec.scale)
-            if source.export and resolved.grade.wide
-            else results,
-            counts,
-        )
+        yield results, counts
 
 
 def _warn_of_review(spec: GraderSpec, folder: Path | None) -> None:
@@ -312,7 +305,7 @@ def grade(
     Returns the input's rows, each with its grade, confidence, `needs_review` and the signals of `tag`.
     They are also written to the file `output`, if one is given.
     """
-    with grading(model, data, output, config=config, settings=settings) as (results, _):
+    with grading(model, data, output, config, settings) as (results, _):
         return collected(results, output)
 
 
@@ -331,6 +324,6 @@ def grade_file(
     Returns the counts `answers`, `needs_review`, `truncated`, `flagged` and `new_questions`, with
     `model_version`, any `drift` from the validation answers, `columns` and `output`.
     """
-    with grading(model, data, output, config=config, settings=settings, cluster=cluster) as (results, counts):
+    with grading(model, data, output, config, settings, cluster) as (results, counts):
         write_results(results, output)
     return {**counts, "columns": list(results.columns), "output": str(output)}

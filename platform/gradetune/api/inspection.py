@@ -20,7 +20,7 @@ from ..data.sources import Source, open_source
 from ..data.splits import assign_splits, separate
 from ..data.top_graded import Pool, borrowing, top_graded
 from ..errors import InputError
-from ..evaluation.data_checks import check_data
+from ..evaluation.data_checks import check_data, problem
 from ..members import LEARNERS
 from ..signals.concepts import ConceptMatcher, stem_frequencies
 from ..signals.languages import without_rules
@@ -65,12 +65,9 @@ def check(data: Data, *, config: ConfigSource = None, settings: Overrides = None
             "ungraded": len(answers) - grades.total(),
             "tags": {f"[DIFF{level}]": tags[level] for level in range(tagger.levels)},
         }
-    refused = {
-        "kind": "cannot_train",
-        "count": 1,
-        "message": f"A study would refuse this. {refusal}",
-        "examples": [],
-    }
+    warnings = check_data(everything, divided, scale, resolved)
+    if refusal:
+        warnings.append(problem("cannot_train", [], f"A study would refuse this. {refusal}") | {"count": 1})
     return {
         "name": source.name,
         "files": list(source.files),
@@ -79,7 +76,7 @@ def check(data: Data, *, config: ConfigSource = None, settings: Overrides = None
         "tagger_version": tagger.version,
         "splits": splits,
         "study_splits": {split: len(answers) for split, answers in by_split(divided).items()},
-        "warnings": check_data(everything, divided, scale, resolved) + [refused] * bool(refusal),
+        "warnings": warnings,
         "languages": list(commonest_first(answer.language for answer in everything)),
     }
 
@@ -113,27 +110,19 @@ def _divided(answers: Sequence[Answer], config: Config) -> list[Answer]:
 
 @takes_frames
 def split(
-    data: Data,
-    output: str | Path | None = None,
-    *,
-    config: ConfigSource = None,
-    settings: Overrides = None,
+    data: Data, output: str | Path | None = None, *, config: ConfigSource = None, settings: Overrides = None
 ) -> "Table | DataFrame":
     """Return the rows of `data`, each with `study_split`: whether a study trains, validates or tests on it.
 
     They are also written to `output`, if given.
     """
-    with splitting(data, output, config=config, settings=settings) as (results, _):
+    with splitting(data, output, config, settings) as (results, _):
         return collected(results, output)
 
 
 @contextmanager
 def splitting(
-    data: str | Path,
-    output: str | Path | None = None,
-    *,
-    config: ConfigSource = None,
-    settings: Overrides = None,
+    data: str | Path, output: str | Path | None, config: ConfigSource, settings: Overrides
 ) -> Iterator[tuple[Results, Counter[str]]]:
     """`split`'s rows, and how many each split has."""
     resolved = parse_config(merge_settings(config, settings))
@@ -141,35 +130,25 @@ def splitting(
     with open_source(data, resolved.data) as source:
         splits = [answer.split for answer in _divided(list(source.answers()), resolved)]
         rows = ((*row, own) for (row, _), own in zip(source.rows(), splits, strict=True))
-        yield (
-            Results.of(source, {"study_split": "string"}, rows, resolved),
-            Counter(answers=len(splits)) + Counter(splits),
-        )
+        counts = Counter(answers=len(splits)) + Counter(splits)
+        yield Results.of(source, {"study_split": "string"}, rows, resolved), counts
 
 
 @takes_frames
 def tag(
-    data: Data,
-    output: str | Path | None = None,
-    *,
-    config: ConfigSource = None,
-    settings: Overrides = None,
+    data: Data, output: str | Path | None = None, *, config: ConfigSource = None, settings: Overrides = None
 ) -> "Table | DataFrame":
     """Return the rows of `data`, each with its similarity, tag, coverage and negation consistency.
 
     They are also written to `output`, if given. Concepts are weighted by IDF over the training answers.
     """
-    with tagging(data, output, config=config, settings=settings) as (results, _):
+    with tagging(data, output, config, settings) as (results, _):
         return collected(results, output)
 
 
 @contextmanager
 def tagging(
-    data: str | Path,
-    output: str | Path | None = None,
-    *,
-    config: ConfigSource = None,
-    settings: Overrides = None,
+    data: str | Path, output: str | Path | None, config: ConfigSource, settings: Overrides
 ) -> Iterator[tuple[Results, Counter[str]]]:
     """`tag`'s rows, made as they are read, and a count that is complete after the last row."""
     resolved = parse_config(merge_settings(config, settings))

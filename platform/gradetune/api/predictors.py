@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from ..config.loading import ConfigSource, Overrides, merge_settings, parse_config
 from ..config.schema import DataConfig
@@ -116,13 +115,12 @@ class _Model(Predictor):
         self.needs = self._request.needs
 
     def prepare(self, answers: Sequence[Answer], scale: Scale | None = None) -> Scale:
-        spec, *rest = self._request.parts(answers, scale)
-        self._parts: tuple[Any, ...] = spec, *rest
-        self.tagger_version = spec.tagger_version
-        return spec.scale
+        self._spec = self._request.spec_for(answers, scale)
+        self.tagger_version = self._spec.tagger_version
+        return self._spec.scale
 
     def predictions(self, answers: Sequence[Answer]) -> list[Prediction]:
-        self._grader = self._grader or BaseGrader(*self._parts)
+        self._grader = self._grader or BaseGrader(self._spec, self._request.folder, self._request.version)
         # Rounding depends on what is computed together, and a study grades its test answers apart.
         predictions: dict[int, Prediction] = {}
         for is_test in (False, True):

@@ -38,10 +38,10 @@ def check_data(
         *_texts(answers, config),
         *_grades(answers, config),
     ]
-    return [problem for problem in found if problem["count"]]
+    return [one for one in found if one["count"]]
 
 
-def _problem(kind: str, concerned: Sequence[Answer], message: str) -> Problem:
+def problem(kind: str, concerned: Sequence[Answer], message: str) -> Problem:
     examples = [answer.origin for answer in concerned[:_EXAMPLES]]
     return {"kind": kind, "count": len(concerned), "message": message, "examples": examples}
 
@@ -64,19 +64,19 @@ def _wording(answer: Answer) -> Hashable:
 
 def too_good(answers: Sequence[Answer]) -> Iterator[Problem]:
     """What would make a grader's scores better than the grader."""
-    yield _problem(
+    yield problem(
         "duplicates_across_splits",
         _differing(answers, _wording, lambda a: a.split),
         "Answers that are in more than one split inflate the scores. Keep each in one split.",
     )
     equal = [a for a in answers if a.wording and a.wording == " ".join(a.reference_answer.casefold().split())]
-    yield _problem(
+    yield problem(
         "answers_equal_references",
         equal if len(equal) >= max(_NEARLY_ALL * len(answers), 2) else [],
         "Nearly all answers equal their reference, so one column probably holds the other's text. See which "
         "headers became student_answer and reference_answer.",
     )
-    yield _problem(
+    yield problem(
         "grade_in_answer",
         _leaking([answer for answer in answers if answer.grade]),
         "Answers hold their own grade far more often than another, as when feedback or a score was pasted "
@@ -109,14 +109,14 @@ def _beyond_the_scale(divided: Sequence[Answer], scale: Scale | None) -> Iterato
     graded = [answer for answer in divided if answer.grade is not None]
     wider = scale.widened(map(scale.value, graded))
     levels = ",".join(f"{value:g}" for value in wider.values)
-    yield _problem(
+    yield problem(
         "grades_only_in_test",
         [answer for answer in graded if wider.values[wider.level(answer)] not in scale.values],
         "Test answers have scores that no training answer has. The grader cannot give those, and is counted "
         f"wrong on them. Add such answers to the training data, or set 'data.levels=[{levels}]'.",
     )
     negative = [answer for answer in graded if (number(answer.grade or "") or 0) < 0]
-    yield _problem(
+    yield problem(
         "negative_grade",
         negative if len({number(answer.grade or "") for answer in negative}) == 1 else [],
         "One score is negative, and counts as the lowest grade. If it means that an answer was not graded, "
@@ -131,7 +131,7 @@ def lower_maxima(answers: Sequence[Answer], scale: Scale | None) -> Iterator[Pro
     for answer in answers:
         if answer.grade is not None and answer.max_grade is None:
             by_question.setdefault(answer.question_key, []).append(answer)
-    yield _problem(
+    yield problem(
         "lower_maxima",
         [
             own[0]
@@ -145,20 +145,20 @@ def lower_maxima(answers: Sequence[Answer], scale: Scale | None) -> Iterator[Pro
 
 def _languages(answers: Sequence[Answer]) -> Iterator[Problem]:
     unknown = [answer for answer in answers if not language(answer.language).name]
-    yield _problem(
+    yield problem(
         "no_rules_for_language", unknown, without_rules(sorted({a.language for a in unknown})) or ""
     )
 
 
 def _copies(answers: Sequence[Answer], scale: Scale | None) -> Iterator[Problem]:
     if scale:
-        yield _problem(
+        yield problem(
             "conflicting_grades",
             _differing([a for a in answers if a.grade is not None], _wording, scale.value),
             "Equal answers to one question have different grades, and no grader can give both. Agree on one.",
         )
     uses = Counter(answer.id for answer in answers)
-    yield _problem(
+    yield problem(
         "repeated_ids",
         [answer for answer in answers if answer.id and not answer.question_id and uses[answer.id] > 1],
         "Ids repeat. Every row is kept. If they name the question, say data.columns.question_id=HEADER.",
@@ -174,7 +174,7 @@ def _rare_grades(divided: Sequence[Answer], scale: Scale | None) -> Iterator[Pro
         f"Grades with under {FEWEST_PER_GRADE} training answers will hardly be learnt: {', '.join(rare)}. "
         "Add answers, or use a coarser scale."
     )
-    yield _problem("rare_grades", [], message) | {"count": len(rare)}
+    yield problem("rare_grades", [], message) | {"count": len(rare)}
 
 
 def _questions(answers: Sequence[Answer], divided: Sequence[Answer]) -> Iterator[Problem]:
@@ -184,20 +184,20 @@ def _questions(answers: Sequence[Answer], divided: Sequence[Answer]) -> Iterator
             f"None of the {len(seen)} training questions is held out for validation, so the search cannot "
             "tell what works on new questions. Add questions, or raise data.validation_question_share."
         )
-        yield _problem("too_few_questions", [], message) | {"count": len(seen)}
-    yield _problem(
+        yield problem("too_few_questions", [], message) | {"count": len(seen)}
+    yield problem(
         "shared_question_ids",
         _differing(answers, lambda a: a.question_key, lambda a: " ".join(a.question.split())),
         "Different texts share an id. A rewording counts as the same question, and any other text as "
         "another. Give each question its own id.",
     )
-    yield _problem(
+    yield problem(
         "missing_questions",
         [answer for answer in answers if answer.reference_answer and not answer.question.strip()],
         "Answers have no question text, and are graded on the reference alone. If the file has it, name it "
         "with data.columns.question=HEADER.",
     )
-    yield _problem(
+    yield problem(
         "no_references",
         [answer for answer in answers if not answer.reference_answer],
         "Answers have no reference or rubric. Their question's top-graded training answers stand in, and are "
@@ -211,7 +211,7 @@ def _texts(answers: Sequence[Answer], config: Config) -> Iterator[Problem]:
         return len(_PIECE.findall(text))
 
     limit = config.prompt.max_tokens
-    yield _problem(
+    yield problem(
         "long_inputs",
         [
             a
@@ -221,13 +221,13 @@ def _texts(answers: Sequence[Answer], config: Config) -> Iterator[Problem]:
         f"By an estimate from their words, inputs exceed prompt.max_tokens={limit} and will be cut: first "
         "the question, then the reference, and the answer last. Raise it, if the model allows.",
     )
-    yield _problem(
+    yield problem(
         "blank_answers",
         [answer for answer in answers if not answer.student_answer.strip()],
         "Answers are blank. They are kept, and graded like any other.",
     )
     if config.data.html == "auto":
-        yield _problem(
+        yield problem(
             "html",
             [a for a in answers if any(map(has_markup, (a.question, a.student_answer, *a.references)))],
             "Texts hold HTML that may be an editor's or the writer's own. "
@@ -237,13 +237,13 @@ def _texts(answers: Sequence[Answer], config: Config) -> Iterator[Problem]:
 
 def _grades(answers: Sequence[Answer], config: Config) -> Iterator[Problem]:
     if any(answer.grade is not None for answer in answers):
-        yield _problem(
+        yield problem(
             "ungraded",
             [answer for answer in answers if answer.grade is None and not answer.marked_ungraded],
             "Answers have no grade, which training and evaluation refuse. Grade them, remove their rows, or "
             "leave them out with 'data.ungraded=[-]'.",
         )
-    yield _problem(
+    yield problem(
         "raters_disagree",
         [a for a in answers if config.data.raters and len({number(r) for r in a.ratings if r}) > 1],
         "The raters disagree on answers, whose grade is their mean.",
