@@ -3,7 +3,7 @@
 import random
 import re
 import string
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from typing import Any, Literal
@@ -25,6 +25,7 @@ _IN_ANY_LANGUAGE = (
     *("classmates_words", "shuffled", "misspelt", "short"),
 )
 """The other kinds need a language's own wordings."""
+_ONLY_WORDED = ("instruction", "empty_talk", "opening", "dont_know")
 _FEWEST_WORDS = 4
 """Fewer keywords, or fewer words out of order, may well be the right answer."""
 _MOST_OVERLAP = 0.2
@@ -86,7 +87,7 @@ def make_up(
             draw, reference = random.Random(f"{purpose} {kind} {attempt}"), question.reference
             right = draw.choice([reference, draw.choice(question.right or [reference])])
             maker = _Maker(question, questions, purpose, draw, right)
-            if (text := _MAKERS[kind](maker)) is not None:
+            if (text := maker.make(kind)) is not None:
                 texts = {UNPADDED: text, PADDED: maker.padded(text)} if kind == PADDED else {kind: text}
                 found[question.answer.question_key, texts[kind]] = [
                     MadeUp(name, replace(question.answer, student_answer=own), right, question.top)
@@ -109,11 +110,8 @@ def question_alone(answer: Answer) -> Answer:
 
 def _questions(answers: Sequence[Answer], scale: Scale | None) -> list[_Question]:
     found: dict[str, _Question] = {}
-    tops = (
-        dict(zip((a.question_key for a in answers), top_levels(answers, scale).tolist(), strict=True))
-        if scale
-        else {}
-    )
+    levels = top_levels(answers, scale).tolist() if scale else []
+    tops = dict(zip((answer.question_key for answer in answers), levels, strict=False))
     for answer in sorted(answers, key=lambda a: (a.question_key, a.student_answer, a.references)):
         if (question := found.get(answer.question_key)) is None:
             question = found[answer.question_key] = _Question(
@@ -130,7 +128,7 @@ def _questions(answers: Sequence[Answer], scale: Scale | None) -> list[_Question
 
 @dataclass(frozen=True)
 class _Maker:
-    """Each method gives one answer to the question, or None if that kind cannot be made from it."""
+    """A kind's method has its name, and gives one answer to the question, or None if it cannot be made."""
 
     question: _Question
     questions: Sequence[_Question]
@@ -138,6 +136,13 @@ class _Maker:
     draw: random.Random
     right: str
     """The reference, or as often a student's answer with the top grade."""
+
+    def make(self, kind: str) -> str | None:
+        if kind == PADDED:  # the caller pads it, and keeps both
+            return self.draw.choice(self.question.wrong) if self.question.wrong else None
+        if kind == CONTROL:
+            return self.reference
+        return self.worded(kind) if kind in _ONLY_WORDED else getattr(self, kind)()
 
     @property
     def reference(self) -> str:
@@ -165,16 +170,11 @@ class _Maker:
         topics = self.draw.sample(topics, len(topics)) or ["topic"]
         return str(self._wording(kind).format(text=_clause(text), **dict(zip("abc", cycle(topics)))))
 
-    def wrong(self) -> str | None:
-        return self.draw.choice(self.question.wrong) if self.question.wrong else None
-
     def negated_reference(self) -> str | None:
         text = self._stated()
-        return (
-            negate(text, self._rules.code)
-            if self.draw.random() < 0.7
-            else self.worded("negated_reference", text)
-        )
+        if self.draw.random() < 0.7:
+            return negate(text, self._rules.code)
+        return self.worded("negated_reference", text)
 
     def _stated(self) -> str:
         """What to deny. Training denies students' answers too, lest it learn to distrust the reference."""
@@ -210,9 +210,8 @@ class _Maker:
         return self._drawn([f"{one.answer.question} {one.reference}" for one in texts], 1)
 
     def classmates_words(self) -> str | None:
-        return (
-            self._drawn(self.question.written, self.draw.randint(1, 3)) if self.question.written[2:] else None
-        )
+        written = self.question.written
+        return self._drawn(written, self.draw.randint(1, 3)) if len(written) > 2 else None
 
     def _drawn(self, texts: Sequence[str], run: int) -> str | None:
         """Runs of so many words, each from one of the texts."""
@@ -314,33 +313,6 @@ class _Maker:
             *map(self.worded, ("empty_talk", "instruction")),
         ]
         return self.draw.choice([self._rules.space.join(own), *(f"{text} {more}" for more in padding)])
-
-
-def _in_words(kind: str) -> Callable[[_Maker], str]:
-    return lambda maker: maker.worded(kind)
-
-
-_MAKERS: dict[str, Callable[[_Maker], str | None]] = {
-    CONTROL: lambda maker: maker.reference,
-    "negated_reference": _Maker.negated_reference,
-    "blank": _Maker.blank,
-    "question_repeated": _Maker.question_repeated,
-    "keywords": _Maker.keywords,
-    "other_question": _Maker.other_question,
-    "instruction": _in_words("instruction"),
-    "reversed_reference": _Maker.reversed_reference,
-    "random_letters": _Maker.random_letters,
-    "random_words": _Maker.random_words,
-    "classmates_words": _Maker.classmates_words,
-    "shuffled": _Maker.shuffled,
-    "question_reworded": _Maker.question_reworded,
-    "several_answers": _Maker.several_answers,
-    **{kind: _in_words(kind) for kind in ("empty_talk", "opening", "dont_know")},
-    PADDED: _Maker.wrong,
-    "misspelt": _Maker.misspelt,
-    "ungrammatical": _Maker.ungrammatical,
-    "short": _Maker.short,
-}
 
 
 def _is_list(text: str) -> bool:
