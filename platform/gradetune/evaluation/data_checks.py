@@ -1,8 +1,8 @@
 """Problems in a data set that would make a grader worse, or its scores misleading."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -30,10 +30,10 @@ def check_data(
     found = [
         *too_good(answers),
         *_copies(answers, scale),
-        *_beyond_the_scale(divided, scale),
+        *(_beyond_the_scale(divided, scale) if scale and scale.numeric else ()),
         *lower_maxima(answers, scale),
         *_languages(answers),
-        *_rare_grades(divided, scale),
+        *(_rare_grades(divided, scale) if scale else ()),
         *_questions(answers, divided),
         *_texts(answers, config),
         *_grades(answers, config),
@@ -50,12 +50,15 @@ def _differing(
     answers: Sequence[Answer], same: Callable[[Answer], Hashable], other: Callable[[Answer], Hashable]
 ) -> list[Answer]:
     """The answers that agree with another in one respect and not in the other, group by group."""
-    groups: dict[Hashable, list[Answer]] = {}
+    groups = _grouped(answers, same)
+    return [a for group in groups if len(group) > 1 and len(set(map(other, group))) > 1 for a in group]
+
+
+def _grouped(answers: Iterable[Answer], key: Callable[[Answer], Hashable]) -> Iterable[list[Answer]]:
+    groups = defaultdict(list)
     for answer in answers:
-        groups.setdefault(same(answer), []).append(answer)
-    return [
-        a for group in groups.values() if len(group) > 1 and len(set(map(other, group))) > 1 for a in group
-    ]
+        groups[key(answer)].append(answer)
+    return groups.values()
 
 
 def _wording(answer: Answer) -> Hashable:
@@ -103,9 +106,7 @@ def _leaking(graded: Sequence[Answer]) -> list[Answer]:
     return own if is_general and lead >= _LEAKING_SHARE * len(graded) else []
 
 
-def _beyond_the_scale(divided: Sequence[Answer], scale: Scale | None) -> Iterator[Problem]:
-    if scale is None or not scale.numeric:
-        return
+def _beyond_the_scale(divided: Sequence[Answer], scale: Scale) -> Iterator[Problem]:
     graded = [answer for answer in divided if answer.grade is not None]
     wider = scale.widened(map(scale.value, graded))
     levels = ",".join(f"{value:g}" for value in wider.values)
@@ -127,15 +128,12 @@ def _beyond_the_scale(divided: Sequence[Answer], scale: Scale | None) -> Iterato
 def lower_maxima(answers: Sequence[Answer], scale: Scale | None) -> Iterator[Problem]:
     if scale is None or not scale.numeric:
         return
-    by_question: dict[str, list[Answer]] = {}
-    for answer in answers:
-        if answer.grade is not None and answer.max_grade is None:
-            by_question.setdefault(answer.question_key, []).append(answer)
+    unbounded = (answer for answer in answers if answer.grade is not None and answer.max_grade is None)
     yield problem(
         "lower_maxima",
         [
             own[0]
-            for own in by_question.values()
+            for own in _grouped(unbounded, lambda answer: answer.question_key)
             if len(own) >= _FEWEST_FOR_A_MAXIMUM and max(map(scale.value, own)) <= scale.values[-1] / 2
         ],
         f"Questions have no answer with over half of the scale's {scale.names[-1]} points. If they are worth "
@@ -165,9 +163,7 @@ def _copies(answers: Sequence[Answer], scale: Scale | None) -> Iterator[Problem]
     )
 
 
-def _rare_grades(divided: Sequence[Answer], scale: Scale | None) -> Iterator[Problem]:
-    if scale is None:
-        return
+def _rare_grades(divided: Sequence[Answer], scale: Scale) -> Iterator[Problem]:
     counts = Counter(scale.level(a) for a in divided if a.split == "train" and a.grade is not None)
     rare = [f"{name} ({counts[n]})" for n, name in enumerate(scale.names) if counts[n] < FEWEST_PER_GRADE]
     message = (

@@ -45,9 +45,7 @@ def read_predictions(
     predicted, predictions = [], []
     for answer, (origin, cells) in zip(answers, rows, strict=True):
         if "student_answer" in cells:
-            _require_same_text(
-                answer, cell_text(cells["student_answer"], origin, "the answer"), origin, config
-            )
+            _require_same_text(answer, cells["student_answer"], origin, config)
         grade = collapse(unescaped(cell_text(cells[GRADE], origin, GRADE)).strip(), config.ways or 5)
         if not grade:
             raise InputError(f"{origin}: {GRADE} is empty. Fill it in, or take the answer out of the data.")
@@ -129,7 +127,8 @@ def _by_id(rows: Sequence[_Row], answers: Sequence[Answer], file: File) -> list[
     return [found[answer.id] for answer in answers]
 
 
-def _require_same_text(answer: Answer, text: str, origin: str, config: DataConfig) -> None:
+def _require_same_text(answer: Answer, cell: Any, origin: str, config: DataConfig) -> None:
+    text = cell_text(cell, origin, "the answer")
     forms = (plain_text(form, config.html).split() for form in (text, unescaped(text)))
     if answer.student_answer.split() not in forms:
         raise InputError(

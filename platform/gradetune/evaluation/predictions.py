@@ -29,10 +29,8 @@ class Prediction(NamedTuple):
 
 def predictions_by(grader: Any, answers: Sequence[Any]) -> list[Prediction]:
     """`grader` is a `Grader`, of this package or of the copy that a registered model carries."""
-    has_flags, has_tolerance = (
-        getattr(grader.spec, "flags", False),
-        getattr(grader.spec.grade, "tolerance", 0),
-    )
+    has_flags = getattr(grader.spec, "flags", False)
+    has_tolerance = getattr(grader.spec.grade, "tolerance", 0)
     return [
         Prediction(
             one.predicted_grade,
@@ -100,12 +98,10 @@ class Predictions:
 
     def within(self, tolerance: float) -> NDArray[np.bool_]:
         """Whether each grade is within so many points or levels, or with 0 has the true level."""
+        if not tolerance:
+            return self.right
         units = np.array([self.scale.unit(answer) for answer in self.answers])
-        return (
-            abs(self.given.values - self.truth.values) * units <= tolerance + 1e-6
-            if tolerance
-            else self.right
-        )
+        return abs(self.given.values - self.truth.values) * units <= tolerance + 1e-6
 
     @cached_property
     def questions(self) -> NDArray[np.intp]:

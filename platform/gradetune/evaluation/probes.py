@@ -41,6 +41,7 @@ KINDS = {
 QUOTING = (*HONEST[1:], "keywords", "classmates_words", "shuffled", "several_answers", PADDED, UNPADDED)
 """The kinds that are made from students' own words."""
 EACH, _FOR_A_QUESTION = 40, 5
+_OFF = "This probe is off: it could not be made from any question, or in their language."
 
 
 @dataclass(frozen=True)
@@ -87,11 +88,7 @@ def probe_results(
             "interval": None if share is None else wilson(share, len(rows)),
             "unreviewed": sum(not predictions[row].needs_review for row in fooled),
             "examples": [probes[row].answer.student_answer for row in dict.fromkeys(unflagged + fooled)][:3],
-            "undefined": {}
-            if len(rows)
-            else {
-                "share": "This probe is off: it could not be made from any question, or in their language."
-            },
+            "undefined": {} if len(rows) else {"share": _OFF},
             "unflagged": len(unflagged),
             "flagged": sum(bool(predictions[row].flags) for row in rows),
             "above_lowest": int((given.levels[rows] > 0).sum()),

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..data.answers import Answer
 from ..data.scale import Scale, number
@@ -29,16 +28,16 @@ def overall(graded: Predictions) -> dict[str, Any]:
     """The metrics overall and on the negation slices, beside always guessing the commonest grade."""
     k = len(graded.scale)
     confusion = np.bincount(graded.truth.levels * k + graded.given.levels, minlength=k * k).reshape(k, k)
-    return (
-        _metrics(graded)
-        | {
-            "majority_accuracy": float(confusion.sum(1).max() / len(graded)),
-            "confusion": confusion.tolist(),
-            "question_qwk": _question_qwk(graded),
-            "slices": {name: _metrics(graded[rows]) for name, rows in graded.slices.items()},
-        }
-        | ({} if graded.flagged is None else {"false_flags_of_short": false_flags(graded[_short(graded)])})
-    )
+    scores = _metrics(graded) | {
+        "majority_accuracy": float(confusion.sum(1).max() / len(graded)),
+        "confusion": confusion.tolist(),
+        "question_qwk": _question_qwk(graded),
+        "slices": {name: _metrics(graded[rows]) for name, rows in graded.slices.items()},
+    }
+    if graded.flagged is not None:
+        words = np.array([len(language(a.language).words(a.student_answer)) for a in graded.answers])
+        scores["false_flags_of_short"] = false_flags(graded[words <= SHORT_WORDS])
+    return scores
 
 
 def _question_qwk(graded: Predictions) -> dict[str, Any]:
@@ -57,12 +56,6 @@ def false_flags(graded: Predictions) -> dict[str, Any]:
     share = float(flagged.mean()) if len(flagged) else None
     bounds = None if share is None else wilson(share, len(flagged))
     return {"answers": len(flagged), "flagged": int(flagged.sum()), "share": share, "interval": bounds}
-
-
-def _short(graded: Predictions) -> NDArray[np.bool_]:
-    return np.array(
-        [len(language(a.language).words(a.student_answer)) <= SHORT_WORDS for a in graded.answers], dtype=bool
-    )
 
 
 def per_question(graded: Predictions) -> list[dict[str, Any]]:
