@@ -61,12 +61,12 @@ class ColumnMap:
         ignored: Sequence[str] = (),
     ) -> "ColumnMap":
         """A rubric will do for a required reference, and so will the user's word that there is none."""
-        features = {} if "student_answer" in ignored else {h: _feature(h, sheet) for h in config.features}
+        has_answers = "student_answer" not in ignored
+        features = {header: _place(header, sheet, "features") for header in config.features if has_answers}
         # A feature's header, such as `llm_score`, must not pass for the grade's.
         headers = tuple("" if n in features.values() else h for n, h in enumerate(sheet.columns))
         chosen = config.columns
-        is_of_answers = chosen.rubric is None and "student_answer" not in ignored
-        if is_of_answers and (marks := marks_by_rubric(sheet, chosen)):
+        if has_answers and chosen.rubric is None and (marks := marks_by_rubric(sheet, chosen)):
             log.warning(
                 "%s: %s is not read as a rubric, since it holds only numbers or differs within a question. "
                 "If it is one, give each question its own id, or put the rubrics in data.questions=FILE.",
@@ -108,26 +108,22 @@ class ColumnMap:
         }
 
 
-def _rater(header: str, sheet: Sheet, positions: Mapping[str, int]) -> int:
+def _place(header: str, sheet: Sheet, setting: str) -> int:
     if len(found := named(header, sheet.columns)) != 1:
         raise InputError(
-            f"{sheet.name}: data.raters names {header!r}, and {len(found)} columns have that header."
-            f"{suggestion(header, set(sheet.columns) - {header})} Name each rater's own column."
+            f"{sheet.name}: {len(found) or 'no'} columns have the header {header!r}, which is among "
+            f"data.{setting}.{suggestion(header, set(sheet.columns) - {header})} Give it a column of its own."
         )
-    if roles := [column for column, place in positions.items() if place == found[0]]:
+    return found[0]
+
+
+def _rater(header: str, sheet: Sheet, positions: Mapping[str, int]) -> int:
+    own = _place(header, sheet, "raters")
+    if roles := [column for column, place in positions.items() if place == own]:
         raise InputError(
             f"{sheet.name}: data.raters names {header!r}, which is the {roles[0]}. Leave it out."
         )
-    return found[0]
-
-
-def _feature(header: str, sheet: Sheet) -> int:
-    if len(found := named(header, sheet.columns)) != 1:
-        raise InputError(
-            f"{sheet.name}: {len(found) or 'no'} columns have the header {header!r}, which is "
-            f"among data.features.{suggestion(header, set(sheet.columns) - {header})} Give it one."
-        )
-    return found[0]
+    return own
 
 
 def to_answer(record: Mapping[str, Any], origin: str, config: DataConfig = _DEFAULTS) -> Answer:
@@ -235,7 +231,7 @@ def cell_text(cell: Any, origin: str, column: str) -> str:
 
 
 def identifier(cell: Any) -> str:
-    if cell is None or is_blank(cell):
+    if is_blank(cell):
         return ""
     # One empty cell makes pandas store a column of whole numbers as floats.
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()

@@ -83,9 +83,7 @@ class Export:
                     answer = replace(
                         answer, student_answer=record["student_answer"], split=self._split(origin, row)
                     )
-                    own = [getattr(answer, column) for column in STANDARD] + [
-                        record[r] for r in self._of_review
-                    ]
+                    own = [*(getattr(answer, c) for c in STANDARD), *(record[r] for r in self._of_review)]
                     answered[place] = [*(row[n] for n in self._of_student), *map(_as_cell, own)], answer
             yield row, answered
 
@@ -170,11 +168,8 @@ class Export:
                 # Such as "Explain your answer."
                 if is_shared := uses[record["question"]] > 1:
                     record["question_id"] = record["question_id"] or str(place + 1)
-                yield (
-                    place,
-                    record,
-                    self.questions.of_export(record, is_shared) if self.questions else dict(record),
-                )
+                joined = self.questions.of_export(record, is_shared) if self.questions else dict(record)
+                yield place, record, joined
 
     def _record(self, block: QuestionBlock, row: Row, origin: str) -> Record | None:
         """None for a question that the student was not given, and for one that is no short answer."""

@@ -1,14 +1,12 @@
 """Finding the tables in a file, a folder or a zip, and the split that each table holds."""
 
 import re
-import zipfile
-import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from ..config.schema import DataConfig
-from ..errors import InputError, first_line
+from ..errors import InputError
 from .answers import SPLITS
 from .formats.delimited import open_csv
 from .formats.json_lines import open_json
@@ -17,7 +15,7 @@ from .formats.sheet import File, Sheet
 from .formats.workbook import open_workbook
 from .headers import candidates, split_named
 from .layouts import layout_of
-from .limits import require_modest_archive, require_size
+from .limits import modest_zip, require_size
 
 READERS: dict[str, Callable[[File, DataConfig], list[Sheet]]] = {
     **dict.fromkeys((".csv", ".tsv", ".txt"), open_csv),
@@ -125,11 +123,7 @@ def folder_sheets(folder: File, config: DataConfig) -> tuple[list[Sheet], Sheet 
 
 
 def _not_a_split(file: File, taken: set[str | None]) -> InputError:
-    free = next(
-        split
-        for split in ("train", "test", "validation", "test_ua", "test_uq", "test_ud", "")
-        if split not in taken
-    )
+    free = next((split for split in ("train", "test", *SPLITS) if split not in taken), "")
     own = f" If its answers are in no other file, say 'data.split_names={{{file.path.stem}: {free}}}'."
     return InputError(
         f"{file.name}: {file.path.stem!r} is not a split, and a folder's tables must each be named after one "
@@ -141,19 +135,13 @@ def _not_a_split(file: File, taken: set[str | None]) -> InputError:
 def unpack(file: File, scratch: Path, config: DataConfig) -> File | None:
     """Unpack a zip's tables, and return their folder or the only file. A zip of XML gives None."""
     require_size(file.path.stat().st_size, file.name)
-    try:
-        with zipfile.ZipFile(file.path) as archive:
-            require_modest_archive(archive, file.name)
-            paths = {name: Path(name) for name in archive.namelist() if "__MACOSX" not in name}
-            tables = [name for name, path in paths.items() if path.suffix.lower() in READERS]
-            has_xml = any(path.suffix.lower() == ".xml" for path in paths.values())
-            if has_xml or all(name.lower().endswith(".txt") for name in tables):
-                return None
-            archive.extractall(scratch, tables)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(
-            f"Cannot unpack {file.name} ({first_line(error)}). Download it again, or unzip it."
-        ) from error
+    with modest_zip(file.path, file.name) as archive:
+        paths = {name: Path(name) for name in archive.namelist() if "__MACOSX" not in name}
+        tables = [name for name, path in paths.items() if path.suffix.lower() in READERS]
+        has_xml = any(path.suffix.lower() == ".xml" for path in paths.values())
+        if has_xml or all(name.lower().endswith(".txt") for name in tables):
+            return None
+        archive.extractall(scratch, tables)
     folder = File(scratch, file.name)
     while len(inside := list(folder.path.iterdir())) == 1:
         folder = File(inside[0], f"{folder.name}/{inside[0].name}")

@@ -1,8 +1,12 @@
 """How large an input may be. Each limit is far above real use, and is checked before the work is done."""
 
 import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
-from ..errors import InputError
+from ..errors import InputError, first_line
 
 CELL_CHARACTERS = 100_000
 LINE_CHARACTERS = 16 << 20
@@ -37,6 +41,18 @@ def require_modest_archive(archive: zipfile.ZipFile, name: str) -> None:
             f"{name} unpacks to {unpacked // max(packed, 1):,} times its size, and the limit is {EXPANSION}. "
             "If you trust it, unzip it or save it as CSV."
         )
+
+
+@contextmanager
+def modest_zip(path: Path, name: str) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            require_modest_archive(archive, name)
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot unpack {name} ({first_line(error)}). Download it again, or unzip it."
+        ) from error
 
 
 def long_cell(origin: str, column: str = "a cell") -> InputError:

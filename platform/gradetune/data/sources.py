@@ -189,11 +189,8 @@ def _of_sheet(sheet: Sheet, questions: Questions | None, config: DataConfig, nee
         export = Export(sheet, layout, questions, config)
         export.check()
         found = {"student_answer": [sheet.columns[block.places[0]] for block in export.blocks]}
-        read = {
-            "name": sheet.name,
-            "read_as": f"an export of {layout.title} ({sheet.read_as})",
-            "columns": found,
-        }
+        read_as = f"an export of {layout.title} ({sheet.read_as})"
+        read = {"name": sheet.name, "read_as": read_as, "columns": found}
         return Source(sheet.name, export.columns, export.rows, files=[read], export=export)
     if config.layout in layouts():
         raise InputError(

@@ -1,8 +1,6 @@
 """SemEval-2013 task 7's XML, in a folder, a zip or one file. SAF's variant of it has answers with parts."""
 
 import re
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -15,7 +13,7 @@ from ...config.schema import DataConfig
 from ...errors import InputError, first_line
 from ..answers import SPLITS, Answer, Corpus
 from ..headers import candidates, require_split, split_named
-from ..limits import WHOLE_FILE_BYTES, require_modest_archive, require_size
+from ..limits import WHOLE_FILE_BYTES, modest_zip, require_size
 
 _CORPORA = ("beetle", "scientsbank")
 _OUTSIDE_THE_SPLITS = {"extra", "reliability", "dependency", "__macosx"}
@@ -48,17 +46,11 @@ def read_semeval(path: Path, config: DataConfig) -> Corpus:
         return _read(path, xml_files(path), lambda name: _content(path / name), config)
     if path.suffix.lower() == ".xml":
         return replace(_read(path.parent, [path.name], lambda _: _content(path), config), name=path.stem)
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = [name for name in archive.namelist() if name.lower().endswith(".xml")]
-            require_modest_archive(archive, str(path))
-            for name in names:
-                require_size(archive.getinfo(name).file_size, f"{path}/{name}", WHOLE_FILE_BYTES)
-            return _read(path, names, archive.read, config)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(
-            f"Cannot unpack {path} ({first_line(error)}). Download it again, or unzip it."
-        ) from error
+    with modest_zip(path, str(path)) as archive:
+        names = [name for name in archive.namelist() if name.lower().endswith(".xml")]
+        for name in names:
+            require_size(archive.getinfo(name).file_size, f"{path}/{name}", WHOLE_FILE_BYTES)
+        return _read(path, names, archive.read, config)
 
 
 def _content(path: Path) -> bytes:
@@ -77,13 +69,10 @@ def _read(root: Path, names: list[str], content: Callable[[str], bytes], config:
             raise InputError(f"{root} has no {config.ways}-way labels. Use data.ways={max(offered)}.")
         ways = config.ways if config.ways in offered else max(offered)
         files = [file for file in files if file.ways in (ways, None)]
-    answers = [
-        answer
-        for file in sorted(
-            files, key=lambda file: (SPLITS.index(file.split), PurePosixPath(file.name).name, file.name)
-        )
-        for answer in _parse(content(file.name), f"{root}/{file.name}", file.split, config.columns)
-    ]
+    files.sort(key=lambda file: (SPLITS.index(file.split), PurePosixPath(file.name).name, file.name))
+    answers: list[Answer] = []
+    for file in files:
+        answers += _parse(content(file.name), f"{root}/{file.name}", file.split, config.columns)
     answers = _with_distinct_ids(answers)
     _refuse_copies(answers)
     return Corpus.of(corpus or (root.resolve().name if root.is_dir() else root.stem), answers)
@@ -158,12 +147,7 @@ def _parse(content: bytes, origin: str, split: str, columns: ColumnsConfig) -> I
             "SemEval-2013's and SAF's: a <question> in each file, with <questionText>, <referenceAnswers> "
             "and <studentAnswers>. Save other XML as a table, with a row for each answer."
         )
-    ranked = sorted(
-        question.iterfind("referenceAnswers/referenceAnswer"),
-        key=lambda reference: _REFERENCE_RANK.get(
-            reference.get("category", "BEST").strip().upper(), len(_REFERENCE_RANK)
-        ),
-    )
+    ranked = sorted(question.iterfind("referenceAnswers/referenceAnswer"), key=_rank)
     references = [text for reference in ranked if (text := _text(reference))]
     references = [""] if columns.reference_answer == "" else references
     wording = question.find("questionText")
@@ -185,6 +169,10 @@ def _parse(content: bytes, origin: str, split: str, columns: ColumnsConfig) -> I
             split=split,
             origin=f"{origin}, answer {number}",
         )
+
+
+def _rank(reference: Element) -> int:
+    return _REFERENCE_RANK.get(reference.get("category", "BEST").strip().upper(), len(_REFERENCE_RANK))
 
 
 def _text_and_grade(student: Element, origin: str, columns: ColumnsConfig) -> tuple[str, str]:
