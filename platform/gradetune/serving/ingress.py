@@ -112,9 +112,8 @@ class Ingress:
             payload = parse(bytes(body), kind)
         except InputError as error:
             return Reply(400, str(error))
-        if (count := len(payload.records)) > (
-            most := min(config.max_request_answers, config.max_queued_answers)
-        ):
+        count, most = len(payload.records), min(config.max_request_answers, config.max_queued_answers)
+        if count > most:
             return Reply(
                 413, f"A request may have {most:,} answers, and this has {count:,}. Send fewer at once."
             )

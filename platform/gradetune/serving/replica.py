@@ -42,6 +42,7 @@ class Replica:
         self._model, self._problem = model, ""
         self._thread = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(threads,))
         self._failed: dict[str, float] = {}
+        self._memory = Folder.at(home()) / "serving"
         self._remembered = f"{hashlib.sha256(f'{tracking_uri} {model}'.encode()).hexdigest()[:16]}.json"
         if not model.startswith(("models:", "runs:")):
             self._grader = _warmed(Path(model), None)
@@ -50,7 +51,7 @@ class Replica:
             self._grader = self._load(self._resolved())
         except Exception as error:
             # If MLflow is down, or the alias is broken, a replica that starts again serves what it did.
-            if not (last := (Folder.at(home()) / "serving").read(self._remembered)):
+            if not (last := self._memory.read(self._remembered)):
                 raise
             self._grader, self._problem = _warmed(Path(last["folder"]), last["version"]), _told(error)
         if model.startswith("models:") and not model.rpartition("/")[2].isdecimal():
@@ -73,12 +74,9 @@ class Replica:
         alike: dict[str, list[tuple[int, list[Recognised], GraderSpec]]] = defaultdict(list)
         for place, (records, params) in enumerate(payloads):
             try:
-                own = (
-                    place,
-                    grader.read(own_fields(records, grader.spec.columns), "Record"),
-                    grader.spec.reviewing(**params),
-                )
-                alike[repr(sorted(params.items()))].append(own)
+                given = grader.read(own_fields(records, grader.spec.columns), "Record")
+                spec = grader.spec.reviewing(**params)
+                alike[repr(sorted(params.items()))].append((place, given, spec))
             except InputError as error:
                 replies[place] = Reply(400, str(error))
             except Exception as error:
@@ -108,9 +106,7 @@ class Replica:
         folder, version = located(uri)
         grader = _warmed(folder, version)
         with suppress(OSError):
-            (Folder.at(home()) / "serving").write(
-                self._remembered, {"folder": str(folder), "version": version}
-            )
+            self._memory.write(self._remembered, {"folder": str(folder), "version": version})
         return grader
 
     def _follow(self, seconds: float) -> None:
@@ -131,13 +127,8 @@ def _warmed(folder: Path, version: str | None) -> BaseGrader:
     """It has graded an answer, which reads its weights and proves that it can."""
     grader = BaseGrader(GraderSpec.load(folder), folder, version)
     maximum = 1.0 if grader.scale.relative else None
-    grader.grade(
-        [
-            Answer(
-                "Why does ice float?", "It is less dense.", "it is lighter", max_grade=maximum, features=None
-            )
-        ]
-    )
+    texts = "Why does ice float?", "It is less dense.", "it is lighter"
+    grader.grade([Answer(*texts, max_grade=maximum, features=None)])
     return grader
 
 
