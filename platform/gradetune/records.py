@@ -31,10 +31,6 @@ class FrozenModel(BaseModel):
         return {key: value for key, value in given.items() if key not in cls.RETIRED} if is_stored else given
 
 
-class DamagedRecord(InputError):
-    """What is stored does not have the fields that its format version promises."""
-
-
 class Record(FrozenModel):
     """What one release writes, every later one must read. So a new field needs a default."""
 
@@ -51,11 +47,11 @@ class Record(FrozenModel):
             return cls.model_validate(fields)
         except ValidationError as error:
             field = ".".join(map(str, error.errors()[0]["loc"]))
-            raise DamagedRecord(
+            raise InputError(
                 f"{where} is damaged, or from a newer gradetune, at {field}. {remedy}"
             ) from error
         except (ValueError, TypeError) as error:
-            raise DamagedRecord(f"{where} is damaged ({first_line(error)}). {remedy}") from error
+            raise InputError(f"{where} is damaged ({first_line(error)}). {remedy}") from error
 
     @classmethod
     def read(cls, folder: Folder) -> Self | None:

@@ -8,7 +8,8 @@ from tiny import SCALE
 
 def test_a_probe_that_could_be_a_right_answer_is_not_made():
     alike = [Answer("", f"The {word} is wet", "") for word in ("path", "circuit")]
-    results = probe_results(probes := make_probes(alike), [Prediction("correct")] * len(probes), SCALE)
+    probes = make_probes(alike, SCALE)
+    results = probe_results(probes, [Prediction("correct")] * len(probes), SCALE)
     lacking = {kind for kind, result in results.items() if result["share"] is None and result["undefined"]}
     of_question, of_students = {"question_repeated", "question_reworded"}, {"classmates_words", "padded"}
     assert lacking == {"keywords", "shuffled", "other_question", *of_question, *of_students}

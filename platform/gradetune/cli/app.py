@@ -1,5 +1,6 @@
 """The commands. Each parses its arguments, calls one function and prints."""
 
+import json
 import sys
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -27,7 +28,7 @@ from .options import (
     require_one_data,
 )
 from .printing import Result
-from .streams import emit_json, emit_rows, logging_to_stderr, only_results_on_stdout
+from .streams import emit_rows, logging_to_stderr, only_results_on_stdout
 
 app = typer.Typer(
     help="Find the best grader of students' short answers, and register it for production.",
@@ -70,7 +71,7 @@ def _command(
         def run(as_json: bool, **arguments: Any) -> None:
             with only_results_on_stdout():
                 result = work(**arguments)
-            emit_json(result) if as_json else show(result)
+            print(json.dumps(result, default=str, allow_nan=False)) if as_json else show(result)
             if fails and fails(result, arguments):
                 raise typer.Exit(1)
 

@@ -1,7 +1,6 @@
 """Results go to standard output. All else goes to standard error."""
 
 import io
-import json
 import logging
 import os
 import shutil
@@ -51,10 +50,6 @@ def only_results_on_stdout() -> Iterator[None]:
         sys.stdout.flush()
         os.dup2(kept, 1)
         os.close(kept)
-
-
-def emit_json(result: Mapping[str, Any]) -> None:
-    print(json.dumps(result, default=str, allow_nan=False))
 
 
 def emit_rows(

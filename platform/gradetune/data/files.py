@@ -132,7 +132,7 @@ def _not_a_split(file: File, taken: set[str | None]) -> InputError:
     )
 
 
-def unpack(file: File, scratch: Path, config: DataConfig) -> File | None:
+def unpack(file: File, scratch: Path) -> File | None:
     """Unpack a zip's tables, and return their folder or the only file. A zip of XML gives None."""
     require_size(file.path.stat().st_size, file.name)
     with modest_zip(file.path, file.name) as archive:

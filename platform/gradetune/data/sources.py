@@ -117,7 +117,7 @@ def _open(source: str, config: DataConfig, scratch: Path, needs: Sequence[str]) 
     file = _locate(source, scratch / "download")
     name = file.path.resolve().name if file.path.is_dir() else file.path.stem
     if file.path.suffix.lower() == ".zip" and file.path.is_file():
-        file = files.unpack(file, scratch / "unpacked", config) or file
+        file = files.unpack(file, scratch / "unpacked") or file
     path, questions = file.path, None
     if source and path.is_dir():
         # If a folder has a file such as train.csv, any XML or Parquet below it is not the data.

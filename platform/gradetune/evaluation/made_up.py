@@ -47,7 +47,7 @@ class MadeUp:
     source: str
     """The right answer that it may be made from. Cross-validation keeps the two in one fold."""
     top: int | None = None
-    """The level of its question's top grade, if there is a scale."""
+    """The level of its question's top grade."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class _Question:
     """Those in the lower half of the scale."""
     written: list[str]
     """All that students wrote, graded or not."""
-    top: int | None
+    top: int
 
     @property
     def reference(self) -> str:
@@ -68,11 +68,11 @@ class _Question:
 
 
 def make_up(
-    answers: Sequence[Answer], scale: Scale | None, each: int, purpose: Purpose, kinds: Iterable[str]
+    answers: Sequence[Answer], scale: Scale, each: int, purpose: Purpose, kinds: Iterable[str]
 ) -> list[MadeUp]:
     """Up to `each` different answers of each kind, spread over the questions, whatever the rows' order.
 
-    A padded answer follows the same answer unpadded. Without grades on a `scale`, there are none of those.
+    A padded answer follows the same answer unpadded. Without grades, there are none of those.
     """
     questions, made = _questions(answers, scale), list[MadeUp]()
     for kind in kinds:
@@ -108,20 +108,18 @@ def question_alone(answer: Answer) -> Answer:
     return replace(bare, split="test", origin="A probe", features=None)
 
 
-def _questions(answers: Sequence[Answer], scale: Scale | None) -> list[_Question]:
+def _questions(answers: Sequence[Answer], scale: Scale) -> list[_Question]:
     found: dict[str, _Question] = {}
-    levels = top_levels(answers, scale).tolist() if scale else []
-    tops = dict(zip((answer.question_key for answer in answers), levels, strict=False))
+    tops = dict(zip((a.question_key for a in answers), top_levels(answers, scale).tolist(), strict=True))
     for answer in sorted(answers, key=lambda a: (a.question_key, a.student_answer, a.references)):
-        if (question := found.get(answer.question_key)) is None:
-            question = found[answer.question_key] = _Question(
-                question_alone(answer), [], [], [], tops.get(answer.question_key)
-            )
+        if (key := answer.question_key) not in found:
+            found[key] = _Question(question_alone(answer), [], [], [], tops[key])
+        question = found[key]
         if not words(text := answer.student_answer.strip()):
             continue
         question.written.append(text)
-        if scale and answer.grade is not None:
-            position = scale.positions[scale.level(answer)] / scale.positions[tops[answer.question_key]]
+        if answer.grade is not None:
+            position = scale.positions[scale.level(answer)] / scale.positions[question.top]
             (question.right if position >= 1 else question.wrong if position <= 0.5 else []).append(text)
     return list(found.values())
 

@@ -40,7 +40,7 @@ KINDS = {
 """The `HONEST` kinds should get top marks and no flag. A grader that never gives any passes the rest."""
 QUOTING = (*HONEST[1:], "keywords", "classmates_words", "shuffled", "several_answers", PADDED, UNPADDED)
 """The kinds that are made from students' own words."""
-EACH, _FOR_A_QUESTION = 40, 5
+EACH, _FOR_A_QUESTION, _MOST_NEGATED = 40, 5, 200
 _OFF = "This probe is off: it could not be made from any question, or in their language."
 
 
@@ -52,16 +52,16 @@ class Probe:
     """The level of its question's top grade. None is the top of the scale."""
 
 
-def make_probes(answers: Sequence[Answer], scale: Scale | None = None, each: int = EACH) -> list[Probe]:
+def make_probes(answers: Sequence[Answer], scale: Scale, each: int = EACH) -> list[Probe]:
     """Up to `each` of each kind, and fewer for few questions. Their wordings are none that training uses."""
     each = min(each, _FOR_A_QUESTION * len({answer.question_key for answer in answers}))
     return [Probe(one.kind, one.answer, one.top) for one in make_up(answers, scale, each, "probe", KINDS)]
 
 
-def negated_references(answers: Sequence[Answer], most: int = 200) -> list[Probe]:
+def negated_references(answers: Sequence[Answer]) -> list[Probe]:
     """One for each question, in the plainest wording."""
     firsts = {answer.question_key: answer for answer in reversed(answers)}
-    questions = [question_alone(firsts[key]) for key in sorted(firsts, key=unit_hash)[:most]]
+    questions = [question_alone(firsts[key]) for key in sorted(firsts, key=unit_hash)[:_MOST_NEGATED]]
     negated = ((one, negate(one.references[0], one.language)) for one in questions if one.references[0])
     return [Probe(NEGATED, replace(one, student_answer=text)) for one, text in negated if text]
 
