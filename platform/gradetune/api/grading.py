@@ -305,8 +305,7 @@ def grade(
     Returns the input's rows, each with its grade, confidence, `needs_review` and the signals of `tag`.
     They are also written to the file `output`, if one is given.
     """
-    with grading(model, data, output, config, settings) as (results, _):
-        return collected(results, output)
+    return collected(grading(model, data, output, config, settings), output)
 
 
 @takes_frames

@@ -116,8 +116,7 @@ def split(
 
     They are also written to `output`, if given.
     """
-    with splitting(data, output, config, settings) as (results, _):
-        return collected(results, output)
+    return collected(splitting(data, output, config, settings), output)
 
 
 @contextmanager
@@ -142,8 +141,7 @@ def tag(
 
     They are also written to `output`, if given. Concepts are weighted by IDF over the training answers.
     """
-    with tagging(data, output, config, settings) as (results, _):
-        return collected(results, output)
+    return collected(tagging(data, output, config, settings), output)
 
 
 @contextmanager

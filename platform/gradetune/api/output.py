@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -114,9 +114,10 @@ def write_results(results: Results, output: str | Path) -> None:
                     write_csv(text, rows, results.escape_formulas, "\t" if suffix == ".tsv" else ",")
 
 
-def collected(results: Results, output: str | Path | None) -> Table:
+def collected(work: AbstractContextManager[tuple[Results, Any]], output: str | Path | None) -> Table:
     """All the rows in memory, and in `output` if there is one."""
-    table = results.table()
-    if output is not None:
-        write_results(replace(results, rows=table.rows), output)
+    with work as (results, _):
+        table = results.table()
+        if output is not None:
+            write_results(replace(results, rows=table.rows), output)
     return table
