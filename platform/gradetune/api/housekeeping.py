@@ -115,7 +115,7 @@ def _storage(config: ConfigSource, settings: Overrides) -> str | None:
 
 
 def _folders(storage: str | None, name: str | None) -> list[tuple[type[Experiment], Folder]]:
-    found = [
+    found: list[tuple[type[Experiment], Folder]] = [
         (kind, folder)
         for kind in (Study, Sweep)
         for of_name in _inside(kind.folders(storage))
