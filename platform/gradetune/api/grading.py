@@ -9,7 +9,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from ..config.loading import ConfigSource, merge_settings, parse_config, with_overrides
+from ..config.loading import ConfigSource, Overrides, merge_settings, parse_config, with_overrides
 from ..config.network import MULTILINGUAL_ENCODER
 from ..config.schema import Config, DataConfig
 from ..data.answers import ENGLISH, Answer, Table
@@ -48,6 +48,7 @@ log = logging.getLogger(__name__)
 UNTRAINED = "nssc"
 _SAMPLED_ANSWERS = 5000
 RowBatch = tuple[list[Row], list[Answer]]
+_COUNTED = ("answers", "needs_review", "truncated", "flagged", "new_questions")
 _REVIEW_KEYS = ("target_accuracy", "tolerance", "review_share")
 
 
@@ -77,7 +78,7 @@ def find_grader(model: str | Path) -> tuple[Path, str | None]:
     return (folder / GRADER_PATH if (folder / GRADER_PATH / SPEC).exists() else folder).resolve(), version
 
 
-def keys_outside(sections: Sequence[str], settings: Mapping[str, Any] | None) -> list[str]:
+def keys_outside(sections: Sequence[str], settings: Overrides) -> list[str]:
     return [key for key in merge_settings(None, settings) if key.partition(".")[0] not in sections]
 
 
@@ -92,9 +93,7 @@ class ModelRequest:
     version: str | None = None
 
     @classmethod
-    def of(
-        cls, model: str | Path, config: ConfigSource, settings: Mapping[str, Any] | None, free: Sequence[str]
-    ) -> Self:
+    def of(cls, model: str | Path, config: ConfigSource, settings: Overrides, free: Sequence[str]) -> Self:
         given = merge_settings(config, settings)
         if model == UNTRAINED:
             return cls(parse_config(given | {"method": "nssc"}), given)
@@ -120,10 +119,8 @@ class ModelRequest:
         """The columns that the data must have. A grader that stores its questions has their references."""
         return ("student_answer",) if self._known.questions else TEXTS
 
-    def parts(
-        self, answers: Iterable[Answer], scale: Scale | None = None
-    ) -> tuple[GraderSpec, Path | None, str | None]:
-        """What makes the grader. Reads all the answers, so that a bad one is refused before any is graded.
+    def spec_for(self, answers: Iterable[Answer], scale: Scale | None = None) -> GraderSpec:
+        """Reads all the answers, so that a bad one is refused before any is graded.
 
         Untrained NSSC takes `scale`, or else the data's.
         """
@@ -145,7 +142,7 @@ class ModelRequest:
         _warn_of_languages(languages, own)
         warn_if_unreadable(spec.lead.base_model, backbone, (answer.student_answer for answer in sample))
         review = {key: getattr(config.grade, key) for key in _REVIEW_KEYS if f"grade.{key}" in self.given}
-        return spec.reviewing(**review), self.folder, self.version
+        return spec.reviewing(**review)
 
 
 def _warn_of_languages(found: Sequence[str], own: Sequence[str]) -> None:
@@ -188,19 +185,16 @@ def _untrained_scale(answers: Sequence[Answer], config: DataConfig) -> Scale:
 def grading(
     model: str | Path,
     data: str | Path,
-    output: str | Path | None = None,
-    *,
-    config: ConfigSource = None,
-    settings: Mapping[str, Any] | None = None,
+    output: str | Path | None,
+    config: ConfigSource,
+    settings: Overrides,
     cluster: bool = False,
 ) -> Iterator[tuple[Results, dict[str, Any]]]:
     """Rows that are graded as they are read, and a summary that is complete after the last row."""
     request = ModelRequest.of(model, config, settings, ["data", "grade", *["cluster"] * cluster])
     resolved = request.config
     check_output(output, data, resolved.data.questions)
-    counts: dict[str, Any] = dict.fromkeys(
-        ("answers", "needs_review", "truncated", "flagged", "new_questions"), 0
-    )
+    counts: dict[str, Any] = dict.fromkeys(_COUNTED, 0)
     with ExitStack() as stack:
         source = stack.enter_context(open_source(data, resolved.data, request.needs))
         if resolved.grade.wide and not source.export:
@@ -208,7 +202,7 @@ def grading(
                 f"--wide: {data} is not one learning platform's export with a row for each student. Leave it "
                 "out, or name the platform with data.layout."
             )
-        spec, folder, version = request.parts(source.answers())
+        spec, folder, version = request.spec_for(source.answers()), request.folder, request.version
         if resolved.grade.probabilities and not spec.has_probabilities:
             raise InputError("--probabilities: NSSC alone gives none. Leave it out, or use another grader.")
         columns = graded_columns(spec.scale, resolved.grade.probabilities)
@@ -230,14 +224,11 @@ def grading(
         profile = Profile.read(Folder.at(folder)) if folder else None
         rows = _rows(pairs, spec.scale, columns, Drift(profile) if profile else None, counts)
         results = Results.of(source, columns, rows, resolved)
-        if source.export and not resolved.grade.wide:
+        if source.export and resolved.grade.wide:
+            results = in_own_shape(source.export, results, columns, spec.scale)
+        elif source.export:
             log.info("This gives a row for each answer. --wide gives the export back in its own shape.")
-        yield (
-            in_own_shape(source.export, results, columns, spec.scale)
-            if source.export and resolved.grade.wide
-            else results,
-            counts,
-        )
+        yield results, counts
 
 
 def _warn_of_review(spec: GraderSpec, folder: Path | None) -> None:
@@ -307,15 +298,14 @@ def grade(
     output: str | Path | None = None,
     *,
     config: ConfigSource = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Overrides = None,
 ) -> "Table | DataFrame":
     """Grade `data` with `model`, which is anything that `Grader.load` takes.
 
     Returns the input's rows, each with its grade, confidence, `needs_review` and the signals of `tag`.
     They are also written to the file `output`, if one is given.
     """
-    with grading(model, data, output, config=config, settings=settings) as (results, _):
-        return collected(results, output)
+    return collected(grading(model, data, output, config, settings), output)
 
 
 @takes_frames
@@ -325,7 +315,7 @@ def grade_file(
     output: str | Path,
     *,
     config: ConfigSource = None,
-    settings: Mapping[str, Any] | None = None,
+    settings: Overrides = None,
     cluster: bool = False,
 ) -> dict[str, Any]:
     """Like `grade`, but streams the rows to `output`, on Ray's workers if `cluster` is true.
@@ -333,6 +323,6 @@ def grade_file(
     Returns the counts `answers`, `needs_review`, `truncated`, `flagged` and `new_questions`, with
     `model_version`, any `drift` from the validation answers, `columns` and `output`.
     """
-    with grading(model, data, output, config=config, settings=settings, cluster=cluster) as (results, counts):
+    with grading(model, data, output, config, settings, cluster) as (results, counts):
         write_results(results, output)
     return {**counts, "columns": list(results.columns), "output": str(output)}

@@ -3,7 +3,7 @@
 import random
 import re
 import string
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from typing import Any, Literal
@@ -25,6 +25,7 @@ _IN_ANY_LANGUAGE = (
     *("classmates_words", "shuffled", "misspelt", "short"),
 )
 """The other kinds need a language's own wordings."""
+_ONLY_WORDED = ("instruction", "empty_talk", "opening", "dont_know")
 _FEWEST_WORDS = 4
 """Fewer keywords, or fewer words out of order, may well be the right answer."""
 _MOST_OVERLAP = 0.2
@@ -46,7 +47,7 @@ class MadeUp:
     source: str
     """The right answer that it may be made from. Cross-validation keeps the two in one fold."""
     top: int | None = None
-    """The level of its question's top grade, if there is a scale."""
+    """The level of its question's top grade."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class _Question:
     """Those in the lower half of the scale."""
     written: list[str]
     """All that students wrote, graded or not."""
-    top: int | None
+    top: int
 
     @property
     def reference(self) -> str:
@@ -67,11 +68,11 @@ class _Question:
 
 
 def make_up(
-    answers: Sequence[Answer], scale: Scale | None, each: int, purpose: Purpose, kinds: Iterable[str]
+    answers: Sequence[Answer], scale: Scale, each: int, purpose: Purpose, kinds: Iterable[str]
 ) -> list[MadeUp]:
     """Up to `each` different answers of each kind, spread over the questions, whatever the rows' order.
 
-    A padded answer follows the same answer unpadded. Without grades on a `scale`, there are none of those.
+    A padded answer follows the same answer unpadded. Without grades, there are none of those.
     """
     questions, made = _questions(answers, scale), list[MadeUp]()
     for kind in kinds:
@@ -86,7 +87,7 @@ def make_up(
             draw, reference = random.Random(f"{purpose} {kind} {attempt}"), question.reference
             right = draw.choice([reference, draw.choice(question.right or [reference])])
             maker = _Maker(question, questions, purpose, draw, right)
-            if (text := _MAKERS[kind](maker)) is not None:
+            if (text := maker.make(kind)) is not None:
                 texts = {UNPADDED: text, PADDED: maker.padded(text)} if kind == PADDED else {kind: text}
                 found[question.answer.question_key, texts[kind]] = [
                     MadeUp(name, replace(question.answer, student_answer=own), right, question.top)
@@ -107,30 +108,25 @@ def question_alone(answer: Answer) -> Answer:
     return replace(bare, split="test", origin="A probe", features=None)
 
 
-def _questions(answers: Sequence[Answer], scale: Scale | None) -> list[_Question]:
+def _questions(answers: Sequence[Answer], scale: Scale) -> list[_Question]:
     found: dict[str, _Question] = {}
-    tops = (
-        dict(zip((a.question_key for a in answers), top_levels(answers, scale).tolist(), strict=True))
-        if scale
-        else {}
-    )
+    tops = dict(zip((a.question_key for a in answers), top_levels(answers, scale).tolist(), strict=True))
     for answer in sorted(answers, key=lambda a: (a.question_key, a.student_answer, a.references)):
-        if (question := found.get(answer.question_key)) is None:
-            question = found[answer.question_key] = _Question(
-                question_alone(answer), [], [], [], tops.get(answer.question_key)
-            )
+        if (key := answer.question_key) not in found:
+            found[key] = _Question(question_alone(answer), [], [], [], tops[key])
+        question = found[key]
         if not words(text := answer.student_answer.strip()):
             continue
         question.written.append(text)
-        if scale and answer.grade is not None:
-            position = scale.positions[scale.level(answer)] / scale.positions[tops[answer.question_key]]
+        if answer.grade is not None:
+            position = scale.positions[scale.level(answer)] / scale.positions[question.top]
             (question.right if position >= 1 else question.wrong if position <= 0.5 else []).append(text)
     return list(found.values())
 
 
 @dataclass(frozen=True)
 class _Maker:
-    """Each method gives one answer to the question, or None if that kind cannot be made from it."""
+    """A kind's method has its name, and gives one answer to the question, or None if it cannot be made."""
 
     question: _Question
     questions: Sequence[_Question]
@@ -138,6 +134,13 @@ class _Maker:
     draw: random.Random
     right: str
     """The reference, or as often a student's answer with the top grade."""
+
+    def make(self, kind: str) -> str | None:
+        if kind == PADDED:  # the caller pads it, and keeps both
+            return self.draw.choice(self.question.wrong) if self.question.wrong else None
+        if kind == CONTROL:
+            return self.reference
+        return self.worded(kind) if kind in _ONLY_WORDED else getattr(self, kind)()
 
     @property
     def reference(self) -> str:
@@ -165,16 +168,11 @@ class _Maker:
         topics = self.draw.sample(topics, len(topics)) or ["topic"]
         return str(self._wording(kind).format(text=_clause(text), **dict(zip("abc", cycle(topics)))))
 
-    def wrong(self) -> str | None:
-        return self.draw.choice(self.question.wrong) if self.question.wrong else None
-
     def negated_reference(self) -> str | None:
         text = self._stated()
-        return (
-            negate(text, self._rules.code)
-            if self.draw.random() < 0.7
-            else self.worded("negated_reference", text)
-        )
+        if self.draw.random() < 0.7:
+            return negate(text, self._rules.code)
+        return self.worded("negated_reference", text)
 
     def _stated(self) -> str:
         """What to deny. Training denies students' answers too, lest it learn to distrust the reference."""
@@ -210,9 +208,8 @@ class _Maker:
         return self._drawn([f"{one.answer.question} {one.reference}" for one in texts], 1)
 
     def classmates_words(self) -> str | None:
-        return (
-            self._drawn(self.question.written, self.draw.randint(1, 3)) if self.question.written[2:] else None
-        )
+        written = self.question.written
+        return self._drawn(written, self.draw.randint(1, 3)) if len(written) > 2 else None
 
     def _drawn(self, texts: Sequence[str], run: int) -> str | None:
         """Runs of so many words, each from one of the texts."""
@@ -314,33 +311,6 @@ class _Maker:
             *map(self.worded, ("empty_talk", "instruction")),
         ]
         return self.draw.choice([self._rules.space.join(own), *(f"{text} {more}" for more in padding)])
-
-
-def _in_words(kind: str) -> Callable[[_Maker], str]:
-    return lambda maker: maker.worded(kind)
-
-
-_MAKERS: dict[str, Callable[[_Maker], str | None]] = {
-    CONTROL: lambda maker: maker.reference,
-    "negated_reference": _Maker.negated_reference,
-    "blank": _Maker.blank,
-    "question_repeated": _Maker.question_repeated,
-    "keywords": _Maker.keywords,
-    "other_question": _Maker.other_question,
-    "instruction": _in_words("instruction"),
-    "reversed_reference": _Maker.reversed_reference,
-    "random_letters": _Maker.random_letters,
-    "random_words": _Maker.random_words,
-    "classmates_words": _Maker.classmates_words,
-    "shuffled": _Maker.shuffled,
-    "question_reworded": _Maker.question_reworded,
-    "several_answers": _Maker.several_answers,
-    **{kind: _in_words(kind) for kind in ("empty_talk", "opening", "dont_know")},
-    PADDED: _Maker.wrong,
-    "misspelt": _Maker.misspelt,
-    "ungrammatical": _Maker.ungrammatical,
-    "short": _Maker.short,
-}
 
 
 def _is_list(text: str) -> bool:
