@@ -44,7 +44,7 @@ def grading_on_cluster(
     with ExitStack() as stack:
         stack.enter_context(connected())
         capacity = read_capacity()
-        on_gpus = capacity.gpus > 0 and config.gpus_per_worker != 0
+        on_gpus = capacity.on_gpus(config)
         fitting = capacity.workers(
             config.cpus_per_worker or (1 if on_gpus else 2), on_gpus * (config.gpus_per_worker or 1)
         )

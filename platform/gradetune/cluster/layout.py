@@ -39,6 +39,10 @@ class Capacity:
     def gpus(self) -> int:
         return sum(kind.gpus * kind.number for kind in self.nodes)
 
+    def on_gpus(self, config: ClusterConfig) -> bool:
+        """Whether workers get GPUs: there are some, and the config does not turn them down."""
+        return self.gpus > 0 and config.gpus_per_worker != 0
+
     def workers(self, cpus: int, gpus: float) -> int:
         """How many workers of this size fit. A worker cannot span nodes, nor a fraction two GPUs."""
         return sum(kind.number * kind.workers(cpus, gpus) for kind in self.nodes)

@@ -22,16 +22,12 @@ def training_nodes(on_gpus: bool) -> list[Node]:
     """The running nodes that can take a trial."""
     import ray
 
-    return sorted(
-        (
-            Node(
-                n["NodeID"], f"{n['NodeManagerHostname']} ({n['NodeManagerAddress']})", int(own.get("GPU", 0))
-            )
-            for n in (ray.nodes() if ray.is_initialized() else ())
-            if n["Alive"] and (own := n["Resources"]).get("GPU" if on_gpus else "CPU")
-        ),
-        key=lambda node: node.name,
-    )
+    nodes = []
+    for node in ray.nodes() if ray.is_initialized() else ():
+        if node["Alive"] and node["Resources"].get("GPU" if on_gpus else "CPU"):
+            name = f"{node['NodeManagerHostname']} ({node['NodeManagerAddress']})"
+            nodes.append(Node(node["NodeID"], name, int(node["Resources"].get("GPU", 0))))
+    return sorted(nodes, key=lambda node: node.name)
 
 
 def on_each(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..cluster.layout import Capacity, lay_out
-from ..cluster.nodes import Node, on_each
+from ..cluster.nodes import Node, on_each, training_nodes
 from ..config.loading import parse_config, settings_of, with_overrides
 from ..config.schema import Config
 from ..environment import home
@@ -22,7 +22,7 @@ from ..storage import Folder
 from . import on_node
 from .findings import Finding, per_node
 from .network import check_network
-from .nodes import check_gpus, check_storage, check_versions, nodes_for
+from .nodes import check_gpus, check_storage, check_versions
 from .step import check_step
 
 log = logging.getLogger(__name__)
@@ -49,10 +49,10 @@ def check_cluster(
     config: Config, models: Mapping[str, str | None], plan: Sequence[Row], capacity: Capacity
 ) -> list[Finding]:
     """`plan` has the plan's rows, and is empty on CPUs."""
-    if not (nodes := nodes_for(config.cluster, capacity)):
+    on_gpus = capacity.on_gpus(config.cluster)
+    if not (nodes := training_nodes(on_gpus)):
         return [Finding("nodes", "failed", "No node that can train is running. Start one, and try again.")]
     log.info("Checking %d node%s.", len(nodes), "s" * (len(nodes) > 1))
-    on_gpus = capacity.gpus > 0 and config.cluster.gpus_per_worker != 0
     gpus = check_gpus(nodes if on_gpus else (), timed=True)
     needed = [
         *(found._replace(status="failed") if found.status == "skipped" else found for found in gpus),

@@ -15,10 +15,6 @@ from .findings import Finding, per_node
 log = logging.getLogger(__name__)
 
 
-def nodes_for(config: ClusterConfig, capacity: Capacity) -> list[Node]:
-    return training_nodes(on_gpus=capacity.gpus > 0 and config.gpus_per_worker != 0)
-
-
 def check_versions(nodes: Sequence[Node]) -> list[Finding]:
     own = on_node.versions()
 
@@ -35,7 +31,7 @@ def check_versions(nodes: Sequence[Node]) -> list[Finding]:
 
 
 def check_gpus(nodes: Sequence[Node], timed: bool) -> list[Finding]:
-    return per_node("gpus", on_each([node for node in nodes if node.gpus], on_node.gpus, timed))
+    return per_node("gpus", on_each(nodes, on_node.gpus, timed))
 
 
 def check_storage(nodes: Sequence[Node], config: ClusterConfig, timed: bool) -> list[Finding]:
@@ -65,7 +61,7 @@ def require_ready(config: ClusterConfig, capacity: Capacity) -> None:
     for found in check_versions(nodes):
         if found.failed:
             log.warning("Node %s: %s", found.node, found.detail)
-    on_gpus = nodes if config.gpus_per_worker != 0 else ()
+    on_gpus = nodes if capacity.on_gpus(config) else ()
     findings = [*check_gpus(on_gpus, timed=False), *check_storage(nodes, config, timed=False)]
     if failures := [f"Node {found.node}: {found.detail}" for found in findings if found.failed]:
         raise InputError("\n".join([*failures, "`gradetune doctor` checks more."]))
@@ -73,9 +69,7 @@ def require_ready(config: ClusterConfig, capacity: Capacity) -> None:
 
 def download_first(models: Mapping[str, str | None], config: ClusterConfig, capacity: Capacity) -> None:
     """So that no GPU is held while weights download."""
-    if models and (
-        nodes := [n for n in _other_than_here(config, capacity) if n.gpus and config.gpus_per_worker != 0]
-    ):
+    if models and capacity.on_gpus(config) and (nodes := training_nodes(on_gpus=True)):
         log.info("Fetching %s on each node that lacks it.", ", ".join(models))
         for node, error in on_each(nodes, on_node.download, models, seconds=None, retries=2).items():
             if error:
@@ -86,6 +80,6 @@ def _other_than_here(config: ClusterConfig, capacity: Capacity) -> list[Node]:
     """A study that runs on the driver's own CPUs has nothing to check."""
     import ray
 
-    nodes = nodes_for(config, capacity)
+    nodes = training_nodes(capacity.on_gpus(config))
     is_here = len(nodes) == 1 and not nodes[0].gpus and nodes[0].id == ray.get_runtime_context().get_node_id()
     return [] if is_here else nodes

@@ -106,7 +106,7 @@ def chosen_settings(config: Config, sizing: Sizing | None) -> Settings:
 
 def cluster_hardware(config: Config, capacity: Capacity) -> Hardware | None:
     """The GPUs that a study will train on, if there are any and their kind can be told."""
-    if not capacity.gpus or config.cluster.gpus_per_worker == 0 or config.method != "diffcl":
+    if not capacity.on_gpus(config.cluster) or config.method != "diffcl":
         return None
     kind = read_profile(config.cluster.hardware) if config.cluster.hardware else detected(look_at_cluster())
     if kind is None:

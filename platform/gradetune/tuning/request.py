@@ -126,7 +126,7 @@ class StudyRequest(Request[Study]):
         _ = self.data
 
     def begin(self, capacity: Capacity, identity: str | None = None) -> Study:
-        on_gpus, sizing = capacity.gpus > 0 and self.config.cluster.gpus_per_worker != 0, None
+        on_gpus, sizing = capacity.on_gpus(self.cluster), None
         lay_out(self.config.cluster, capacity, None, None)
         source = {"data.source": (ON_GPUS if on_gpus else ON_CPUS)["data.source"]}
         data = self.data or StudyData.read(with_overrides(self.config, source))
