@@ -45,6 +45,9 @@ class Choice(NamedTuple):
     host_gib: float
     """A node's peak, when it is full of such trials."""
     times: Times
+    gpus: float
+    """Of one trial."""
+    at_once: int
     fits: bool
     gpu_share: float | None = None
     """The value of `cluster.gpus_per_worker`, where that is left to the plan."""
@@ -65,14 +68,6 @@ class Choice(NamedTuple):
 def open_keys(config: Config) -> list[str]:
     """The settings that are left to the plan."""
     return [KEYS.get(name, SHARE) for name in (*config.cluster.auto, *config.train.auto)]
-
-
-def trials_at_once(
-    config: Config, workers: int, hardware: Hardware, trials: int | None, share: float | None = None
-) -> int:
-    nodes = Capacity([Nodes(sys.maxsize, hardware.gpus_per_node, hardware.nodes)])
-    room = nodes.trials(workers, 1, share or config.cluster.gpus_per_worker or 1)
-    return min(room, config.search.concurrency or room, trials or room)
 
 
 def choose(training: Training, hardware: Hardware, trials: int | None) -> Choice:
@@ -103,16 +98,9 @@ def _on_whole_gpus(training: Training, hardware: Hardware, trials: int | None) -
     cheapest = min(fitting, key=lambda choice: choice.seconds * choice.layout.workers)
     if trials is None:
         return cheapest
-
-    def all_done_in(choice: Choice) -> float:
-        at_once = trials_at_once(training.config, choice.layout.workers, hardware, trials)
-        return math.ceil(trials / at_once) * choice.seconds
-
     most = training.batch.tokens / _WELL_FED
-    return min(
-        [cheapest, *(c for c in fitting if cheapest.layout.workers < c.layout.workers <= most)],
-        key=all_done_in,
-    )
+    wider = [choice for choice in fitting if cheapest.layout.workers < choice.layout.workers <= most]
+    return min([cheapest, *wider], key=lambda choice: math.ceil(trials / choice.at_once) * choice.seconds)
 
 
 def retry_would_fit(training: Training, hardware: Hardware) -> bool:
@@ -161,12 +149,15 @@ def _pairs(settings: Settings) -> str:
 
 def _weighed(training: Training, layout: ParallelLayout, hardware: Hardware, trials: int | None) -> Choice:
     config, share = training.config, training.config.cluster.gpus_per_worker or 1
-    at_once = max(trials_at_once(config, layout.workers, hardware, trials), 1)
+    nodes = Capacity([Nodes(sys.maxsize, hardware.gpus_per_node, hardware.nodes)])
+    room = nodes.trials(layout.workers, 1, share)
+    at_once = max(min(room, config.search.concurrency or room, trials or room), 1)
     host = on_host(training, layout, (hardware.gpu_gib - _CONTEXT_GIB) * GIB)
     on_a_node = min(at_once * layout.workers, hardware.gpus_per_node / share)
     host_gib = host.peak * on_a_node * _HEADROOM / GIB
     times = trial_times(training, layout, hardware, at_once)
-    choice = Choice(layout, estimate(training, layout), host, host_gib, times, False)
+    memory = estimate(training, layout)
+    choice = Choice(layout, memory, host, host_gib, times, layout.workers * share, at_once, False)
     grader = 2 * training.parameters / GIB + _CONTEXT_GIB
     fits = (
         max(choice.gib, grader) <= hardware.gpu_gib * share

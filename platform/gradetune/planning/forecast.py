@@ -97,9 +97,7 @@ def _row(item: Item, sizing: Sizing) -> dict[str, Any]:
         config = with_overrides(config, {"train.epochs": 1})
     training, choice = sizing.training(config), sizing.choice(config)
     layout, memory = choice.layout, choice.memory
-    gpus = layout.workers * (choice.gpu_share or config.cluster.gpus_per_worker or 1)
-    at_once = choosing.trials_at_once(config, layout.workers, hardware, sizing.trials, choice.gpu_share)
-    at_once *= choice.fits
+    gpus, at_once = choice.gpus, choice.at_once if choice.fits else 0
     hours = choice.seconds / 3600 if choice.fits and hardware.bf16_tflops else None
     trials = math.ceil(item.searched * timing.trials_within(config.search, choice.seconds)) + item.trained
     parts = memory.states._asdict() | {"activations": memory.activations, "buffers": memory.buffers}

@@ -64,6 +64,11 @@ class Training:
         return self.shape.parameters + self.shape.adapters(self.config.model)
 
     @property
+    def width(self) -> int:
+        """Bytes of a number in the passes."""
+        return 2 if self.bf16 else 4
+
+    @property
     def longest(self) -> int:
         return min(self.workload.longest, self.config.prompt.max_tokens)
 
@@ -83,7 +88,7 @@ def states(training: Training, layout: ParallelLayout) -> States:
     if layout.zero_stage is None:
         frozen = 2 if training.bf16 and training.config.model.lora else 4
         return States(frozen * (total - trained) + 4 * trained, 4 * trained, 8 * trained)
-    width, stage = 2 if training.bf16 else 4, layout.zero_stage
+    width, stage = training.width, layout.zero_stage
     weights: float = width * total
     gradients = width * trained / (workers if stage > 1 else 1)
     optimizer = (16 if training.bf16 or stage else 8) * trained / (workers if stage else 1)
@@ -101,7 +106,7 @@ def estimate(training: Training, layout: ParallelLayout) -> MemoryEstimate:
     tokens = min(share, max(budget, training.longest))
     per_layer = _saved_per_token(training, layout)
     # The backward pass of a layer holds the gradients of its widest tensors beside what was saved.
-    working = (2 if training.bf16 else 4) * 2 * shape.intermediate + 16 * shape.hidden
+    working = training.width * 2 * shape.intermediate + 16 * shape.hidden
     if layout.activation_checkpointing:
         kept = shape.layers * _residual(training, layout) * shape.hidden + per_layer
     else:
@@ -141,7 +146,7 @@ def on_host(training: Training, layout: ParallelLayout, gpu_bytes: float) -> Hos
     stage, trained = layout.zero_stage, training.trained
     if stage is None:  # it loads the weights, and later its whole checkpoint, before they move to the GPU
         return HostMemory(states(training, layout).weights, 4 * trained, 12 * trained)
-    width, shard = 2 if training.bf16 else 4, trained / (layout.workers if stage else 1)
+    width, shard = training.width, trained / (layout.workers if stage else 1)
     loaded = width * (training.shape.largest_module if stage == 3 else training.parameters)
     # Where the GPU has no room for a flat copy of the weights beside them, DeepSpeed makes it on the host.
     is_flattened_here = stage in (1, 2) and width * (training.parameters + trained) > gpu_bytes
@@ -162,7 +167,7 @@ def _residual(training: Training, layout: ParallelLayout) -> int:
 def _saved_per_token(training: Training, layout: ParallelLayout) -> float:
     """What one layer keeps for its backward pass."""
     shape, model = training.shape, training.config.model
-    width, residual = 2 if training.bf16 else 4, _residual(training, layout)
+    width, residual = training.width, _residual(training, layout)
     hidden, inner, queries, keys = shape.hidden, shape.intermediate, shape.query_width, shape.key_width
     keys_seen = _PADDING + training.batch.copied_keys / training.batch.heaviest
     saved = width * (2 * _PADDING * queries + 2 * keys_seen * keys)
@@ -191,4 +196,4 @@ def _buffers(training: Training, layout: ParallelLayout) -> float:
         cast = training.trained if training.config.model.lora else training.shape.in_linears
         return 2 * cast * training.bf16 / (training.shape.layers if layout.activation_checkpointing else 1)
     gathered = min(training.parameters, _ZERO3_LIVE_ELEMENTS) if layout.zero_stage == 3 else 0
-    return (2 if training.bf16 else 4) * (_BUCKET_ELEMENTS * (layout.zero_stage > 0) + gathered)
+    return training.width * (_BUCKET_ELEMENTS * (layout.zero_stage > 0) + gathered)

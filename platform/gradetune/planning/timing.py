@@ -38,7 +38,6 @@ class Times(NamedTuple):
     """One trial's, in seconds."""
 
     total: float
-    step: float
     checkpoints: float
     busy_share: float
     """The share of a step in which the GPU computes. For the rest, it waits for the host's launches."""
@@ -47,12 +46,11 @@ class Times(NamedTuple):
 def trial_times(training: Training, layout: ParallelLayout, hardware: Hardware, at_once: int) -> Times:
     """Of a GPU whose speed is unknown, at 100 TFLOPS: good only for ranking layouts."""
     config, shape, workload = training.config, training.shape, training.workload
-    width = 2 if training.bf16 else 4
     flops = (hardware.bf16_tflops or 100) * 1e12 * _UTILISATION / (1 if training.bf16 else _FP32_SLOWDOWN)
     on_one_node = layout.workers <= hardware.gpus_per_node
     link = (hardware.link_gb_per_second if on_one_node else hardware.network_gb_per_second) * 1e9 / 2
     per_byte = (1 - 1 / layout.workers) / (link * LINK_UTILISATION)
-    gather = width * training.parameters * per_byte if layout.zero_stage == 3 else 0
+    gather = training.width * training.parameters * per_byte if layout.zero_stage == 3 else 0
     launches = shape.layers * _LAUNCH_SECONDS * (2 if config.model.lora else 1)
 
     def through(tokens: float, work: int = 1) -> float:
@@ -65,7 +63,7 @@ def trial_times(training: Training, layout: ParallelLayout, hardware: Hardware, 
     forwards = 1 + layout.activation_checkpointing + (config.loss.is_contrastive and passes > 1)
     step = forwards * through(tokens) + through(tokens, 1 if config.model.lora else 2)
     reductions = passes if (layout.zero_stage or 0) > 1 else 1
-    step += width * training.trained * per_byte * (reductions + (layout.zero_stage != 3))
+    step += training.width * training.trained * per_byte * (reductions + (layout.zero_stage != 3))
     updated = training.trained / (layout.workers if layout.zero_stage else 1)
     if layout.offload_optimizer:
         update = updated / _HOST_UPDATES_PER_SECOND
@@ -84,4 +82,4 @@ def trial_times(training: Training, layout: ParallelLayout, hardware: Hardware, 
     checkpoints = writing * (min(due, work // between) if between else due)
     start = _START_SECONDS[layout.zero_stage is not None] + 2 * shape.parameters / _DISK_BYTES_PER_SECOND
     computing = (forwards + (1 if config.model.lora else 2)) * 2 * shape.in_linears * tokens / flops + update
-    return Times(start + work + checkpoints, step, checkpoints, min(computing / step, 1))
+    return Times(start + work + checkpoints, checkpoints, min(computing / step, 1))

@@ -76,7 +76,6 @@ class Ledger:
                         model_corners(cell.config)[0], self._sweep.best_settings(run.cell) or {}
                     )
                     choice = cell.sizing.choice(config)
-                    gpus = choice.layout.workers * (choice.gpu_share or config.cluster.gpus_per_worker or 1)
                     trials = 1 if run.seed is not None else trials_within(search, choice.seconds)
-                    self._planned[key] = trials * gpus * choice.seconds / 3600
+                    self._planned[key] = trials * choice.gpus * choice.seconds / 3600
         return self._planned[key]
