@@ -62,9 +62,8 @@ class Ledger:
         sweep, costs = self._sweep, self.costs()
         alike = [r for r in sweep.runs(run.cell) if None not in (r.seed, run.seed) and r.key in costs]
         done = [costs[r.key].gpu_hours for r in alike if sweep.state(r) == "complete"]
-        return max(
-            (mean(done) if done else self.planned(run)) - costs.get(run.key, DeviceHours()).gpu_hours, 0
-        )
+        whole = mean(done) if done else self.planned(run)
+        return max(whole - costs.get(run.key, DeviceHours()).gpu_hours, 0)
 
     def planned(self, run: Run) -> float:
         cell, key = self._sweep.cells[run.cell], (run.cell, run.seed is None)

@@ -77,11 +77,8 @@ class Sweep(Experiment[Study]):
         return [study for run in self.runs() if (study := self.study(run))]
 
     def hub_models(self) -> dict[str, str]:
-        return {
-            name: commit
-            for run in self.unfinished()
-            for name, commit in self.cells[run.cell].revisions.items()
-        }
+        cells = (self.cells[run.cell] for run in self.unfinished())
+        return {name: commit for cell in cells for name, commit in cell.revisions.items()}
 
     @property
     def cells(self) -> list[ReadyCell]:

@@ -16,7 +16,7 @@ from ..tuning.experiment import new_identity
 from ..tuning.mlflow_sync import MlflowSync
 from ..tuning.registration import register_winner
 from ..tuning.request import Request
-from ..tuning.resuming import differences, refuse_changes
+from ..tuning.resuming import FREE_OF_CLUSTER, differences, refuse_changes
 from ..tuning.staging import pinned_revisions, stage_models
 from ..tuning.study import data_fingerprint, write_answers
 from ..tuning.study_data import StudyData
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 _FREE_OF_SWEEP = ("seeds", "gpu_hours", "concurrency", "published")
-_FREE_OF_CELLS = ("cluster.cpus_per_worker", "cluster.gpus_per_worker", "cluster.max_failures")
+_FREE = (*(f"sweep.{key}" for key in _FREE_OF_SWEEP), *FREE_OF_CLUSTER)
 
 
 class SweepRequest(Request[Sweep]):
@@ -58,8 +58,7 @@ class SweepRequest(Request[Sweep]):
         grid, cells, problems = self.grid, [], []
         shape_of, hardware_of = cache(read_shape), {}
         for cell in grid.cells:
-            config, sizing = cell.config, None
-            config = with_overrides(config, self.data[cell.data].settings(cell.given))
+            config, sizing = with_overrides(cell.config, self.data[cell.data].settings(cell.given)), None
             try:
                 revisions = pinned_revisions(config)
                 lay_out(config.cluster, capacity, None, None)
@@ -106,21 +105,21 @@ class SweepRequest(Request[Sweep]):
     def apply(self, sweep: Sweep) -> None:
         about = sweep.description
         if self.source is None:
-            fixed = {*(f"sweep.{key}" for key in _FREE_OF_SWEEP), *_FREE_OF_CELLS, "cluster.storage"}
+            fixed = {*_FREE, "cluster.storage"}
             differing = [f"{key} is given without CONFIG" for key in self.overrides if key not in fixed]
             asked = about.settings if differing else read_section({}, self.overrides)
-            free = [{key: self.overrides[key] for key in _FREE_OF_CELLS if key in self.overrides}]
+            free = [{key: self.overrides[key] for key in FREE_OF_CLUSTER if key in self.overrides}]
             free *= len(about.cells)
         else:
             differing, asked = self._differences(sweep), self.grid.settings
             free = [
-                {key: settings_of(cell.config)[key] for key in _FREE_OF_CELLS if key in cell.given}
+                {key: settings_of(cell.config)[key] for key in FREE_OF_CLUSTER if key in cell.given}
                 for cell in self.grid.cells
             ]
         changes = {key: getattr(asked, key) for key in _FREE_OF_SWEEP if key in asked.model_fields_set}
         if not set(changes.get("seeds", about.settings.seeds)) >= set(about.settings.seeds):
             differing.append(f"sweep.seeds was {list(about.settings.seeds)}, and can only grow")
-        refuse_changes(sweep, differing, [*(f"sweep.{key}" for key in _FREE_OF_SWEEP), *_FREE_OF_CELLS])
+        refuse_changes(sweep, differing, _FREE)
         cells = [
             cell.model_copy(update={"config": with_overrides(cell.config, own)})
             for cell, own in zip(about.cells, free, strict=True)
@@ -176,7 +175,7 @@ class SweepRequest(Request[Sweep]):
             for difference in differences(
                 asked.config,
                 stored.config,
-                {*asked.given, *stored.given}.difference(_FREE_OF_CELLS),
+                {*asked.given, *stored.given}.difference(FREE_OF_CLUSTER),
                 stored.config.model.name in about.staged_models,
             )
         )

@@ -9,8 +9,6 @@ from ..cluster.worker import read_placement
 from ..evaluation.comparison import Paired, spread, verdict
 from ..evaluation.metrics import METRICS, Floats, compute, sign
 from ..evaluation.predictions import Predictions
-from ..fitting.selection import Candidate, lead
-from ..members import learner_of
 from ..training.records import read_training_data
 from ..training.validation import Validation
 from ..tuning.study import read_test_answers
@@ -210,15 +208,10 @@ class _Results:
 
     def winner(self, cells: Sequence[Row]) -> Row:
         """The variant with the best mean, and of its seeds the best."""
-        cell = cells[self._lead([one["value"] for one in cells], cells)]
+        cell = max(cells, key=self.merit)
         values = dict(zip(cell["seeds"], cell["scores"][self.split][self.metric]["values"], strict=True))
-        seed = cell["seeds"][self._lead([*values.values()], [cell] * len(values))]
+        seed = max(values, key=lambda seed: self.merit({"value": values[seed]}))
         return _labels(self.sweep, cell["cell"]) | {"seed": seed, "value": values[seed]}
-
-    def _lead(self, values: Sequence[float], cells: Sequence[Row]) -> int:
-        merits = (round(sign(self.metric) * value, 12) for value in values)
-        kinds = (learner_of(cell["method"]).kind for cell in cells)
-        return int(lead([*map(Candidate, map(str, range(len(cells))), kinds, merits)]).name)
 
     def smallest_within_noise(self, cells: Sequence[Row]) -> Row:
         """Each size is represented by its best variant. Where noise cannot be told, no size is named."""

@@ -15,14 +15,8 @@ from .space import check_space
 from .study import Command, Study, data_fingerprint
 from .study_data import StudyData
 
-FREE_ON_RESUME = (
-    *BUDGETS,
-    "search.concurrency",
-    "search.average",
-    "cluster.cpus_per_worker",
-    "cluster.gpus_per_worker",
-    "cluster.max_failures",
-)
+FREE_OF_CLUSTER = ("cluster.cpus_per_worker", "cluster.gpus_per_worker", "cluster.max_failures")
+FREE_ON_RESUME = (*BUDGETS, "search.concurrency", "search.average", *FREE_OF_CLUSTER)
 
 
 def differences(asked: Config, stored: Config, keys: Collection[str], is_staged: bool) -> list[str]:
