@@ -4,7 +4,7 @@ import logging
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -129,19 +129,13 @@ def _present(experiment: Experiment) -> Iterator[None]:
             presence.leave(experiment.folder)
 
 
-@contextmanager
-def _sole_driver(identity: str, experiment: Experiment | None) -> Iterator[None]:
-    lock = FileLock(home() / "locks" / f"{identity}.lock", timeout=0)
+def _sole_driver(identity: str, experiment: Experiment | None) -> AbstractContextManager[object]:
     with storing():
         try:
-            lock.acquire()
+            return FileLock(home() / "locks" / f"{identity}.lock", timeout=0).acquire()
         except Timeout as error:
             title = experiment.title if experiment else "It"
             raise InputError(f"{title} is running in another process. Stop that first.") from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 @contextmanager

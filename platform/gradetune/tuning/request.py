@@ -103,14 +103,12 @@ class StudyRequest(Request[Study]):
         first = [
             {k: v for k, v in own.items() if k not in overrides} for own in self.config.search.first_trials
         ]
-        self.config = with_overrides(self.config, {"search.space": space, FIRST_TRIALS: first})
+        changes: Settings = {"search.space": space, FIRST_TRIALS: first}
         if command == "train":
             if first:
                 log.warning("`gradetune train` leaves out search.first_trials. `gradetune tune` runs them.")
-            self.config = with_overrides(
-                self.config,
-                {FIRST_TRIALS: [], "search.average": 1, "search.stack": False, TOTAL_MINUTES: None},
-            )
+            changes |= {FIRST_TRIALS: [], "search.average": 1, "search.stack": False, TOTAL_MINUTES: None}
+        self.config = with_overrides(self.config, changes)
         check_space(self.config)
 
     @cached_property
@@ -173,9 +171,8 @@ class StudyRequest(Request[Study]):
 
     def announce(self, study: Study, capacity: Capacity) -> None:
         config, data = study.config, study.data()
-        with suppress(
-            InputError
-        ):  # a search may draw LoRA or a smaller model, where these settings do not fit
+        # A search may draw LoRA or a smaller model, where these settings do not fit.
+        with suppress(InputError):
             config = with_overrides(config, chosen_settings(config, study.sizing))
         cluster, at_once = lay_out(config.cluster, capacity, config.search.concurrency, config.search.trials)
         sizes = f"{len(data.train)} training and {len(data.validation)} validation answers"
@@ -201,15 +198,11 @@ class StudyRequest(Request[Study]):
         """A key set on the command line is not searched, nor one of the default space that a file sets."""
         if self.command == "train":
             return {}
-        default = {
-            key: dimension.model_dump() for key, dimension in DEFAULT_SPACES[self.config.method].items()
-        }
-        written = overrides.get("search.space", from_file.get("search.space"))
-        space = (
-            {key: value for key, value in default.items() if key not in from_file}
-            if written is None
-            else written
-        )
+        if (space := overrides.get("search.space", from_file.get("search.space"))) is None:
+            default = DEFAULT_SPACES[self.config.method]
+            space = {
+                key: dimension.model_dump() for key, dimension in default.items() if key not in from_file
+            }
         kept = {key: value for key, value in dict(space).items() if key not in overrides}
         edits = {key: value for key, value in overrides.items() if key.startswith("search.space.")}
         return _with_absolute_paths(merge_settings({"search.space": kept}, edits))["search.space"]
@@ -222,11 +215,8 @@ def _with_absolute_paths(settings: Settings) -> Settings:
     """A job's folder may be temporary, and trials run in yet another."""
 
     def model(name: Any) -> Any:
-        return (
-            str(Path(name).expanduser().resolve())
-            if isinstance(name, str) and name and is_local(name)
-            else name
-        )
+        is_folder = isinstance(name, str) and name and is_local(name)
+        return str(Path(name).expanduser().resolve()) if is_folder else name
 
     settings = dict(settings)
     if "model.name" in settings:
