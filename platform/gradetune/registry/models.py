@@ -111,9 +111,8 @@ def _source(mlflow: Any, uri: str) -> tuple[str, str | None]:
     if run := re.fullmatch(r"runs:/(\w+)/(.+)", uri):
         return f"{mlflow.get_run(run[1]).info.artifact_uri}/{run[2]}", None
     version = version_at(mlflow, uri)
-    return str(
-        mlflow.get_model_version_download_uri(version.name, str(version.version))
-    ), f"{version.name}/{version.version}"
+    source = mlflow.get_model_version_download_uri(version.name, str(version.version))
+    return str(source), f"{version.name}/{version.version}"
 
 
 def model_named(mlflow: Any, name: str) -> Any:

@@ -51,8 +51,8 @@ def run_update(parent: Parent, new: NewAnswers, deadline: float | None) -> dict[
         log.info("Fitting it again, with %d more answers.", len(learnt))
         (folder := scratch / "grader").mkdir()
         # The same probes as the parent's need no model to run again, and show what has changed.
-        scale, record = parent.spec.scale, parent.evidence.record
-        probes = record.probes if record and record.probes else probes_for(test, learnt, scale)
+        scale, earlier = parent.spec.scale, parent.evidence.record
+        probes = earlier.probes or probes_for(test, learnt, scale)
         until = deadline and deadline - CLOSING_SECONDS
         training, outputs, networks = refit(parent, new, folder, until, len(test) + len(probes))
         if deadline and not networks:
@@ -60,8 +60,8 @@ def run_update(parent: Parent, new: NewAnswers, deadline: float | None) -> dict[
         log.info("Testing it on %d answers.", len(test))
         grader = BaseGrader(GraderSpec.load(folder), folder, outputs=outputs)
         record = RecordedGrades.make(grader, test, learnt, probes)
-        if parent.evidence.record and not deadline:  # kept outputs make it seem faster than it is
-            rate = parent.evidence.record.seconds / max(len(parent.evidence.record.test), 1)
+        if not deadline:  # kept outputs make it seem faster than it is
+            rate = earlier.seconds / max(len(earlier.test), 1)
             record = record.model_copy(update={"seconds": max(record.seconds, rate * len(test))})
         graded = Predictions.of(test, record.test, scale)
         scores = per_split(graded)
@@ -90,8 +90,7 @@ def _test_answers(parent: Parent, new: NewAnswers) -> tuple[list[Answer], Predic
     """The parent's, without those that are now trained on, and the new ones. With the parent's grades."""
     learnt = [*new.fair, *new.reviewed]
     is_learnt, asked = QuestionIndex.of(learnt).has_seen, {answer.question_key for answer in learnt}
-    record = parent.evidence.record
-    marks = dict(zip(parent.evidence.test, record.test, strict=True)) if record else {}
+    marks = dict(zip(parent.evidence.test, parent.evidence.record.test, strict=True))
     test = [*(answer for answer in parent.evidence.test if not is_learnt(answer)), *new.test]
     if unmarked := [answer for answer in test if answer not in marks]:
         grader = BaseGrader(parent.spec, parent.folder, outputs=parent.outputs)
@@ -120,9 +119,8 @@ def _register(
         "base_model": spec.lead.base_model,
         PARENT_TAG: str(parent.version.version),
     }
-    if others := [
-        Path(one.base_model).name or one.kind for one in spec.members.values() if one is not spec.lead
-    ]:
+    others = [Path(one.base_model).name or one.kind for one in spec.members.values() if one is not spec.lead]
+    if others:
         tags["averaged_with"] = "; ".join(others)
     learnt = QuestionIndex(
         [*parent.learnt.questions, *answers], [*parent.learnt.seen, *map(row_hash, answers)]
@@ -136,9 +134,8 @@ def _register(
         name, tags, config, TrainingData(spec.scale, answers, []), True, scores, probes, promises
     )
     metrics = {f"{split}.{m}": own[m] for split, own in scores.items() for m in METRICS if own[m] is not None}
-    run = MlflowRun(
-        "update", f"update of version {tags[PARENT_TAG]}", "RUNNING", settings_of(config), tags, (), metrics
-    )
+    title = f"update of version {parent.version.version}"
+    run = MlflowRun("update", title, "RUNNING", settings_of(config), tags, metrics=metrics)
     with reaching_mlflow("Nothing was registered. Run the update again."):
         run_id = (tracker := Tracker(name, identity)).log(run)
         folders = Folder.at(scratch / "grader"), Folder.at(scratch / TRAINING_SET)
