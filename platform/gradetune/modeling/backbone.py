@@ -131,10 +131,8 @@ def save_model(model: Any, weights: dict[str, torch.Tensor], folder: Path) -> No
     stored = model.state_dict().keys()
     buffers = {name: buffer for name, buffer in model.named_buffers() if name in stored}
     architecture = copy.deepcopy(model.config)
-    architecture.architectures, architecture.dtype = (
-        [type(model).__name__],
-        next(iter(weights.values())).dtype,
-    )
+    architecture.architectures = [type(model).__name__]
+    architecture.dtype = next(iter(weights.values())).dtype
     architecture.save_pretrained(folder)
     tensors = {name: tensor.contiguous() for name, tensor in (weights | buffers).items()}
     shards = split_state_dict_into_shards_factory(
@@ -151,11 +149,9 @@ def save_model(model: Any, weights: dict[str, torch.Tensor], folder: Path) -> No
 
 
 def best_device() -> torch.device:
-    return (
-        torch.device("cuda", torch.cuda.current_device())
-        if torch.cuda.is_available()
-        else torch.device("cpu")
-    )
+    if torch.cuda.is_available():
+        return torch.device("cuda", torch.cuda.current_device())
+    return torch.device("cpu")
 
 
 def grading_dtype() -> torch.dtype:

@@ -90,9 +90,8 @@ def _attend(module: Any, states: Tensor, distances: _Distances, embeddings: Tens
     # Tokens and distances pass each projection together: ZeRO expects a module to run once in a pass.
     both = torch.cat([states[0], module.pos_dropout(embeddings)])
     sizes, layout = [states.shape[1], len(embeddings)], distances.layout
-    query, distance_queries = heads(module.query_proj(both) * (3 * module.attention_head_size) ** -0.5).split(
-        sizes
-    )
+    scale = (3 * module.attention_head_size) ** -0.5
+    query, distance_queries = heads(module.query_proj(both) * scale).split(sizes)
     key, distance_keys = heads(module.key_proj(both)).split(sizes)
     blocks = layout.gather(query, key, heads(module.value_proj(states[0])))
     outputs = []

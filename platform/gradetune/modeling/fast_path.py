@@ -58,10 +58,8 @@ def choose_path(
     if not (bf16 and device.type in KERNEL_DEVICES) or plain.mode == "padded" or not _takes_kernel(network):
         return CheckedPath(plain, "plain")
     for compiled in dict.fromkeys((compiles and bool(network.layers), False)):
-        name, packer = (
-            "compiled" if compiled else "varlen",
-            replace(plain, varlen=longest, fixed_rows=compiled),
-        )
+        name = "compiled" if compiled else "varlen"
+        packer = replace(plain, varlen=longest, fixed_rows=compiled)
         # No rank enters the engine's collectives unless all have passed on their own.
         one_layer = partial(
             _compare_one_layer, network, plain, packer, batch, getattr(forward, "autocasts", False)

@@ -20,13 +20,9 @@ _PER_FAST_PASS = 4 * TOKENS_PER_PASS
 
 
 def logits_of(network: Network, packer: Packer, inputs: Sequence[Encoded]) -> NDArray[np.float32]:
-    logits, device = (
-        np.empty((len(inputs), network.head.out_features), np.float32),
-        network.head.weight.device,
-    )
-    if parts := packer.split(
-        inputs, range(len(inputs)), _PER_FAST_PASS if packer.varlen else TOKENS_PER_PASS
-    ):
+    device, budget = network.head.weight.device, _PER_FAST_PASS if packer.varlen else TOKENS_PER_PASS
+    logits = np.empty((len(inputs), network.head.out_features), np.float32)
+    if parts := packer.split(inputs, range(len(inputs)), budget):
         found = [network(packer.pack([inputs[row] for row in part], device))[0] for part in parts]
         logits[np.concatenate(parts)] = torch.cat(found).cpu().numpy()  # the one wait for a GPU
     return logits

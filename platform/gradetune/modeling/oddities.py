@@ -59,10 +59,8 @@ def hashed_terms(answers: Sequence[Answer]) -> Array:
     found = np.zeros((len(answers), 3, _BUCKETS), np.float32)
     for rows, answer in zip(found, answers, strict=True):
         rules = language(answer.language)
-        tokens, letters = (
-            rules.tokens(answer.student_answer),
-            f" {' '.join(rules.words(answer.student_answer))} ",
-        )
+        tokens = rules.tokens(answer.student_answer)
+        letters = f" {' '.join(rules.words(answer.student_answer))} "
         kept = rules.function_words, rules.cues, PAUSES
         frame = ["^", *(token if any(token in own for own in kept) else "w" for token in tokens), "$"]
         families = (

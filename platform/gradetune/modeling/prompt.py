@@ -38,9 +38,8 @@ def tokenize(tokenizer: Any, texts: Iterable[str]) -> dict[str, Tokens]:
     def plainly(parts: list[str]) -> list[list[int]]:
         # Half of a surrogate pair, which JSON can carry, is an error to the tokenizer.
         whole = [part.encode(errors="replace").decode() for part in parts]
-        return tokenizer(whole, add_special_tokens=False, split_special_tokens=True, verbose=False)[
-            "input_ids"
-        ]
+        encoded = tokenizer(whole, add_special_tokens=False, split_special_tokens=True, verbose=False)
+        return encoded["input_ids"]
 
     distinct = list(dict.fromkeys(texts))
     if not distinct:

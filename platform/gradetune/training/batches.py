@@ -58,16 +58,12 @@ def shard_batch(inputs: Sequence[Encoded], packer: Packer, workers: int, budget:
     together: dict[object, list[int]] = defaultdict(list)
     for row, one in enumerate(inputs):
         together[one.prefix if packer.mode == "shared" else row].append(row)
-    waiting, pieces = list(together.values()), []
-    fair_share = sum(map(tokens, waiting)) / workers
-    while waiting:
-        group = waiting.pop()
-        if len(group) > 1 and tokens(group) > fair_share:
-            # Each part runs the prefix again, so cut no finer than it takes to occupy the workers.
-            parts = min(len(group), -int(-tokens(group) // fair_share))
-            pieces += [group[part::parts] for part in range(parts)]
-        else:
-            pieces.append(group)
+    fair_share = sum(map(tokens, together.values())) / workers
+    pieces = []
+    for group in reversed(together.values()):
+        # Each part runs the prefix again, so cut no finer than it takes to occupy the workers.
+        parts = min(len(group), -int(-tokens(group) // fair_share))
+        pieces += [group[part::parts] for part in range(parts)]
     shares: list[list[int]] = [[] for _ in range(workers)]
     loads = [0] * workers
     for piece in sorted(pieces, key=tokens, reverse=True):

@@ -81,9 +81,8 @@ class TorchEngine:
     def __init__(self, build: BuildNetwork, config: Config) -> None:
         self.device = best_device()
         self.autocasts = wants_bf16(config.train, self.device)
-        self.network = build(torch.bfloat16 if self.autocasts and config.model.lora else torch.float32).to(
-            self.device
-        )
+        dtype = torch.bfloat16 if self.autocasts and config.model.lora else torch.float32
+        self.network = build(dtype).to(self.device)
         self.optimizer = make_optimizer(self.network, config.train)
         self._trained = {name: p for name, p in self.network.named_parameters() if p.requires_grad}
         self._max_norm = config.train.max_gradient_norm
