@@ -38,6 +38,7 @@ class Times(NamedTuple):
     """One trial's, in seconds."""
 
     total: float
+    step: float
     checkpoints: float
     busy_share: float
     """The share of a step in which the GPU computes. For the rest, it waits for the host's launches."""
@@ -82,4 +83,4 @@ def trial_times(training: Training, layout: ParallelLayout, hardware: Hardware, 
     checkpoints = writing * (min(due, work // between) if between else due)
     start = _START_SECONDS[layout.zero_stage is not None] + 2 * shape.parameters / _DISK_BYTES_PER_SECOND
     computing = (forwards + (1 if config.model.lora else 2)) * 2 * shape.in_linears * tokens / flops + update
-    return Times(start + work + checkpoints, checkpoints, min(computing / step, 1))
+    return Times(start + work + checkpoints, step, checkpoints, min(computing / step, 1))
