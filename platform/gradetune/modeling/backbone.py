@@ -37,21 +37,21 @@ def quietly() -> Iterator[None]:
             transformers_logging.enable_progress_bar()
 
 
-def _blame_own_code(folder: Path, error: Exception) -> None:
+def _unloadable(folder: Path, error: Exception, what: str, remedy: str = "") -> InputError:
     if "trust_remote_code" in str(error) and has_own_code(folder):
-        raise InputError(
+        return InputError(
             f"The model in {folder} needs Python code of its own, which was not run. "
             f"If you have read that code and trust it, set {TRUST_REMOTE_CODE}=1 "
             "wherever the model is loaded."
-        ) from error
+        )
+    return InputError(f"{what} in {folder} ({first_line(error)}). {remedy}".rstrip())
 
 
 def load_architecture(folder: Path) -> Any:
     try:
         architecture = AutoConfig.from_pretrained(folder, trust_remote_code=trusts_remote_code())
     except (OSError, ValueError) as error:
-        _blame_own_code(folder, error)
-        raise InputError(f"transformers cannot read the model in {folder} ({first_line(error)}).") from error
+        raise _unloadable(folder, error, "transformers cannot read the model") from error
     if getattr(architecture, "is_encoder_decoder", False):
         raise InputError(
             f"model.name: {architecture.model_type} is an encoder-decoder. Use a causal model or an encoder."
@@ -80,10 +80,7 @@ def load_tokenizer(folder: Path) -> Any:
         with quietly():
             return AutoTokenizer.from_pretrained(folder, trust_remote_code=trusts_remote_code())
     except Exception as error:
-        _blame_own_code(folder, error)
-        raise InputError(
-            f"Cannot load the tokenizer in {folder} ({first_line(error)}). Copy it again."
-        ) from error
+        raise _unloadable(folder, error, "Cannot load the tokenizer", "Copy it again.") from error
 
 
 def load_backbone(folder: Path, dtype: torch.dtype = torch.float32, dropout: float | None = None) -> Any:
@@ -105,10 +102,7 @@ def load_backbone(folder: Path, dtype: torch.dtype = torch.float32, dropout: flo
                 ignore_mismatched_sizes=True,  # refused below, by name
             )
     except (SafetensorError, OSError, ValueError) as error:
-        _blame_own_code(folder, error)
-        raise InputError(
-            f"Cannot load the weights in {folder} ({first_line(error)}). Copy them again."
-        ) from error
+        raise _unloadable(folder, error, "Cannot load the weights", "Copy them again.") from error
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise InputError(
             f"The model in {folder} lacks {len(missing)} weights, such as {missing[0]}. Copy it again."

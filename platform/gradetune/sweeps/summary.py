@@ -210,7 +210,7 @@ class _Results:
         """The variant with the best mean, and of its seeds the best."""
         cell = max(cells, key=self.merit)
         values = dict(zip(cell["seeds"], cell["scores"][self.split][self.metric]["values"], strict=True))
-        seed = max(values, key=lambda seed: self.merit({"value": values[seed]}))
+        seed = max(values, key=lambda seed: round(sign(self.metric) * values[seed], 12))
         return _labels(self.sweep, cell["cell"]) | {"seed": seed, "value": values[seed]}
 
     def smallest_within_noise(self, cells: Sequence[Row]) -> Row:

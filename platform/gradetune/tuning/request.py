@@ -200,9 +200,7 @@ class StudyRequest(Request[Study]):
             return {}
         if (space := overrides.get("search.space", from_file.get("search.space"))) is None:
             default = DEFAULT_SPACES[self.config.method]
-            space = {
-                key: dimension.model_dump() for key, dimension in default.items() if key not in from_file
-            }
+            space = {key: default[key].model_dump() for key in default if key not in from_file}
         kept = {key: value for key, value in dict(space).items() if key not in overrides}
         edits = {key: value for key, value in overrides.items() if key.startswith("search.space.")}
         return _with_absolute_paths(merge_settings({"search.space": kept}, edits))["search.space"]
