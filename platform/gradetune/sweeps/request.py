@@ -58,7 +58,8 @@ class SweepRequest(Request[Sweep]):
         grid, cells, problems = self.grid, [], []
         shape_of, hardware_of = cache(read_shape), {}
         for cell in grid.cells:
-            config, sizing = with_overrides(cell.config, self.data[cell.data].settings(cell.given)), None
+            config = with_overrides(cell.config, self.data[cell.data].settings(cell.given))
+            sizing = None
             try:
                 revisions = pinned_revisions(config)
                 lay_out(config.cluster, capacity, None, None)
