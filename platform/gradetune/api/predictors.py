@@ -1,11 +1,10 @@
 """What can be evaluated: any MODEL, or a file of predictions made elsewhere."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from ..config.loading import ConfigSource, merge_settings, parse_config
+from ..config.loading import ConfigSource, Overrides, merge_settings, parse_config
 from ..config.schema import DataConfig
 from ..data.answers import Answer
 from ..data.files import READERS
@@ -25,7 +24,6 @@ from ..storage import scratch_folder
 from .grading import UNTRAINED, ModelRequest, keys_outside
 
 log = logging.getLogger(__name__)
-Settings = Mapping[str, Any] | None
 _FOR_ANY = ("data", "grade")
 
 
@@ -43,7 +41,7 @@ class Predictor:
 
     @staticmethod
     def of(
-        model: str | Path, config: ConfigSource, settings: Settings, column: str | None = None
+        model: str | Path, config: ConfigSource, settings: Overrides, column: str | None = None
     ) -> "Predictor":
         """`column` is where a file has its predictions."""
         if not isinstance(model, str | Path):
@@ -58,7 +56,7 @@ class Predictor:
         return _PredictionFile(text, config, settings, column) if is_table else _Model(text, config, settings)
 
     @staticmethod
-    def pair(a: str | Path, b: str | Path, config: ConfigSource, settings: Settings) -> list["Predictor"]:
+    def pair(a: str | Path, b: str | Path, config: ConfigSource, settings: Overrides) -> list["Predictor"]:
         """Settings that only `nssc` can take are kept from the other."""
         given = merge_settings(None, settings)
         own = keys_outside(_FOR_ANY, settings) if UNTRAINED in (a, b) else []
@@ -81,7 +79,7 @@ class Predictor:
 
 
 class _PredictionFile(Predictor):
-    def __init__(self, model: str, config: ConfigSource, settings: Settings, column: str | None) -> None:
+    def __init__(self, model: str, config: ConfigSource, settings: Overrides, column: str | None) -> None:
         self.model, self.reading = model, parse_config(merge_settings(config, settings)).data
         self._column = column or GRADE
         if idle := keys_outside(_FOR_ANY, settings):
@@ -107,7 +105,7 @@ class _PredictionFile(Predictor):
 class _Model(Predictor):
     grades = True
 
-    def __init__(self, model: str, config: ConfigSource, settings: Settings) -> None:
+    def __init__(self, model: str, config: ConfigSource, settings: Overrides) -> None:
         self.model, self._version = model, None
         self._grader: BaseGrader | None = None
         if model.startswith("models:"):
@@ -119,13 +117,12 @@ class _Model(Predictor):
         self.needs = self._request.needs
 
     def prepare(self, answers: Sequence[Answer], scale: Scale | None = None) -> Scale:
-        spec, *rest = self._request.parts(answers, scale)
-        self._parts: tuple[Any, ...] = spec, *rest
-        self.tagger_version = spec.tagger_version
-        return spec.scale
+        self._spec = self._request.spec_for(answers, scale)
+        self.tagger_version = self._spec.tagger_version
+        return self._spec.scale
 
     def predictions(self, answers: Sequence[Answer]) -> list[Prediction]:
-        self._grader = self._grader or BaseGrader(*self._parts)
+        self._grader = self._grader or BaseGrader(self._spec, self._request.folder, self._request.version)
         # Rounding depends on what is computed together, and a study grades its test answers apart.
         predictions: dict[int, Prediction] = {}
         for is_test in (False, True):

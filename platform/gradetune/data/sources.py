@@ -117,7 +117,7 @@ def _open(source: str, config: DataConfig, scratch: Path, needs: Sequence[str]) 
     file = _locate(source, scratch / "download")
     name = file.path.resolve().name if file.path.is_dir() else file.path.stem
     if file.path.suffix.lower() == ".zip" and file.path.is_file():
-        file = files.unpack(file, scratch / "unpacked", config) or file
+        file = files.unpack(file, scratch / "unpacked") or file
     path, questions = file.path, None
     if source and path.is_dir():
         # If a folder has a file such as train.csv, any XML or Parquet below it is not the data.
@@ -189,11 +189,8 @@ def _of_sheet(sheet: Sheet, questions: Questions | None, config: DataConfig, nee
         export = Export(sheet, layout, questions, config)
         export.check()
         found = {"student_answer": [sheet.columns[block.places[0]] for block in export.blocks]}
-        read = {
-            "name": sheet.name,
-            "read_as": f"an export of {layout.title} ({sheet.read_as})",
-            "columns": found,
-        }
+        read_as = f"an export of {layout.title} ({sheet.read_as})"
+        read = {"name": sheet.name, "read_as": read_as, "columns": found}
         return Source(sheet.name, export.columns, export.rows, files=[read], export=export)
     if config.layout in layouts():
         raise InputError(

@@ -62,9 +62,8 @@ class Ledger:
         sweep, costs = self._sweep, self.costs()
         alike = [r for r in sweep.runs(run.cell) if None not in (r.seed, run.seed) and r.key in costs]
         done = [costs[r.key].gpu_hours for r in alike if sweep.state(r) == "complete"]
-        return max(
-            (mean(done) if done else self.planned(run)) - costs.get(run.key, DeviceHours()).gpu_hours, 0
-        )
+        whole = mean(done) if done else self.planned(run)
+        return max(whole - costs.get(run.key, DeviceHours()).gpu_hours, 0)
 
     def planned(self, run: Run) -> float:
         cell, key = self._sweep.cells[run.cell], (run.cell, run.seed is None)
@@ -76,7 +75,6 @@ class Ledger:
                         model_corners(cell.config)[0], self._sweep.best_settings(run.cell) or {}
                     )
                     choice = cell.sizing.choice(config)
-                    gpus = choice.layout.workers * (choice.gpu_share or config.cluster.gpus_per_worker or 1)
                     trials = 1 if run.seed is not None else trials_within(search, choice.seconds)
-                    self._planned[key] = trials * gpus * choice.seconds / 3600
+                    self._planned[key] = trials * choice.gpus * choice.seconds / 3600
         return self._planned[key]
