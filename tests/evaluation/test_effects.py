@@ -28,7 +28,7 @@ def test_the_intervals_cover_a_true_effect_of_one_kind_of_question_95_times_in_1
     for _ in range(200):
         tally = noise(units, draw)
         tally[:, 1, 0] -= 0.3 * tally[:, 1, 2]
-        known, new = units.effects(tally, noise(units, draw), **ABOUT)
+        known, new = units.effects(tally, noise(units, draw), ABOUT)
         covered += [known.log_loss.low < 0 < known.log_loss.high, new.log_loss.low < -0.3 < new.log_loss.high]
     assert 0.92 < np.mean(covered) < 0.98
 
@@ -40,7 +40,7 @@ def test_the_best_of_equal_rivals_passes_for_a_gain_only_if_its_luck_is_ignored(
         objectives = rivals[..., 0].sum(2)
         best, luck = rivals[objectives.sum(1).argmin()], luck_of_the_best(objectives, rivals)
         claims.append(
-            [next(units.effects(best, control, own, **ABOUT)).log_loss.high < 0 for own in (None, luck)]
+            [next(units.effects(best, control, ABOUT, own)).log_loss.high < 0 for own in (None, luck)]
         )
     naive, allowing = np.sum(claims, axis=0)
     assert naive >= 8 and allowing <= 2
@@ -53,4 +53,4 @@ def test_few_questions_say_nothing_of_new_ones_and_few_answers_nothing_at_all():
         (units_of(1, 4), []),
         (units_of(900, 1), ["known", "new"]),
     ):
-        assert [e.questions for e in units.effects(noise(units, draw), noise(units, draw), **ABOUT)] == kinds
+        assert [e.questions for e in units.effects(noise(units, draw), noise(units, draw), ABOUT)] == kinds

@@ -62,7 +62,7 @@ def effects(outcome, setting, member="head"):
 def test_it_finds_planted_thresholds_and_every_record_has_the_graders_own(tmp_path, capsys):
     outcome = tuned("quiz", saved(planted(), tmp_path / "answers.csv"), settings(64))
     best, heads = outcome["best_params"], [t for t in outcome["trials"] if t["screening"]]
-    assert best["tagger.thresholds"] == pytest.approx(PLANTED, abs=0.03)
+    assert best["tagger.thresholds"] == pytest.approx(PLANTED, abs=0.04)  # one word in twenty
     for setting in ("prompt.tag", "tagger.thresholds"):
         assert [e["questions"] for e in effects(outcome, setting) if e["accuracy"]["low"] > 0.1] == [
             "known",

@@ -57,6 +57,7 @@ def _types(key: str) -> tuple[Any, ...]:
     return get_args(annotation) if isinstance(annotation, UnionType) else (annotation,)
 
 
+@cache
 def _is_section(key: str) -> bool:
     return any(known.startswith(f"{key}.") for known in fields())
 

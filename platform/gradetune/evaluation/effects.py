@@ -1,6 +1,6 @@
 """What a setting changes: the paired difference from its control, with an interval over questions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -64,7 +64,7 @@ class Units(NamedTuple):
         return sums
 
     def effects(
-        self, tally: Floats, other: Floats, luck: Floats | None = None, **about: Any
+        self, tally: Floats, other: Floats, about: Mapping[str, Any], luck: Floats | None = None
     ) -> Iterator[Effect]:
         """One for each kind of question that has an interval, which is widened to allow for `luck`."""
         for kind, name in enumerate(KINDS[: 1 + self.are_questions]):
@@ -74,7 +74,7 @@ class Units(NamedTuple):
                 continue
             drawn, found = resample(sums), []
             for column in range(2):
-                low, high = interval(drawn[:, column] / drawn[:, 2], sums[:, 2]) or ()
+                low, high = interval(drawn[:, column] / drawn[:, 2], sums[:, 2]) or []
                 shift, mean = 0.0 if luck is None else luck[kind, column], sums[:, column].sum() / sizes.sum()
                 found.append(
                     Difference(difference=mean, low=min(low, low - shift), high=max(high, high - shift))

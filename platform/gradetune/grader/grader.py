@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import mul
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -167,7 +167,7 @@ class BaseGrader:
 
     def read(self, answers: Iterable[Answer | Mapping[str, Any]], noun: str = "Answer") -> list[Recognised]:
         """The first half of `grade`, which refuses whatever cannot be graded."""
-        records = answers.to_dict("records") if hasattr(answers, "itertuples") else answers
+        records = cast(Any, answers).to_dict("records") if hasattr(answers, "itertuples") else answers
         if isinstance(records, str | Mapping | Answer):
             raise InputError("Grader.grade takes a list of answers. For a file, use gradetune.grade.")
         # A grader that has stored its questions has their references too.

@@ -15,6 +15,7 @@ from ..members import LEARNERS
 from ..modeling.calibration import nll
 from ..records import FrozenModel, Record
 from ..training.records import Coefficients, Measured, Trial
+from .measuring import WHOLE
 from .plan import Plan
 from .progress import brief, described
 from .scheduler import ROUNDS_WANTED
@@ -85,10 +86,8 @@ def _of_networks(study: Study) -> Iterator[Effect]:
         is_pair = one.params.get(LAMBDA) and control.params.get(LAMBDA) == 0
         if is_pair and apart_from_loss(one) == apart_from_loss(control):
             about = {"member": one.member, "model": described(study, one), "setting": LAMBDA, "against": 0.0}
-            words = "the same network with λ = 0"
-            yield from units.effects(
-                tally(one), tally(control), value=one.params[LAMBDA], control=words, **about
-            )
+            own = {"value": one.params[LAMBDA], "control": "the same network with λ = 0"}
+            yield from units.effects(tally(one), tally(control), about | own)
 
 
 def _of(measured: Measured, setting: str, member: str = "head") -> list[Effect]:
@@ -96,31 +95,43 @@ def _of(measured: Measured, setting: str, member: str = "head") -> list[Effect]:
 
 
 def with_range(one: Difference) -> str:
-    return f"{one.difference:+z.3f} ({one.low:+z.3f} to {one.high:+z.3f})"
+    return f"{one.difference:+z.3f} [{one.low:+z.3f}, {one.high:+z.3f}]"
 
 
 def _verdict(effects: Sequence[Effect], briefly: bool = False) -> str:
     """A gain is a log loss that is lower beyond noise. It tells with fewer answers than accuracy does."""
     parts = [
-        f"{'a gain' if e.log_loss.high < 0 else 'no gain'} on {e.questions} questions, with log loss "
-        + with_range(e.log_loss)
-        + f" and accuracy {with_range(e.accuracy)}" * (not briefly)
+        f"{'a gain' if e.log_loss.high < 0 else 'no gain'} on {e.questions} questions "
+        + (
+            f"({with_range(e.log_loss)})"
+            if briefly
+            else f"(log loss {with_range(e.log_loss)}, accuracy {with_range(e.accuracy)})"
+        )
         for e in effects
     ]
-    return "; ".join(parts) or "there are too few answers to tell"
+    return " and ".join(parts) or "there are too few answers to tell"
+
+
+def _in_short(effects: Sequence[Effect], yes: str) -> str:
+    if gains := [effect.questions for effect in effects if effect.log_loss.high < 0]:
+        return f"{yes} on {' and '.join(gains)} questions."
+    within = max((-effect.log_loss.low for effect in effects), default=None)
+    return (
+        "It is too early to tell."
+        if within is None
+        else f"No gain, to within {max(within, 0.001):.3f} in log loss."
+    )
 
 
 def _loss(measured: Measured) -> str:
     if not measured.contrastive:
         return "Not searched, since loss.lambda is fixed at 0."
     own, units = _of(measured, LAMBDA), "questions" if measured.over_questions else "answers"
-    gains = [effect.questions for effect in own if effect.log_loss.high < 0]
-    lead = f"Yes, on {' and '.join(gains)} questions." if gains else "No gain was found."
     return (
-        f"{lead} For a head on the frozen {measured.model}, against λ = 0 with as much tuning: "
-        f"{_verdict(own)}. "
-        f"Blended with the stack: {_verdict(_of(measured, LAMBDA, 'blend'), briefly=True)}. These are 95% "
-        f"intervals over {units}, from {measured.answers:,} answers."
+        f"{_in_short(own, 'Yes, it helps a head')} The head reads the frozen {measured.model}, and must beat "
+        f"λ = 0 both with as much tuning and with its own settings. It shows {_verdict(own)}. Its blend with "
+        f"the stack shows {_verdict(_of(measured, LAMBDA, 'blend'), briefly=True)}. Bare figures are "
+        f"changes in log loss, with 95% intervals over {units}, from {measured.answers:,} answers."
     )
 
 
@@ -138,7 +149,7 @@ def _lambda_and_tau(study: Study, measured: Measured) -> str:
         text += f" Against the paper's τ = 0.1: {_verdict(against_paper, briefly=True)}."
     if measured.best != measured.contrastive:
         text += " A head with λ = 0 added more to the stack."
-    whole = _verdict(_of(measured, "all"), briefly=True)
+    whole = _verdict(_of(measured, WHOLE), briefly=True)
     return f"{text} The best head against the paper's whole setting: {whole}."
 
 
@@ -147,9 +158,8 @@ def _tag(study: Study, measured: Measured) -> str:
     if not own[TAG]:
         return "Not searched, since prompt.tag is off."
     is_searched = THRESHOLDS in (study.config.search.space or ())
-    matters = any(effect.log_loss.high < 0 for effect in _of(measured, TAG))
     return (
-        f"{'The tag helps a head' if matters else 'No gain from the tag was found'}. "
+        f"{_in_short(_of(measured, TAG), 'The tag helps a head')} "
         f"The {'best' if is_searched else 'fixed'} thresholds are {brief(own[THRESHOLDS])}. "
         f"Against no tag: {_verdict(_of(measured, TAG), briefly=True)}. "
         f"Against the paper's thresholds: {_verdict(_of(measured, THRESHOLDS), briefly=True)}."

@@ -49,14 +49,9 @@ def search_layer(
     }
     rivals = np.array([right[one] for one in drawn])
     about = {"member": "blend", "setting": "nssc", "against": NO_LAYER, "control": "no layer"}
+    luck = luck_of_the_best(-rivals[..., 1].sum(2), rivals)
     effects = [
-        *units.effects(
-            right[best],
-            right[NO_LAYER],
-            luck_of_the_best(-rivals[..., 1].sum(2), rivals),
-            value=best,
-            **about,
-        ),
-        *units.effects(right[paper], right[NO_LAYER], value=paper, **about),
+        *units.effects(right[best], right[NO_LAYER], about | {"value": best}, luck),
+        *units.effects(right[paper], right[NO_LAYER], about | {"value": paper}),
     ]
     return [own, *drawn][choose(np.array(tallies), metric)], effects

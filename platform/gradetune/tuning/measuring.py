@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Iterator
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..config.loading import Settings, settings_of, with_overrides
+from ..config.loading import Settings, parse_config, settings_of
 from ..config.search import LAMBDA, TAG, TAU, THRESHOLDS
 from ..evaluation.effects import KINDS, Effect, luck_of_the_best
 from ..evaluation.metrics import Floats
@@ -18,115 +19,114 @@ from ..training.records import Measured, Trial
 from .heads import PAPER
 from .study import Study
 
-_LAMBDAS, _TAUS, _STRETCHES = (0.1, 0.3, 0.6, 1.0, 1.5), (0.03, 0.1, 0.3, 1.0), (0.5, 0.75, 1.0, 1.25, 1.5)
+_LAMBDAS, _TAUS, _STRETCHES = (0.1, 0.3, 0.6, 1.0, 1.5), (0.03, 0.1, 0.3, 1.0), (0.4, 0.6, 0.8, 1.0, 1.25)
 _REPEATS = 3
 """Of the cross-validation, if there is time."""
+WHOLE = "all"
+"""In place of a setting's key, where all of a head's settings are compared at once."""
 TUNED, SAME = "λ = 0 with as much tuning", "the same head with λ = 0"
 
 
+class _Winner(NamedTuple):
+    params: Settings
+    log_loss: float
+    luck: Floats
+    """For each of `MEMBERS`."""
+
+
+class _Comparison(NamedTuple):
+    setting: str
+    one: Settings
+    other: Settings
+    control: str
+    """`other`, in words."""
+    luck: Floats | None = None
+    """Of `one` over `other`, for each of `MEMBERS`. A point of a curve has none."""
+
+
 def measure(folder: Folder, base: int, deadline: float) -> None:
+    """Write `Measured` to the folder of the trial `base`."""
     study = Study.open(folder)
     assert study
     heads = [trial for trial in study.trials() if trial.screening and trial.base == base]
-    job = study.job(study.trials()[base])
-    bench, about = bench_of(job), {"model": (job.config.model.name or "").rpartition("/")[2]}
-    (control, control_luck), (contrastive, contrastive_luck) = (
-        _best(study, heads, arm) for arm in (False, True)
-    )
+    job, defaults = study.job(study.trials()[base]), settings_of(study.config)
+    bench, model = bench_of(job), (job.config.model.name or "").rpartition("/")[2]
+    control, contrastive = (_best(study, heads, has_lambda) for has_lambda in (False, True))
     assert control
-    winner = min(
-        filter(None, (control, contrastive)),
-        key=lambda trial: (trial.screening and trial.screening.log_loss) or 0,
-    )
-    best, luck = winner.params, control_luck if winner is control else contrastive_luck
-    own, plain = settings_of(study.config) | best, {TAG: False}
-    comparisons = [("all", best, PAPER, "the paper's setting", best, best | PAPER, luck)]
-    curves: list[tuple[str, Any, Settings, Settings]] = []
-    if own[TAG]:
-        paper = {THRESHOLDS: PAPER[THRESHOLDS]}
-        comparisons += [
-            (TAG, True, False, "no tag", best, best | plain, luck),
-            (
-                THRESHOLDS,
-                own[THRESHOLDS],
-                paper[THRESHOLDS],
-                "the paper's thresholds",
-                best,
-                best | paper,
-                luck,
-            ),
-        ]
-        curves += [
-            (THRESHOLDS, one, best | {THRESHOLDS: one}, best | plain) for one in _stretched(own[THRESHOLDS])
-        ]
-    if contrastive:
-        chosen, luck = contrastive.params, contrastive_luck
-        own, without, nce = (
-            settings_of(study.config) | chosen,
-            chosen | {LAMBDA: 0.0},
-            chosen | {"loss.nce": True},
-        )
-        comparisons[:0] = [
-            (LAMBDA, own[LAMBDA], 0.0, TUNED, chosen, control.params, luck - control_luck),
-            (LAMBDA, own[LAMBDA], 0.0, SAME, chosen, without, luck),
-            *[(TAU, own[TAU], PAPER[TAU], "the paper's τ", chosen, chosen | {TAU: PAPER[TAU]}, luck)]
-            * own["loss.nce"],
-        ]
-        curves += [
-            (LAMBDA, one, chosen | {LAMBDA: one}, without) for one in sorted({0.0, *_LAMBDAS, own[LAMBDA]})
-        ]
-        curves += [(TAU, one, nce | {TAU: one}, without) for one in sorted({*_TAUS, own[TAU]})]
+    best = min(control, contrastive or control, key=lambda winner: winner.log_loss)
+    comparisons = [
+        *(
+            _of_the_loss(defaults | contrastive.params, contrastive.luck, control, defaults)
+            if contrastive
+            else ()
+        ),
+        *(_of_the_tag(defaults | best.params, best.luck) if defaults[TAG] else ()),
+        _Comparison(
+            WHOLE, defaults | best.params, defaults | best.params | PAPER, "the paper's setting", best.luck
+        ),
+    ]
 
-    def spec(params: Settings) -> HeadSpec:
-        return HeadSpec.of(with_overrides(study.config, params))
+    def spec(settings: Settings) -> HeadSpec:
+        return HeadSpec.of(parse_config(settings))
 
-    wanted = [*(p for one in comparisons for p in one[4:6]), *(p for one in curves for p in one[2:])]
-    specs, repeats = list(dict.fromkeys(map(spec, wanted))), []
+    pairs = [(spec(one.one), spec(one.other)) for one in comparisons]
+    specs, repeats = list(dict.fromkeys(chain(*pairs))), []
     for repeat in range(1, _REPEATS + 1):
         began, logits = time.time(), bench.cross_validate(specs, study.config.search.seed + repeat)
         with threadpool_limits(1, "blas"):
             repeats.append([*map(bench.tally, logits)])
         if 2 * time.time() - began > deadline:
             break
-    tallies = dict(zip(specs, np.mean(repeats, axis=0), strict=True))
-    effects = [
-        effect
-        for place, member in enumerate(MEMBERS)
-        for setting, value, against, words, one, other, allowed in comparisons
-        for effect in bench.units.effects(
-            tallies[spec(one)][place],
-            tallies[spec(other)][place],
-            allowed[place],
-            **about
-            | {"member": member, "setting": setting, "value": value, "against": against, "control": words},
-        )
-    ]
-    points = [
-        effect
-        for setting, value, one, other in curves
-        for effect in bench.units.effects(
-            tallies[spec(one)][0],
-            tallies[spec(other)][0],
-            **about | {"member": MEMBERS[0], "setting": setting, "value": value},
-            **(
-                {"against": False, "control": "no tag"} if TAG in other else {"against": 0.0, "control": SAME}
-            ),
-        )
-    ]
+    tallies, effects, curves = (
+        dict(zip(specs, np.mean(repeats, axis=0), strict=True)),
+        list[Effect](),
+        list[Effect](),
+    )
+    for (setting, one, other, words, luck), (first, second) in zip(comparisons, pairs, strict=True):
+        about: dict[str, Any] = {"model": model, "setting": setting, "control": words}
+        about |= {"value": one.get(setting, best.params), "against": other.get(setting, PAPER)}
+        if luck is None:
+            about |= {"member": MEMBERS[0], "against": None}
+            curves += bench.units.effects(tallies[first][0], tallies[second][0], about)
+            continue
+        for place, member in enumerate(MEMBERS):
+            own = tallies[first][place], tallies[second][place]
+            effects += bench.units.effects(*own, about | {"member": member}, luck[place])
     Measured(
         trials=len(heads),
-        best=best,
-        contrastive=contrastive and contrastive.params,
-        model=about["model"],
+        best=best.params,
+        contrastive=contrastive.params if contrastive else None,
+        model=model,
         answers=len(bench.held_out.levels) // 2,
         over_questions=bench.units.are_questions,
         effects=tuple(_against_the_harder_control(effects)),
-        curves=tuple(points),
+        curves=tuple(curves),
     ).write(job.folder)
 
 
-def _best(study: Study, heads: list[Trial], has_lambda: bool) -> tuple[Trial | None, Floats]:
-    """An arm's winner, and its luck for each of `MEMBERS`."""
+def _of_the_loss(own: Settings, luck: Floats, control: _Winner, defaults: Settings) -> Iterator[_Comparison]:
+    without = own | {LAMBDA: 0.0}
+    yield _Comparison(LAMBDA, own, defaults | control.params, TUNED, luck - control.luck)
+    yield _Comparison(LAMBDA, own, without, SAME, luck)
+    if own["loss.nce"]:
+        yield _Comparison(TAU, own, own | {TAU: PAPER[TAU]}, "the paper's τ", luck)
+    for value in sorted({0.0, *_LAMBDAS, own[LAMBDA]}):
+        yield _Comparison(LAMBDA, own | {LAMBDA: value}, without, SAME)
+    for value in sorted({*_TAUS, own[TAU]}):
+        yield _Comparison(TAU, own | {TAU: value, "loss.nce": True}, without, SAME)
+
+
+def _of_the_tag(own: Settings, luck: Floats) -> Iterator[_Comparison]:
+    without = own | {TAG: False}
+    yield _Comparison(TAG, own, without, "no tag", luck)
+    yield _Comparison(THRESHOLDS, own, own | {THRESHOLDS: PAPER[THRESHOLDS]}, "the paper's thresholds", luck)
+    for factor in _STRETCHES:
+        moved = {round(one * factor, 4) for one in own[THRESHOLDS]} - {0.0}
+        if max(moved, default=2) <= 1:
+            yield _Comparison(THRESHOLDS, own | {THRESHOLDS: sorted(moved, reverse=True)}, without, "no tag")
+
+
+def _best(study: Study, heads: list[Trial], has_lambda: bool) -> _Winner | None:
     fixed = {k: v for k, v in settings_of(study.config).items() if k not in (study.config.search.space or ())}
     arm = [
         trial
@@ -139,18 +139,12 @@ def _best(study: Study, heads: list[Trial], has_lambda: bool) -> tuple[Trial | N
         )
     ]
     if not arm:
-        return None, np.zeros((len(MEMBERS), 2, 2))
+        return None
     tallies = np.array([read_tally(study.trial_folder(trial.number)) for trial in arm])
     counted = {"both": [0, 1], "answers": [0], "questions": [1]}[study.config.search.validation]
     objectives = tallies[:, 1][:, :, counted, 0].sum(2)
     luck = [luck_of_the_best(objectives, tallies[:, member]) for member in range(len(MEMBERS))]
-    return arm[int(objectives.sum(1).argmin())], np.array(luck)
-
-
-def _stretched(thresholds: list[float]) -> list[list[float]]:
-    scaled = ({round(one * factor, 4) for one in thresholds} for factor in _STRETCHES)
-    kept = [sorted((one for one in own if 0 < one <= 1), reverse=True) for own in scaled]
-    return [own for own in kept if len(own) == len(thresholds)]
+    return _Winner(arm[int(objectives.sum(1).argmin())].params, objectives.sum(1).min(), np.array(luck))
 
 
 def _against_the_harder_control(effects: list[Effect]) -> Iterator[Effect]:

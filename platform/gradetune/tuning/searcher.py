@@ -212,7 +212,7 @@ class StudySearcher(ExperimentSearcher):
             study.trials(), members, running, self.seconds, self.seconds_left(), study.description.searched
         )
         if not study.is_closed():
-            measured = self._measured and self._measured.trials
+            measured = self._measured.trials if self._measured else None
             return replace(state, base=self._base, measured=measured, can_draw_heads=self._can_draw_heads)
         return replace(
             state,
