@@ -86,9 +86,9 @@ def run(plan, slowness=1.0, fails=(), state=None):
     ("minutes", "slowness", "expected"),
     [
         (0.1, 1, "n-grams select test"),
-        (4, 1, "n-grams (medium) small (first) (paper) (drawn) select test"),
+        (4, 1, "n-grams (medium) small (first) (drawn) select test"),
         (15, 1, "n-grams medium first (paper) select test"),
-        (15, 4, "n-grams (medium) small (first) (paper) (drawn) select test"),
+        (15, 4, "n-grams (medium) small (first) (drawn) select test"),
         (29, 1, "n-grams medium first paper (drawn) select refit test"),
         (30, 1, "n-grams medium large first select test"),
         (30, 2, "n-grams medium first (paper) select test"),

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 _FILE = "head.safetensors"
 _FITTING_SECONDS, _LEAST_ANSWERS = 0.001, 1000
 """For each answer, on two cores. Fewer answers take as many steps."""
+_FRESH_SEED = 9
+"""The folds on which it won the search would flatter it."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,9 @@ class HeadLearner(Learner):
     def fit(self, job: Job, start_engine: "StartEngine") -> Epochs:
         assert job.base
         began, read = time.monotonic(), read_encoded(job.base)
-        data = FitData(job.config, job.data().scale, read.train, *read.trained_against(job.config.defence))
+        made_up, sources = read.trained_against(job.config.defence)
+        seed = job.config.search.seed + _FRESH_SEED
+        data = FitData(job.config, job.data().scale, read.train, made_up, sources, seed)
         yield cross_validated_trial(job, self, HeadSpec.of(job.config), data, read.validation, began), True
 
     def refit(self, spec: HeadSpec, folder: Path, data: FitData) -> Refit:

@@ -10,8 +10,6 @@ from .arrays import StoredArrays
 from .batch import Array, Encoding
 
 COMPONENTS = 512
-_WHITENING = 0.25
-"""0 keeps the components' own sizes, and 1 makes them equal."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +45,8 @@ class Projection(NamedTuple):
         mean, spread = outputs.mean(0), outputs.std(0) + 1e-3
         states = ((outputs - mean) / spread)[:, :width]
         _, sizes, axes = randomized_svd(states, min(COMPONENTS, *states.shape), n_iter=2, random_state=0)
-        sizes = sizes / np.sqrt(len(states)) + 1e-3
-        factors = sizes**-_WHITENING / np.sqrt(np.mean(sizes ** (2 - 2 * _WHITENING)))
-        both = block_diag(axes.T * factors, np.eye(len(mean) - width))
+        size = np.sqrt(np.mean(sizes**2) / len(states)) + 1e-3  # of a mean component
+        both = block_diag(axes.T / size, np.eye(len(mean) - width))
         return cls(mean, (both / spread[:, None]).astype(np.float32))
 
     def __call__(self, encoding: Encoding) -> Array:

@@ -11,10 +11,10 @@ from .page import COLOURS
 
 _AXES: dict[str, dict[str, Any]] = {
     LAMBDA: {"title": "λ"},
-    TAU: {"title": "τ", "type": "log"},
+    TAU: {"title": "τ", "type": "log", "tickvals": [0.03, 0.1, 0.3, 1]},
     THRESHOLDS: {"title": "highest threshold, with the others in proportion"},
 }
-_MEASURES = {"log_loss": "log loss (lower is better)", "accuracy": "accuracy"}
+_MEASURES = {"log_loss": "log loss", "accuracy": "accuracy"}
 
 
 def effect_charts(curves: Sequence[Mapping[str, Any]]) -> dict[str, Figure]:

@@ -134,8 +134,11 @@ def _is_wanted(plan: Plan, state: StudyState, task: Task, recent: Sequence[Trial
     if not own:
         return state.seconds < plan.search_seconds or not state.members
     last = [trial for trial in own if trial.number >= state.searched]
-    if task is plan.drawn and any(trial.out_of_time and plan.task_of(trial) is task for trial in last):
-        return False
+    late = [plan.task_of(trial) for trial in last if trial.out_of_time]
+    if any(
+        one is task or (plan.drawn not in (one, task) and one.cost.least <= task.cost.least) for one in late
+    ):
+        return False  # one that is no slower has given up already
     if plan.most_trials is None and [t.state for t in last[-_MOST_FAILURES:]] == ["failed"] * _MOST_FAILURES:
         return False
     return len(own) < (plan.most_trials or len(own) + 1) and state.seconds < plan.search_seconds
