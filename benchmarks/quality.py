@@ -27,7 +27,7 @@ from gradetune.data.splits import unit_hash
 from gradetune.evaluation.comparison import paired
 from gradetune.evaluation.predictions import Predictions, on_scale
 from gradetune.evaluation.scores import per_split
-from gradetune.tuning.progress import described
+from gradetune.tuning.labels import described
 from gradetune.tuning.study import Study
 from gradetune.tuning.study_data import StudyData
 

@@ -204,7 +204,7 @@ def test_a_download_that_fails_in_a_trial_restarts_it_and_does_not_end_the_study
         list(perform(TuneTask(job)))
     assert job.trial().state == "running"
     assert (
-        list(perform(TuneTask(replace(job, deadline=1e18)))) == [{"done": True}]
+        list(perform(TuneTask(replace(job, is_optional=True)))) == [{"done": True}]
         and job.trial().state == "failed"
     )
 

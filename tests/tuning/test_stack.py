@@ -258,7 +258,11 @@ def test_a_stack_with_a_network_is_one_grader_that_gives_what_validation_scored(
     assert kinds == [("stack", False), ("stack", False), ("network", False), ("network", True)]
     assert [member["trial"] for member in outcome["members"]][-2:] == outcome["averaged_trials"]
     assert outcome["members"][-1]["value"] > 0.9 > 0.7 > outcome["members"][0]["value"]
-    assert outcome["best_params"].keys() == {"method", "model.name", "nssc.alpha", "nssc.beta", "nssc.gamma"}
+    network = outcome["trials"][outcome["averaged_trials"][1]]["params"]
+    assert (
+        outcome["best_params"]["loss.lambda"] == network["loss.lambda"]
+        and "loss.tau" not in outcome["best_params"]
+    )
     assert {run.info.status for run in runs_of("quiz")} == {"FINISHED"} and versions_of("quiz") == [1]
     planned = gradetune.plan(data=data, settings=settings, minutes=60)["tasks"]
     assert [task["name"].split(" (")[0] for task in planned[:3]] == [

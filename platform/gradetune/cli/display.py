@@ -40,7 +40,7 @@ def of_check(result: Result) -> None:
 
 
 def of_study(result: Result) -> None:
-    from ..tuning.progress import brief
+    from ..tuning.labels import brief
 
     if "trials" in result:
         rows = [
@@ -83,7 +83,7 @@ def of_study(result: Result) -> None:
 
 
 def _of_findings(result: Result) -> None:
-    from ..tuning.progress import brief
+    from ..tuning.labels import brief
 
     if points := [point for point in result.get("curves", ()) if point["setting"] == "loss.lambda"]:
         print(

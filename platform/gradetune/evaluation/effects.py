@@ -14,6 +14,8 @@ from .metrics import Floats
 
 Questions = Literal["known", "new"]
 KINDS: tuple[Questions, Questions] = "known", "new"
+WHOLE = "all"
+"""In place of a setting's key, where all of a head's settings are compared at once."""
 _MOST_UNITS = 200
 
 

@@ -15,7 +15,7 @@ from ..signals.tagger import Tagger
 from ..training.records import Trial
 from ..training.validation import Validation
 from ..tuning.findings import Findings
-from ..tuning.progress import described
+from ..tuning.labels import described
 from ..tuning.registration import Origin, members
 from ..tuning.space import Space
 from ..tuning.study import Study

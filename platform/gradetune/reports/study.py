@@ -8,7 +8,7 @@ from ..evaluation.made_up import HONEST
 from ..evaluation.probes import KINDS
 from ..evaluation.weaknesses import CAUTIONS, SPLIT_NAMES, weaknesses
 from ..registry.models import DESCRIBING_TAGS
-from ..tuning.progress import brief
+from ..tuning.labels import brief
 from ..tuning.registration import Origin
 from .effect_charts import effect_charts
 from .grader_charts import grader_charts

@@ -6,7 +6,7 @@ from typing import Any
 from plotly.graph_objects import Figure, Scatter
 
 from ..evaluation.metrics import METRICS
-from ..tuning.progress import brief
+from ..tuning.labels import brief
 from .page import COLOURS, GREY, error_bars, label, render
 from .sweep_words import Summary, conclusions, mean_and_spread, name_of, shown_splits
 

@@ -9,15 +9,14 @@ import numpy as np
 
 from ..config.loading import settings_of
 from ..config.search import LAMBDA, TAG, TAU, THRESHOLDS
-from ..evaluation.effects import Difference, Effect, Units
+from ..evaluation.effects import WHOLE, Difference, Effect, Units
 from ..evaluation.metrics import Labels
 from ..members import LEARNERS
 from ..modeling.calibration import nll
 from ..records import FrozenModel, Record
 from ..training.records import Coefficients, Measured, Trial
-from .measuring import WHOLE
+from .labels import brief, described
 from .plan import Plan
-from .progress import brief, described
 from .scheduler import ROUNDS_WANTED
 from .study import Study
 
@@ -30,14 +29,14 @@ QUESTIONS = (
 )
 
 
-class Finding(FrozenModel):
+class Conclusion(FrozenModel):
     question: str
     answer: str
 
 
 class Findings(Record):
     FILE: ClassVar[str] = "findings.json"
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[Conclusion, ...] = ()
     effects: tuple[Effect, ...] = ()
     curves: tuple[Effect, ...] = ()
 
@@ -59,7 +58,9 @@ def find(
         answers[0] += f" Fine-tuning {model} with λ = {brief(own[0].value)}, on validation: {_verdict(own)}."
     answers += [_layer(of_layer, coefficients), _unsearched(study, plan, measured, bool(of_networks))]
     return Findings(
-        findings=tuple(Finding(question=q, answer=a) for q, a in zip(QUESTIONS, answers, strict=True) if a),
+        findings=tuple(
+            Conclusion(question=q, answer=a) for q, a in zip(QUESTIONS, answers, strict=True) if a
+        ),
         effects=(*(measured.effects if measured else ()), *of_layer, *of_networks),
         curves=measured.curves if measured else (),
     )

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from ..config.loading import Settings, parse_config, settings_of
 from ..config.search import LAMBDA, TAG, TAU, THRESHOLDS
-from ..evaluation.effects import KINDS, Effect, luck_of_the_best
+from ..evaluation.effects import KINDS, WHOLE, Effect, luck_of_the_best
 from ..evaluation.metrics import Floats
 from ..fitting.screening import MEMBERS, bench_of, read_tally
 from ..members.head import HeadSpec
@@ -22,8 +22,6 @@ from .study import Study
 _LAMBDAS, _TAUS, _STRETCHES = (0.1, 0.3, 0.6, 1.0, 1.5), (0.03, 0.1, 0.3, 1.0), (0.4, 0.6, 0.8, 1.0, 1.25)
 _REPEATS = 3
 """Of the cross-validation, if there is time."""
-WHOLE = "all"
-"""In place of a setting's key, where all of a head's settings are compared at once."""
 TUNED, SAME = "λ = 0 with as much tuning", "the same head with λ = 0"
 
 

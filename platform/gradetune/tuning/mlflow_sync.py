@@ -18,7 +18,7 @@ from ..registry.tracking import NOTE, MlflowRun, Status, Tracker, View
 from ..signals.tagger import Tagger
 from ..training.records import Trial
 from .findings import Findings
-from .progress import brief, described
+from .labels import brief, described
 from .staging import models_of
 from .study import Study
 
@@ -142,6 +142,8 @@ def _view(study: Study) -> View:
             *(k for t in search.first_trials for k in t),
         ]
     )
+    if study.config.head.trials:  # the networks' dimensions would push these out of sight
+        searched = {key: None for key in searched if key.startswith(("loss.", THRESHOLDS))}
     scores = [
         "best_value",
         f"validation.{search.metric}",

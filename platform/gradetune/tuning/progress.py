@@ -4,19 +4,17 @@ import logging
 import math
 import time
 from collections.abc import Iterable
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
-from ..config.loading import with_overrides
-from ..config.schema import Config
 from ..evaluation.metrics import sign
 from ..members import LEARNERS
 from ..storage import Folder
 from ..training.records import Trial
 from ..training.worker_logs import read_worker_logs
+from .labels import brief, described
 from .study import Study
 
 if TYPE_CHECKING:
@@ -26,23 +24,6 @@ log = logging.getLogger(__name__)
 _LINE_SECONDS, _HEADS_A_LINE = 60, 64
 _PATIENCE_SECONDS = 90
 _BUDGET = "budget"
-
-
-def brief(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(brief, value))}]"
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
-
-
-def model_label(config: Config) -> str:
-    """Without the folders above a local model, which say nothing to whoever gets the grader."""
-    model = PurePath(config.model.name or "")
-    return model.name if model.is_absolute() else str(model)
-
-
-def described(study: Study, trial: Trial) -> str:
-    own = {key: value for key, value in trial.params.items() if key == "model.name"}
-    return LEARNERS[trial.member].label(with_overrides(study.config, own) if own else study.config)
 
 
 class ProgressDisplay:

@@ -27,8 +27,8 @@ from ..storage import Folder
 from ..training.records import Trial
 from ..training.training_set import TRAINING_SET
 from .findings import Findings
+from .labels import described, model_label
 from .mlflow_sync import MlflowSync
-from .progress import described, model_label
 from .study import Study, read_test_answers
 
 
