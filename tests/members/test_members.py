@@ -25,7 +25,7 @@ SCALE = Scale.named(SEMEVAL[3])
 CASES = {
     "stack": ("deberta", {"method": "stack"}),
     "features": ("bert", {"data.features": ["judge"]}),
-    "head": ("deberta", {"head.dropout": 0.1}),
+    "head": ("deberta", {"head.input_dropout": 0.1}),
     "network": ("qwen3", {"train.learning_rate": 1e-2, "train.batch_size": 8}),
     "nssc": ("bert", {"method": "nssc", "nssc.alpha": 0.0, "nssc.beta": 1.0}),
 }

@@ -14,7 +14,7 @@ from plain import plain_loss
 from tiny import SCALE
 
 SETTINGS = [
-    (HeadConfig(dropout=dropout, weight_decay=decay), LossConfig.model_validate(loss))
+    (HeadConfig(input_dropout=dropout, weight_decay=decay), LossConfig.model_validate(loss))
     for dropout, decay, loss in [
         (0.0, 0.0, {"lambda": 0}),
         (0.3, 5.0, {"lambda": 1.2, "tau": 0.3}),
@@ -41,8 +41,8 @@ def plain_head(inputs, tags, levels, head, loss, steps):
     optimizer = torch.optim.AdamW(groups, heads.LEARNING_RATE)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - step / steps)
     for rows in [torch.randperm(count, generator=random).numpy() for _ in range(steps)]:
-        kept = torch.tensor(inputs[rows]) * (torch.rand(count, width, generator=random) >= head.dropout)
-        h = torch.relu(kept / (1 - head.dropout) @ hidden + heads.TAG_WEIGHT * embedding[tags[rows]])
+        kept = torch.tensor(inputs[rows]) * (torch.rand(count, width, generator=random) >= head.input_dropout)
+        h = torch.relu(kept / (1 - head.input_dropout) @ hidden + heads.TAG_WEIGHT * embedding[tags[rows]])
         optimizer.zero_grad()
         plain_loss(h @ output + bias, h, levels[rows].tolist(), SCALE, loss).backward()
         optimizer.step()

@@ -185,7 +185,7 @@ def test_heads_follow_the_frozen_model_and_always_leave_time_for_their_effects(s
 
 def test_networks_start_from_the_best_head_in_pairs_and_its_loss_goes_first_only_if_it_helped():
     def networks(high):
-        own = {"loss.lambda": 0.9, "loss.tau": 0.3, "tagger.thresholds": [0.4], "head.dropout": 0.2}
+        own = {"loss.lambda": 0.9, "loss.tau": 0.3, "tagger.thresholds": [0.4], "head.input_dropout": 0.2}
         change = {"difference": -0.01, "low": -0.02, "high": high}
         effect = Effect(
             member="head",

@@ -70,7 +70,7 @@ def backbones(config: Config) -> Backbones:
 
 
 WITH_HEADS = {
-    "head.dropout": Dimension(low=0.0, high=0.7),
+    "head.input_dropout": Dimension(low=0.0, high=0.7),
     "head.weight_decay": Dimension(low=0.03, high=10.0, log=True),
     "loss.nce": Dimension(choices=(True, False)),
     "loss.distance": Dimension(choices=(True, False), when={"loss.nce": True}),

@@ -64,7 +64,7 @@ class StackConfig(FrozenModel):
 class HeadConfig(FrozenModel):
     trials: int = Field(0, ge=0)
     """The most trials of [DiffCL heads](heads.md), half of them with λ = 0. The default study takes 384."""
-    dropout: float = Field(0.3, ge=0, lt=1)
+    input_dropout: float = Field(0.3, ge=0, lt=1)
     """The share of a head's inputs that each step drops."""
     weight_decay: float = Field(0.3, ge=0, le=50)
     """AdamW's weight decay for a head."""

@@ -49,7 +49,7 @@ def train_heads(
 
     hidden, output = weights(x.shape[1], UNITS, 0.5 / math.sqrt(x.shape[1])), weights(UNITS, len(scale), 0.05)
     embedding, bias = weights(tag_count, UNITS, 0), weights(1, len(scale), 0)
-    dropout = torch.tensor([head.dropout for head, _ in settings])[:, None, None]
+    dropout = torch.tensor([head.input_dropout for head, _ in settings])[:, None, None]
     decay = torch.tensor([head.weight_decay for head, _ in settings])[:, None, None]
     losses = [loss for _, loss in settings]
     contrasting = [place for place, loss in enumerate(losses) if loss.is_contrastive]
