@@ -54,3 +54,18 @@ def test_few_questions_say_nothing_of_new_ones_and_few_answers_nothing_at_all():
         (units_of(900, 1), ["known", "new"]),
     ):
         assert [e.questions for e in units.effects(noise(units, draw), noise(units, draw), ABOUT)] == kinds
+
+
+def test_a_seeds_luck_that_all_questions_share_widens_the_interval():
+    units, draw, claims = units_of(30), np.random.default_rng(3), []
+    for _ in range(60):
+        seeded, control = (
+            np.array([noise(units, draw, draw.normal(1, 0.05)) for _ in range(3)]) for _ in range(2)
+        )
+        found = (
+            next(units.effects(*pair, ABOUT))
+            for pair in ((seeded.mean(0), control.mean(0)), (seeded, control))
+        )
+        claims.append([effect.log_loss.high < 0 for effect in found])
+    averaged, allowing = np.sum(claims, axis=0)
+    assert averaged >= 9 and allowing <= 5

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import gradetune
 from graders import LAPTOP, UNDEFENDED, finished, saved, tuned, world
@@ -17,6 +18,7 @@ from gradetune.config.signals import PAPER_THRESHOLDS
 from gradetune.registry.store import client
 from gradetune.signals.tagger import Tagger
 from gradetune.training.loss import LossTerms
+from gradetune.training.records import Measured
 from gradetune.training.stop_signal import set_stop_signal
 from gradetune.tuning.request import StudyRequest
 from gradetune.tuning.searcher import StudySearcher
@@ -153,11 +155,23 @@ def test_without_a_frozen_model_or_where_heads_fail_nothing_passes_for_a_finding
     monkeypatch.setattr(study, "reopen", lambda: None)
     broken = finished(study)
     assert [t["state"] for t in broken["trials"][2:]] == ["failed"] * 32
+    assert "their trials failed" in broken["findings"][-1]["answer"]
     for outcome in (late, broken):
         assert not effects(outcome, "loss.lambda") and outcome["findings"][0]["answer"].startswith(
             "Not measured"
         )
         assert not any(key.startswith(("loss.", "tagger.")) for key in outcome["best_params"])
+
+
+def test_without_references_a_head_says_nothing_of_new_questions_and_each_choice_of_lambda_is_tried(tmp_path):
+    data = saved([replace(a, reference_answer="") for a in planted(0, 8, 20)], tmp_path / "a.csv")
+    own = {"search.space": {"loss.lambda": [0, 0.1, 0.3, 1]}, "data.columns.reference_answer": ""}
+    outcome = tuned("quiz", data, settings(32, **own))
+    assert {t["params"]["loss.lambda"] for t in outcome["trials"] if t["screening"]} >= {0, 0.1, 0.3, 1}
+    assert {e["questions"] for e in outcome["effects"] if e["setting"] != "nssc"} == {"known"}
+    study = study_named("quiz")
+    is_zero = ~study.candidate(study.trials()[-1]).logits.any(1)
+    assert is_zero.tolist() == study.held_out.is_new.astype(bool).tolist()
 
 
 @pytest.mark.usefixtures("local_ray")
@@ -177,17 +191,20 @@ def test_on_ray_a_pair_of_networks_follows_the_heads_and_has_an_effect_of_its_ow
 
 @pytest.mark.slow
 def test_where_the_loss_does_nothing_at_most_2_of_20_studies_claim_a_gain(tmp_path, monkeypatch):
-    """Its terms become noise in the gradient, so that a head differs from its twin with λ = 0 by chance."""
+    """Its terms become faint noise in the gradient. Strong or biased noise would really regularise."""
 
     def noise(h, *_):
-        return LossTerms(nce=1e-3 * (h * (37 * h.detach()).sin()).sum((1, 2)))
+        return LossTerms(nce=5e-5 * (h * torch.randn(h.shape, generator=draw)).sum((1, 2)))
 
     monkeypatch.setattr("gradetune.training.heads.contrastive_terms", noise)
-    claims = []
+    draw, claims = torch.Generator().manual_seed(0), []
     for seed in range(20):
-        data = saved(planted(seed, 10, 20), tmp_path / f"{seed}.csv")
-        outcome = tuned(f"null-{seed}", data, settings(32, **{"search.seed": seed}))
-        claims.append(outcome["findings"][0]["answer"].startswith("Yes"))
-        assert claims[-1] == any(e["log_loss"]["high"] < 0 for e in effects(outcome, "loss.lambda"))
+        data, own = saved(planted(seed, 10, 20), tmp_path / "a.csv"), settings(32, **{"search.seed": seed})
+        searcher = StudySearcher(study := StudyRequest("tune", None, data, "null", own).begin(LAPTOP), LAPTOP)
+        while not (measured := Measured.read(study.trial_folder(1))):
+            searcher.on_trial_complete("task", [*perform(searcher.suggest("task")["task"])][-1])
+        of_lambda = [e for e in measured.effects if (e.member, e.setting) == ("head", "loss.lambda")]
+        assert len(of_lambda) == 2 and all(e.log_loss.difference for e in of_lambda)
+        claims.append(any(e.log_loss.high < 0 for e in of_lambda))
     print(f"{sum(claims)} of 20 claim a gain")
     assert sum(claims) <= 2

@@ -45,6 +45,8 @@ class Units(NamedTuple):
     numbers: NDArray[np.intp]
     is_new: NDArray[np.bool_]
     are_questions: bool
+    kinds: Sequence[Questions]
+    """Those that they can tell of."""
 
     @classmethod
     def of(cls, answers: Sequence[Answer], is_new: Sequence[bool]) -> Self:
@@ -52,7 +54,10 @@ class Units(NamedTuple):
         keys = [(a.question_key, "" if are_questions else a.wording) for a in answers]
         places = {key: n for n, key in enumerate(sorted(set(keys), key=lambda key: unit_hash("unit", *key)))}
         return cls(
-            np.array([places[key] % _MOST_UNITS for key in keys]), np.array(is_new, bool), are_questions
+            np.array([places[key] % _MOST_UNITS for key in keys]),
+            np.array(is_new, bool),
+            are_questions,
+            KINDS[: 1 + are_questions],
         )
 
     def tally(self, losses: Floats, right: NDArray[np.bool_]) -> Floats:
@@ -68,19 +73,24 @@ class Units(NamedTuple):
     def effects(
         self, tally: Floats, other: Floats, about: Mapping[str, Any], luck: Floats | None = None
     ) -> Iterator[Effect]:
-        """One for each kind of question that has an interval, which is widened to allow for `luck`."""
-        for kind, name in enumerate(KINDS[: 1 + self.are_questions]):
-            sizes = tally[:, kind, 2]
-            sums = np.column_stack([(tally - other)[:, kind, :2], sizes])[sizes > 0]
+        """One for each kind of question that has an interval, which is widened to allow for `luck`.
+
+        The tallies may have a leading axis of repeats on other seeds. A seed's luck is common to all
+        questions, so no resample shows it: the repeats' spread is added.
+        """
+        gaps = (tally - other).reshape(-1, *tally.shape[-3:])
+        for kind, name in enumerate(self.kinds):
+            sizes = tally.reshape(gaps.shape)[0, :, kind, 2]
+            sums = np.column_stack([gaps[:, :, kind, :2].mean(0), sizes])[sizes > 0]
             if len(sums) < FEWEST_QUESTIONS:
                 continue
-            drawn, found = resample(sums), []
-            for column in range(2):
-                low, high = interval(drawn[:, column] / drawn[:, 2], sums[:, 2]) or []
-                shift, mean = 0.0 if luck is None else luck[kind, column], sums[:, column].sum() / sizes.sum()
-                found.append(
-                    Difference(difference=mean, low=min(low, low - shift), high=max(high, high - shift))
-                )
+            drawn, means, found = resample(sums), gaps[:, :, kind, :2].sum(1) / sizes.sum(), []
+            for column, repeats in enumerate(means.T):
+                mean, shift = repeats.mean(), 0.0 if luck is None else luck[kind, column]
+                of_seeds = 2 * repeats.std() / np.sqrt(max(len(repeats) - 1, 1))
+                ends = np.array(interval(drawn[:, column] / drawn[:, 2], sums[:, 2]))
+                below, above = np.hypot(ends - mean, of_seeds) + np.maximum([shift, -shift], 0)
+                found.append(Difference(difference=mean, low=mean - below, high=mean + above))
             yield Effect(questions=name, log_loss=found[0], accuracy=found[1], **about)
 
 

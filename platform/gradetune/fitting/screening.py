@@ -12,10 +12,10 @@ from threadpoolctl import threadpool_limits
 from ..config.loading import Settings, with_overrides
 from ..config.schema import Config
 from ..data.splits import unit_hash
-from ..evaluation.effects import Units
+from ..evaluation.effects import KINDS, Units
 from ..evaluation.metrics import Floats, Labels, compute
 from ..members.cross_validation import read_out_of_fold
-from ..members.head import HeadSpec, fit_heads
+from ..members.head import HeadSpec, fit_heads, grades_new_questions
 from ..modeling.batch import Array
 from ..modeling.calibration import fit_temperature, nll
 from ..modeling.head import Projection
@@ -47,6 +47,9 @@ class Bench:
         twice, is_new = [*real.answers] * 2, [False] * len(real) + [True] * len(real)
         self.held_out = HeldOutAnswers.of(twice, is_new, self.scale, base.config.search.validation)
         self.truth, self.units = Labels.of(twice, self.scale), Units.of(twice, is_new)
+        self._has_a_say = ~np.array(is_new) | grades_new_questions(real)
+        if not self._has_a_say.all():
+            self.units = self.units._replace(kinds=KINDS[:1])
         self._stack = np.concatenate(read_out_of_fold(base.folder) or ())
 
     def folds(self, seed: int) -> NDArray[np.intp]:
@@ -84,7 +87,9 @@ class Bench:
                 )
                 with threadpool_limits(1, "blas"):  # its idle threads would spin while torch works
                     for n, head in zip(alive, heads, strict=True):
-                        logits[n, held] = head.logits(self._inputs[rows], tags[n, rows])
+                        logits[n, held] = (
+                            head.logits(self._inputs[rows], tags[n, rows]) * self._has_a_say[held, None]
+                        )
                     alive = going_on(fold, logits, real_folds <= fold) if going_on else alive
         return logits
 

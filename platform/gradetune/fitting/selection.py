@@ -116,7 +116,8 @@ def lead(candidates: Sequence[Candidate], held_out: HeldOutAnswers | None = None
     best = validated[0]
     for slower in validated[1:]:
         own = held_out.first(min(len(best.logits), len(slower.logits)))
-        heads = ([head for head in candidates if head.base == one.name][-1:] for one in (best, slower))
+        heads = [[head for head in candidates if head.base == one.name][-1:] for one in (best, slower)]
+        heads = heads if heads[1] else [[], []]  # one that has yet to get its head is not held to another's
         before, after = (_losses([one, *head], own) for one, head in zip((best, slower), heads, strict=True))
         if (best.missed_by_flags or 0) - (slower.missed_by_flags or 0) >= _FEWER_MISSED:
             is_better = not earns_its_cost(after, before, own, (0, 0))  # it need only grade no worse
@@ -135,7 +136,8 @@ def _best_to_join(
         for one in candidates
         if one not in members and one.can_join and kinds[one.kind] < limits.most.get(one.kind, 0)
         if one.base in (None, members[0].name)
-        if seconds + one.seconds <= limits.seconds and all(len(own.logits) for own in (one, *members))
+        if not one.seconds or seconds + one.seconds <= limits.seconds
+        if all(len(own.logits) for own in (one, *members))
     ]
     gains = {}
     for rival in rivals:

@@ -13,9 +13,11 @@ from ..config.schema import Config, HeadConfig, LossConfig
 from ..config.search import THRESHOLDS
 from ..data.scale import Scale
 from ..evaluation.metrics import Labels
+from ..modeling.arrays import StoredArrays
 from ..modeling.batch import Array, Batch
 from ..modeling.head import Head, Projection, outputs_of
 from ..modeling.outputs import Outputs
+from ..signals.questions import question_hashes
 from ..training.encoding import read_encoded
 from ..training.records import Job
 from ..training.stacking import folds, out_of_fold
@@ -25,7 +27,7 @@ from .cross_validation import cross_validated_trial
 if TYPE_CHECKING:
     from ..training.engine import StartEngine
 
-_FILE = "head.safetensors"
+_FILE, _QUESTIONS = "head.safetensors", "questions.safetensors"
 _FITTING_SECONDS, _LEAST_ANSWERS = 0.001, 1000
 """For each answer, on two cores. Fewer answers take as many steps."""
 _FRESH_SEED = 9
@@ -33,17 +35,32 @@ _FRESH_SEED = 9
 
 
 @dataclass(frozen=True)
+class _Questions(StoredArrays):
+    """The only ones on which a head has a say, where it cannot grade new ones."""
+
+    hashes: NDArray[np.uint64]
+
+
+def grades_new_questions(batch: Batch) -> bool:
+    """Where top-graded answers stand in for references, a new question has nothing to be compared with."""
+    return all(answer.reference_answer for answer in batch.answers)
+
+
+@dataclass(frozen=True)
 class HeadMember(Member):
     spec: "HeadSpec"
     head: Head
+    only: _Questions | None
 
     def logits(self, batch: Batch) -> Logits:
         logits = self.head.logits(outputs_of(batch.encoding), self.spec.tags(batch))
+        if self.only:
+            logits = logits * np.isin(question_hashes(batch.answers), self.only.hashes)[:, None]
         return Logits(logits.astype(np.float32), batch.encoding.cut)
 
 
 class HeadSpec(MemberSpec):
-    FILES: ClassVar[tuple[str, ...]] = (_FILE,)
+    FILES: ClassVar[tuple[str, ...]] = (_FILE, _QUESTIONS)
     kind: str = "head"
     head: HeadConfig
     loss: LossConfig
@@ -57,7 +74,8 @@ class HeadSpec(MemberSpec):
         )
 
     def load(self, folder: Path, kept: Outputs | None = None) -> HeadMember:
-        return HeadMember(self, Head.load(folder / _FILE))
+        only = _Questions.load(folder / _QUESTIONS) if (folder / _QUESTIONS).exists() else None
+        return HeadMember(self, Head.load(folder / _FILE), only)
 
     def tags(self, batch: Batch) -> NDArray[np.intp]:
         return np.array([read.tagging.level_under(self.thresholds) for read in batch.signals], np.intp)
@@ -116,4 +134,8 @@ class HeadLearner(Learner):
             out_of_fold(fold, len(data.scale), lambda rest, held: fit(rest).logits(inputs[held], tags[held]))
             for fold in folds(batch.answers, data.seed, data.sources)
         )
+        (folder / _QUESTIONS).unlink(missing_ok=True)
+        if not grades_new_questions(batch):
+            _Questions(np.unique(question_hashes(batch.answers))).save(folder / _QUESTIONS)
+            new = np.zeros_like(new)
         return Refit(known[len(data.made_up) :], new[len(data.made_up) :])

@@ -67,6 +67,14 @@ class Validation:
         }
         self.blocks = np.array([order[key] % _BLOCKS for key in keys], dtype=np.intp)
 
+    @property
+    def judged(self) -> NDArray[np.bool_]:
+        """The answers on which cut points and coefficients are chosen."""
+        # A new question's points crowd far more than a known one's. QWK over both would reward a choice
+        # that makes up for it by spreading the known ones' too far.
+        known = self.counted & self.parts["validation_answers"]
+        return known if self._cuts and known.any() else self.counted
+
     def value(self, levels: NDArray[np.intp]) -> float:
         return float(compute(self.metric, self.truth[self.counted].tally(levels[self.counted])))
 
@@ -123,10 +131,7 @@ class Validation:
 
     def _choose(self, options: NDArray[np.intp]) -> tuple[int, NDArray[np.intp]]:
         """The best of [options, answers], and each answer's level from a choice made without its question."""
-        # A new question's points crowd far more than a known one's. QWK over both would reward a choice
-        # that makes up for it by spreading the known ones' too far.
-        known = self.counted & self.parts["validation_answers"]
-        judged = known if self._cuts and known.any() else self.counted
+        judged = self.judged
         truth, blocks = self.truth[judged], self.blocks[judged[self.counted]]
         tallies = np.array([truth.tally(levels[judged], blocks) for levels in options])
         chosen = choose(tallies, self.metric)

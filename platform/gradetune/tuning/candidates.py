@@ -60,6 +60,10 @@ class OutOfFold(NamedTuple):
         answers = [answer for answer in shuffled(data.train)[: len(logits) // 2] for _ in range(2)]
         return cls(answers, TrialData.of(job).signals(answers), [False, True] * (len(logits) // 2), logits)
 
+    def scoring(self, job: Job) -> Validation:
+        data = TrainingData(job.data().scale, [], self.answers)
+        return Validation(data, job.config.search, np.array(self.is_new))
+
 
 def selection_of(
     job: Job,
@@ -83,10 +87,7 @@ def selection_of(
         steps.append(metrics)
     if all(LEARNERS[one.kind].cross_validates for one in candidates):
         folds = OutOfFold.of(job, candidates, held_out)
-        scoring = Validation(
-            TrainingData(job.data().scale, [], folds.answers), job.config.search, np.array(folds.is_new)
-        )
-        _, more = scoring.fit(1, folds.logits, folds.signals, [fit.coefficients])
+        _, more = folds.scoring(job).fit(1, folds.logits, folds.signals, [fit.coefficients])
         metrics = metrics | {f"cross_{name}": value for name, value in more.items()}
     temperatures = [trial.best.calibration.temperature for trial, _ in members if trial.best]
     known, new = (np.divide([*own.values()], temperatures).tolist() for own in (blend.known, blend.new))

@@ -50,7 +50,7 @@ def find(
 ) -> Findings:
     """`coefficients` are the grader's."""
     of_networks = list(_of_networks(study))
-    answers = ["Not measured, since no head was trained."] * 3
+    answers = ["Not measured. The last answer says why."] * 3
     if measured and measured.best:
         answers = [_loss(measured), _lambda_and_tau(study, measured), _tag(study, measured)]
     for model in dict.fromkeys(effect.model for effect in of_networks):
@@ -156,7 +156,7 @@ def _lambda_and_tau(study: Study, measured: Measured) -> str:
 
 def _tag(study: Study, measured: Measured) -> str:
     own = settings_of(study.config) | (measured.best or {})
-    if not own[TAG]:
+    if not study.config.prompt.tag:
         return "Not searched, since prompt.tag is off."
     is_searched = THRESHOLDS in (study.config.search.space or ())
     return (
@@ -187,20 +187,25 @@ def _unsearched(study: Study, plan: Plan, measured: Measured | None, has_pair: b
     parts = []
     frozen = [task.cost for task in plan.trials if LEARNERS[task.member].cross_validates and task.cost.passes]
     if not (measured and measured.best):
-        if plan.heads and frozen and not measured:
+        if reasons := [trial.reason for trial in study.trials() if trial.screening and trial.reason]:
+            parts.append(f"Heads, since their trials failed. {reasons[-1]}")
+        elif measured:
+            parts.append("The heads' effects, since measuring them failed.")
+        elif plan.heads and frozen:
             least = min(cost.passes + cost.grading * plan.size.to_test for cost in frozen)
             parts.append(
                 f"Heads, which need a frozen model. {more(least + ROUNDS_WANTED * plan.heads.cost.fitting)}."
             )
         else:
-            parts.append(
-                "Heads, since there are too few answers, or no frozen model, or their trials failed."
-            )
+            parts.append("Heads, since there are too few answers or no frozen model.")
     networks = [task for task in plan.trials if LEARNERS[task.member].distributed]
     if networks and not has_pair:
-        cost, model = networks[0].cost, networks[0].model.rpartition("/")[2]
-        parts.append(
-            "The loss on a fine-tuned network, where its effect may differ from a head's. That takes two "
-            f"trials of {model}. {more(2 * cost.passes + cost.grading * plan.size.to_test)}."
-        )
+        parts.append("The loss on a fine-tuned network, where its effect may differ from a head's.")
+        lambdas = {bool((task.params or {}).get(LAMBDA, 1)) for task in networks[:2] if not task.baseline}
+        if len(lambdas) == 2 and (plan.most_trials or 2) >= 2:
+            cost, model = networks[0].cost, networks[0].model.rpartition("/")[2]
+            seconds = 2 * cost.passes + cost.grading * plan.size.to_test
+            parts.append(f"That takes two trials of {model}. {more(seconds)}.")
+        else:
+            parts.append("That takes a loss.lambda of 0 in search.first_trials, and two trials or more.")
     return " ".join(parts)

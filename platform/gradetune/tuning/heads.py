@@ -32,6 +32,8 @@ def head_spaces(config: Config, data: TrainingData) -> tuple[Space, Space]:
     """Of the control, and of DiffCL's loss."""
     own = {k: v for k, v in (config.search.space or {}).items() if k.startswith(HeadLearner.sections)}
     own = {key: value for key, value in own.items() if key != THRESHOLDS or config.prompt.tag}
+    if LAMBDA in own and (above_zero := tuple(filter(None, own[LAMBDA].choices or ()))):
+        own[LAMBDA] = own[LAMBDA].model_copy(update={"choices": above_zero})  # 0 is the other arm's
     plain = {key: value for key, value in own.items() if not key.startswith("loss.")}
     return Space(config, data.train, plain), Space(config, data.train, own)
 

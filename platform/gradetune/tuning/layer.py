@@ -31,14 +31,15 @@ def search_layer(
     def graded(coefficients: Coefficients) -> np.ndarray:
         return nssc.adjust(levels, blend.signals, coefficients, scale)
 
-    tallies = [truth.tally(graded(own), units.numbers)]
+    rows = blend.scoring(job).judged
+    tallies = [truth[rows].tally(graded(own)[rows], units.numbers[rows])]
     for number in range(DRAWS):
         params = layer.params(sampler.ask(number))
         alpha, beta, gamma = (
             round(params.get(key, value), 4) for key, value in zip(COEFFICIENTS, own, strict=True)
         )
         drawn.append((alpha, beta, gamma))
-        tallies.append(truth.tally(graded(drawn[-1]), units.numbers))
+        tallies.append(truth[rows].tally(graded(drawn[-1])[rows], units.numbers[rows]))
         sampler.tell_value(number, sign(metric) * float(merit(metric, tallies[-1].sum(0))))
     best = drawn[int(merit(metric, np.sum(tallies[1:], axis=1)).argmax())]
     paper = PAPER_NSSC["alpha"], PAPER_NSSC["beta"], PAPER_NSSC["gamma"]

@@ -21,7 +21,7 @@ from .study import Study
 
 _LAMBDAS, _TAUS, _STRETCHES = (0.1, 0.3, 0.6, 1.0, 1.5), (0.03, 0.1, 0.3, 1.0), (0.4, 0.6, 0.8, 1.0, 1.25)
 _REPEATS = 3
-"""Of the cross-validation, if there is time."""
+"""Of the cross-validation. Without the time for that, two."""
 TUNED, SAME = "λ = 0 with as much tuning", "the same head with λ = 0"
 
 
@@ -58,7 +58,7 @@ def measure(folder: Folder, base: int, deadline: float) -> None:
             if contrastive
             else ()
         ),
-        *(_of_the_tag(defaults | best.params, best.luck) if defaults[TAG] else ()),
+        *(_of_the_tag(defaults | best.params | {TAG: True}, best.luck) if defaults[TAG] else ()),
         _Comparison(
             WHOLE, defaults | best.params, defaults | best.params | PAPER, "the paper's setting", best.luck
         ),
@@ -73,10 +73,10 @@ def measure(folder: Folder, base: int, deadline: float) -> None:
         began, logits = time.time(), bench.cross_validate(specs, study.config.search.seed + repeat)
         with threadpool_limits(1, "blas"):
             repeats.append([*map(bench.tally, logits)])
-        if 2 * time.time() - began > deadline:
+        if repeat > 1 and 2 * time.time() - began > deadline:
             break
     tallies, effects, curves = (
-        dict(zip(specs, np.mean(repeats, axis=0), strict=True)),
+        dict(zip(specs, np.moveaxis(repeats, 0, 2), strict=True)),
         list[Effect](),
         list[Effect](),
     )

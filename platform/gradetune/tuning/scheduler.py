@@ -24,7 +24,7 @@ _FITTING = 2.0
 """A member that cross-validates takes up to this many times as long to fit as the first trial."""
 _MOST_FAILURES = 4
 """Where only time limits the search, so many trials that fail in a row end it."""
-_CLOSING_ROUNDS = 3
+_CLOSING_ROUNDS = 4
 """Measuring the effects, and fitting the best head, take about as long as so many rounds of heads."""
 ROUNDS_WANTED, _MOST_FOR_HEADS = 7 + _CLOSING_ROUNDS, 0.2
 """The frozen model leaves time for these, up to this share of the budget."""

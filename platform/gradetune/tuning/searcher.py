@@ -328,13 +328,6 @@ class StudySearcher(ExperimentSearcher):
         study, self._blend = self.study, self._select()
         members, before = self._members(), study.description.generation - 1
         assert self._blend
-        has_same_lead = before >= 0 and study.closed_lead(before) == members[0].number
-        if has_same_lead and study.selection(members[0], before).trials == tuple(
-            one.number for one in members
-        ):
-            study.change(generation=before)
-            study.save()
-            return
         pairs = [(member, study.candidate(member)) for member in members]
         job, coefficients, effects = study.job(members[0]), self._space.candidates, list[Effect]()
         has_findings = study.config.head.trials and study.config.search.stack
@@ -345,9 +338,16 @@ class StudySearcher(ExperimentSearcher):
             has_others = not all(LEARNERS[member.member].cross_validates for member in members)
             coefficients = (*coefficients[:has_others], chosen)
         selection = selection_of(job, pairs, self._blend, study.held_out, coefficients)
+        has_same_lead = before >= 0 and study.closed_lead(before) == members[0].number
+        if is_same := has_same_lead and study.selection(members[0], before).trials == selection.trials:
+            study.change(generation=before)
+            study.save()
+            selection = study.selection(members[0])
         if has_findings:
             found = find(study, self.plan, self._measured, effects, selection.fit.coefficients)
             found.write(study.winner_folder(members[0]))
+        if is_same:
+            return
         selection.write(study.winner_folder(members[0]))
         if study.config.search.total_minutes:
             minutes = delivery_seconds(self.plan, self._state()) / 60
