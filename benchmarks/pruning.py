@@ -16,7 +16,7 @@ from types import SimpleNamespace
 
 import gradetune
 from gradetune.config.loading import Settings, parse_config, parse_pairs, with_overrides
-from gradetune.config.presets import for_stack
+from gradetune.config.presets import DEFAULT_SPACES, backbones, space_on_cpus
 from gradetune.config.schema import SMALL_ENCODER, Config
 from gradetune.data.sources import read_corpus
 from gradetune.evaluation.metrics import sign
@@ -48,8 +48,12 @@ def record(source: str, given: Settings, folder: Path) -> Study:
     answers = shuffled([a for a in read_corpus(source, config.data).answers if a.split == "train"])
     held_out = [replace(a, split="validation") for a in answers[TRAINING : TRAINING + VALIDATION]]
     data = written([*answers[:TRAINING], *held_out], folder)
-    default = for_stack(config, {}, on_gpus=False, can_fetch=lambda model: True)["search.space"]
-    space = {key: own for key, own in default.items() if key.startswith(("loss.", "tagger.", "train."))}
+    default = DEFAULT_SPACES["diffcl"] | space_on_cpus(backbones(config))
+    space = {
+        key: own.model_dump()
+        for key, own in default.items()
+        if key.startswith(("loss.", "tagger.", "train."))
+    }
     own = {key: value for key, value in given.items() if not key.startswith("data.")}
     has_begun = bool((Study.folders(None) / NAME).names())
     settings = UNPRUNED | {"search.space": space} | own

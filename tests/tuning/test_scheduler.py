@@ -178,7 +178,7 @@ def test_heads_follow_the_frozen_model_and_always_leave_time_for_their_effects(s
     plan = planned(minutes, **{"head.trials": 384})
     steps = [(one.task.step, one.task.member) for one in simulate(plan)]
     rounds, first = steps.count(("heads", "head")), steps.index(("heads", "head"))
-    assert steps[first - 1] == ("trial", "stack") and 1 <= rounds <= 12 and (rounds >= 7 or minutes < 8)
+    assert steps[first - 1] == ("trial", "stack") and 1 <= rounds <= 12 and (rounds >= 7 or minutes < 20)
     assert steps[first + rounds :][:2] == [("effects", "head"), ("trial", "head")]
     assert sum(one.seconds for one in simulate(plan)) <= 60 * minutes * 1.1
 

@@ -126,7 +126,7 @@ def screen(base: Job, config: Config, trials: Mapping[Folder, Settings]) -> None
 
     Heads with λ = 0 are pruned among themselves, so that the control gets as much tuning as the rest.
     """
-    began, bench, search = time.monotonic(), bench_of(base), base.config.search
+    bench, began, search = bench_of(base), time.monotonic(), base.config.search
     folders, specs = list(trials), [HeadSpec.of(with_overrides(config, own)) for own in trials.values()]
     records = [replace(base, folder=folder).trial() for folder in folders]
     scores, tallies, alive = dict[int, Screening](), dict[int, Floats](), list(range(len(specs)))

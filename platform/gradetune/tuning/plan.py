@@ -24,8 +24,8 @@ from ..training.records import Measured, Trial
 from .space import Space
 
 ROUND, _FEWEST_FOR_HEADS = 32, 40
-_ROUND_OVER_ONE = 2.0
-"""A round takes about so many times as long as one head's own trial."""
+_ROUND_OVER_ONE, _DRAWING_SECONDS = 3.0, 4.0
+"""A round takes about so many times as long as one head's own trial, and more to draw and record."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ def make_plan(
             "heads",
             f"{ROUND} DiffCL heads",
             best.member,
-            cost=Cost(fitting=_ROUND_OVER_ONE * best.cost.fitting),
+            cost=Cost(fitting=_DRAWING_SECONDS + _ROUND_OVER_ONE * best.cost.fitting),
         )
         trials += [best] * (found.best is not None)
     searched, search, drawn = learner_of(config.method), config.search, None
