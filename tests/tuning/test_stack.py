@@ -194,7 +194,7 @@ def test_a_stack_encodes_what_time_allows_and_resumes_from_what_it_has_encoded(t
     config, stop_after = tiny_config("deberta", {"method": "stack"}), 0
     job = tiny_job(config, tmp_path / "short", deadline=clock.now + 30, answers_to_grade=5)
     assert next(run_trial(job, TorchEngine)).limits == {"stack.answers": 24 - 9}
-    job = tiny_job(config, tmp_path / "none", deadline=clock.now + 22, answers_to_grade=5, has_fallback=True)
+    job = tiny_job(config, tmp_path / "none", deadline=clock.now + 21, answers_to_grade=5, has_fallback=True)
     assert next(run_trial(job, TorchEngine)).out_of_time and encoded == [8, 8, 8]
     job = tiny_job(config, tmp_path / "last", deadline=clock.now + 22, answers_to_grade=5)
     assert next(run_trial(job, TorchEngine)).limits == {"stack.answers": 16 - 9}

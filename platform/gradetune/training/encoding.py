@@ -32,7 +32,7 @@ GRACE = 0.1
 """The share of its budget that a study may overrun, rather than lose its frozen model or its effects."""
 _MADE_UP_FIRST, _MADE_UP_PACE = 0.25, 2.0
 """This share of the made-up answers is always encoded. The rest follow at half the pace of the real ones."""
-_CHUNK, _TIMED = 256, 48
+_CHUNK, _TIMED, _HOPE = 256, 48, 0.75
 _ORDER, _CHUNK_FILE = "encoded.json", "encoding.safetensors"
 
 
@@ -119,9 +119,11 @@ def encode(job: Job) -> tuple[EncodedData, float] | None:
         if not saved.sealed:
             if heartbeat.stopped(start, len(inputs)):
                 return None
-            left, may_yield = job.seconds_left(grading_seconds), job.has_fallback and not start
+            # The first timing is often a fifth too long, so only a hopeless model gives up on it.
+            hope, may_yield = 1 if start else _HOPE, job.has_fallback and start <= _CHUNK
+            left = job.seconds_left(hope * grading_seconds)
             needed = order.to_reach(FEWEST_ENCODED if may_yield else LEAST_ENCODED) - start
-            if needed > 0 and left + grace * (not may_yield) < each * needed:
+            if needed > 0 and left + grace * (not may_yield) < hope * each * needed:
                 raise OutOfTime
             if needed <= 0 and left < each * len(part):
                 break
@@ -129,7 +131,6 @@ def encode(job: Job) -> tuple[EncodedData, float] | None:
             with saved.writing() as path:
                 save_file(encoder.run(part)._asdict(), path / _CHUNK_FILE)
             saved.seal()
-            # The first timing is of few answers, and is often a fifth too long.
             spent, timed = spent + time.monotonic() - began, timed + len(set(part))
             each, grading_seconds = spent / timed, slower * spent / timed
         with saved.reading() as path:
