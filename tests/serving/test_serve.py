@@ -89,7 +89,7 @@ def test_it_follows_the_alias_outlives_a_replica_and_mlflow_and_logs_no_answer(t
         expected[grader.version] = [
             pytest.approx(one.columns(columns), abs=2e-4) for one in grader.grade(RECORDS)
         ]
-    (located("models:/quiz/3")[0] / "backbone" / "model.safetensors").unlink()
+    next(located("models:/quiz/3")[0].glob("members/*/backbone/model.safetensors")).unlink()
     gradetune.promote("quiz", 1)
     limits = ["serve.poll_seconds=0.3", "serve.max_request_bytes=300000", "serve.max_queued_answers=600"]
     with started("serve", "models:/quiz@champion", "--port", port, "--replicas", 2, *limits) as server:

@@ -10,6 +10,7 @@ import pytest
 
 import gradetune
 from gradetune import InputError
+from gradetune.registry.models import located
 from gradetune.sweeps.record import SEARCH_SEED, Run, Sweep
 from scaled import scaled_models, sweep_answers
 from studies import runs_of, versions_of
@@ -88,7 +89,8 @@ def test_each_sizes_winner_is_best_on_validation_and_grades_as_reported(swept, r
         )
         assert winner["value"] == max(cell["scores"]["validation"]["accuracy"]["values"])
         assert winner["model_uri"].startswith(f"models:/tiny-{winner['model']}/")
-        splits = gradetune.evaluate(winner["model_uri"], swept[1]["data.source"])["splits"]
+        # By its folder, since a version is not scored on the validation answers that chose it.
+        splits = gradetune.evaluate(located(winner["model_uri"])[0], swept[1]["data.source"])["splits"]
         for split in ("validation", "test"):
             for metric, score in cell["scores"][split].items():
                 assert score["values"][cell["seeds"].index(winner["seed"])] == pytest.approx(
