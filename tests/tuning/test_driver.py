@@ -138,7 +138,7 @@ def test_nssc_alone_is_searched_within_a_time_budget(data):
         and len({trial["params"]["nssc.gamma"] for trial in outcome["trials"]}) == 9
     )
     spec = gradetune.Grader.load("models:/answers@challenger").spec
-    assert (spec.method, spec.lead.nssc.alpha) == ("nssc", outcome["best_params"]["nssc.alpha"])
+    assert (spec.method, spec.lead.coefficients[0]) == ("nssc", outcome["best_params"]["nssc.alpha"])
 
 
 def test_a_request_that_the_cluster_cannot_meet_starts_nothing(data):
