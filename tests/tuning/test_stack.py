@@ -265,7 +265,7 @@ def test_a_stack_with_a_network_is_one_grader_that_gives_what_validation_scored(
     )
     assert {run.info.status for run in runs_of("quiz")} == {"FINISHED"} and versions_of("quiz") == [1]
     planned = gradetune.plan(data=data, settings=settings, minutes=60)["tasks"]
-    assert [task["name"].split(" (")[0] for task in planned[:3]] == [
+    assert [task["name"].removesuffix(" with λ = 0") for task in planned[:3]] == [
         t["model"] for t in outcome["trials"][:3]
     ]
 

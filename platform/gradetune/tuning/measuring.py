@@ -76,7 +76,7 @@ def measure(folder: Folder, base: int, deadline: float) -> None:
         if repeat > 1 and 2 * time.time() - began > deadline:
             break
     tallies, effects, curves = (
-        dict(zip(specs, np.moveaxis(repeats, 0, 2), strict=True)),
+        dict(zip(specs, np.stack(repeats, axis=2), strict=True)),
         list[Effect](),
         list[Effect](),
     )
