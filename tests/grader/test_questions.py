@@ -8,7 +8,8 @@ import gradetune
 from graders import UNDEFENDED, saved, trained, world
 from gradetune import Answer, InputError
 from gradetune.cli.app import main
-from gradetune.signals.questions import QuestionIndex, question_hash, row_hash
+from gradetune.signals.hashes import question_hash, row_hash
+from gradetune.signals.questions import QuestionIndex
 from quizzes import written
 from tiny import shared_model
 

@@ -22,7 +22,7 @@ from gradetune.promotion.gate import GateResult
 from gradetune.registry.evidence import EVIDENCE_TAG, SCORES_TAG
 from gradetune.registry.models import located
 from gradetune.registry.store import client, local_artifact
-from gradetune.signals.questions import row_hash
+from gradetune.signals.hashes import row_hash
 
 BLIND, GOOD, SCRAMBLED, TWO_WAY, PRIVATE = 1, 2, 3, 4, 5
 WORLD = world()

@@ -22,7 +22,7 @@ from gradetune.evaluation.scores import false_flags
 from gradetune.grader.grader import BaseGrader
 from gradetune.registry.evidence import Evidence
 from gradetune.registry.store import client, tracking_uri
-from gradetune.signals.questions import question_hashes
+from gradetune.signals.hashes import question_hashes
 from gradetune.training.defences import made_up_answers, trained_against
 from tiny import SCALE
 

@@ -8,7 +8,7 @@ import torch
 
 from gradetune.config.schema import HeadConfig, LossConfig
 from gradetune.modeling.batch import Encoding
-from gradetune.modeling.head import Head, Projection, outputs_of
+from gradetune.modeling.head import Head, Projection
 from gradetune.training import heads
 from plain import plain_loss
 from tiny import SCALE
@@ -75,5 +75,5 @@ def test_a_head_with_its_projection_folded_in_gives_the_same_logits():
     encoding = Encoding(*(draw.normal(3, 2, (40, n)).astype(np.float32) for n in (90, 3)), np.zeros(40, bool))
     inputs = (projection := Projection.of(encoding))(encoding)
     [head] = heads.train_heads(inputs, tags[:1], levels, SETTINGS[:1], SCALE, 0, 3)
-    folded = projection.folded_into(head).logits(outputs_of(encoding), tags[0])
+    folded = projection.folded_into(head).logits(encoding.outputs, tags[0])
     np.testing.assert_allclose(folded, head.logits(inputs, tags[0]), atol=1e-3)

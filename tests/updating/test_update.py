@@ -15,7 +15,7 @@ from gradetune.modeling.entailment import FrozenEncoder
 from gradetune.registry.evidence import Evidence
 from gradetune.registry.models import located, version_at
 from gradetune.registry.store import client
-from gradetune.signals.questions import row_hash
+from gradetune.signals.hashes import row_hash
 from gradetune.updating.new_answers import NewAnswers
 from gradetune.updating.parent import Parent
 from gradetune.updating.update import _test_answers

@@ -1,10 +1,11 @@
 """What a study or a sweep would run, and what that needs."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,7 +28,7 @@ from ..training.defences import made_up_count
 from ..tuning.new_study import is_narrowed
 from ..tuning.plan import ROUND, Plan, data_size, make_plan
 from ..tuning.request import StudyRequest
-from ..tuning.scheduler import simulate
+from ..tuning.scheduler import Scheduled, simulate
 from ..tuning.staging import model_sizes
 from ..tuning.study_data import StudyData
 from .frames import takes_frames
@@ -169,23 +170,27 @@ class Asked:
         speeds = Speeds.of(model_sizes(config), on_gpus, cpus)
         size = data_size(config, data.training, data.test) if data else _size_without_data(config)
         planned = _as_forecast(make_plan(config, size, speeds, self._request.command == "tune"), rows)
-        tasks, rounds = [], 0
-        for task, start, seconds in simulate(planned, max(at_once, 1)):
-            if task.step == "heads":  # all rounds are shown as one task
-                rounds += 1
-                task, earlier = (
-                    replace(task, name=f"{rounds * ROUND} DiffCL heads"),
-                    tasks.pop() if rounds > 1 else None,
-                )
-                start, seconds = (
-                    (earlier["start"], start + seconds - earlier["start"]) if earlier else (start, seconds)
-                )
-            is_alone = not task.member or LEARNERS[task.member].cross_validates
-            gpus = 1 if is_alone else rows.get(task.model or config.model.name, {}).get("gpus_per_trial", 1)
-            own = gpus if on_gpus else capacity.cpus if is_alone else cpus * cluster.workers
+        tasks = []
+        for task, start, seconds in _with_rounds_joined(simulate(planned, max(at_once, 1))):
+            gpus = (
+                1
+                if task.runs_alone
+                else rows.get(task.model or config.model.name, {}).get("gpus_per_trial", 1)
+            )
+            own = gpus if on_gpus else capacity.cpus if task.runs_alone else cpus * cluster.workers
             named = {"name": task.name, "member": task.member or None, "model": task.model or None}
             tasks.append(named | {"start": round(start), "seconds": round(seconds), "devices": own})
         return about | {"tasks": tasks, "seconds": max(task["start"] + task["seconds"] for task in tasks)}
+
+
+def _with_rounds_joined(schedule: Sequence[Scheduled]) -> Iterator[Scheduled]:
+    """All rounds of heads are shown as one task."""
+    for are_rounds, alike in groupby(schedule, lambda one: one.task.step == "heads"):
+        own = list(alike)
+        if are_rounds:
+            task = replace(own[0].task, name=f"{len(own) * ROUND} DiffCL heads")
+            own = [Scheduled(task, own[0].start, sum(one.seconds for one in own))]
+        yield from own
 
 
 def _size_without_data(config: Config) -> DataSize:

@@ -23,7 +23,7 @@ from ..modeling.batch import Batch
 from ..modeling.calibration import decide, probabilities
 from ..modeling.flags import Detectors
 from ..signals import nssc
-from ..signals.questions import question_hashes
+from ..signals.hashes import question_hashes
 from ..storage import Folder
 from ..training.records import Fit
 from .selection import Candidate, HeldOutAnswers, weigh

@@ -15,7 +15,7 @@ from ..data.splits import unit_hash
 from ..evaluation.effects import KINDS, Units
 from ..evaluation.metrics import Floats, Labels, compute
 from ..members.cross_validation import read_out_of_fold
-from ..members.head import HeadSpec, fit_heads, grades_new_questions
+from ..members.head import HeadSpec, fit_heads
 from ..modeling.batch import Array
 from ..modeling.calibration import fit_temperature, nll
 from ..modeling.head import Projection
@@ -47,7 +47,7 @@ class Bench:
         twice, is_new = [*real.answers] * 2, [False] * len(real) + [True] * len(real)
         self.held_out = HeldOutAnswers.of(twice, is_new, self.scale, base.config.search.validation)
         self.truth, self.units = Labels.of(twice, self.scale), Units.of(twice, is_new)
-        self._has_a_say = ~np.array(is_new) | grades_new_questions(real)
+        self._has_a_say = ~np.array(is_new) | real.has_references
         if not self._has_a_say.all():
             self.units = self.units._replace(kinds=KINDS[:1])
         self._stack = np.concatenate(read_out_of_fold(base.folder) or ())

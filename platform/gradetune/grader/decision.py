@@ -14,7 +14,7 @@ from ..modeling.batch import Array, Batch
 from ..modeling.calibration import decide, probabilities
 from ..modeling.flags import Detectors, named
 from ..signals import nssc
-from ..signals.questions import question_hashes
+from ..signals.hashes import question_hashes
 from .review import HeldOutGrades, Promise, certainties
 from .spec import DETECTORS, HELD_OUT, GraderSpec
 

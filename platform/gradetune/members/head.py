@@ -15,9 +15,9 @@ from ..data.scale import Scale
 from ..evaluation.metrics import Labels
 from ..modeling.arrays import StoredArrays
 from ..modeling.batch import Array, Batch
-from ..modeling.head import Head, Projection, outputs_of
+from ..modeling.head import Head, Projection
 from ..modeling.outputs import Outputs
-from ..signals.questions import question_hashes
+from ..signals.hashes import question_hashes
 from ..training.encoding import read_encoded
 from ..training.records import Job
 from ..training.stacking import folds, out_of_fold
@@ -41,11 +41,6 @@ class _Questions(StoredArrays):
     hashes: NDArray[np.uint64]
 
 
-def grades_new_questions(batch: Batch) -> bool:
-    """Where top-graded answers stand in for references, a new question has nothing to be compared with."""
-    return all(answer.reference_answer for answer in batch.answers)
-
-
 @dataclass(frozen=True)
 class HeadMember(Member):
     spec: "HeadSpec"
@@ -53,7 +48,7 @@ class HeadMember(Member):
     only: _Questions | None
 
     def logits(self, batch: Batch) -> Logits:
-        logits = self.head.logits(outputs_of(batch.encoding), self.spec.tags(batch))
+        logits = self.head.logits(batch.encoding.outputs, self.spec.tags(batch))
         if self.only:
             logits = logits * np.isin(question_hashes(batch.answers), self.only.hashes)[:, None]
         return Logits(logits.astype(np.float32), batch.encoding.cut)
@@ -135,7 +130,7 @@ class HeadLearner(Learner):
             for fold in folds(batch.answers, data.seed, data.sources)
         )
         (folder / _QUESTIONS).unlink(missing_ok=True)
-        if not grades_new_questions(batch):
+        if not batch.has_references:
             _Questions(np.unique(question_hashes(batch.answers))).save(folder / _QUESTIONS)
             new = np.zeros_like(new)
         return Refit(known[len(data.made_up) :], new[len(data.made_up) :])

@@ -30,6 +30,11 @@ class Encoding(NamedTuple):
     def joined(cls, parts: Sequence["Encoding"]) -> Self:
         return cls._make(map(np.concatenate, zip(*parts, strict=True)))
 
+    @property
+    def outputs(self) -> Array:
+        """The states, and then the logits."""
+        return np.hstack([self.states, self.logits])
+
     def rows(self, rows: slice | list[int]) -> "Encoding":
         return Encoding(self.states[rows], self.logits[rows], self.cut[rows])
 
@@ -45,6 +50,11 @@ class Batch:
     @property
     def encoded(self) -> int:
         return len(self.encoding.cut)
+
+    @property
+    def has_references(self) -> bool:
+        """Where top-graded answers stand in for them, a new question has nothing to be compared with."""
+        return all(answer.reference_answer for answer in self.answers)
 
     def __len__(self) -> int:
         return len(self.answers)

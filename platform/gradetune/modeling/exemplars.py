@@ -7,7 +7,7 @@ import numpy as np
 
 from ..data.answers import Answer
 from ..data.scale import Scale
-from ..signals.questions import question_hash
+from ..signals.hashes import question_hash
 from ..signals.words import words
 
 Exemplar = tuple[str, str]

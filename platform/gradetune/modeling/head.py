@@ -26,10 +26,6 @@ class Head(StoredArrays):
         return np.maximum(inputs @ self.hidden + self.tags[tags], 0) @ self.output + self.bias
 
 
-def outputs_of(encoding: Encoding) -> Array:
-    return np.hstack([encoding.states, encoding.logits])
-
-
 class Projection(NamedTuple):
     """From a frozen model's outputs to their principal components, and its own verdict. It reads no grade."""
 
@@ -41,7 +37,7 @@ class Projection(NamedTuple):
         from scipy.linalg import block_diag
         from sklearn.utils.extmath import randomized_svd
 
-        outputs, width = outputs_of(encoding), encoding.states.shape[1]
+        outputs, width = encoding.outputs, encoding.states.shape[1]
         mean, spread = outputs.mean(0), outputs.std(0) + 1e-3
         states = ((outputs - mean) / spread)[:, :width]
         _, sizes, axes = randomized_svd(states, min(COMPONENTS, *states.shape), n_iter=2, random_state=0)
@@ -50,7 +46,7 @@ class Projection(NamedTuple):
         return cls(mean, (both / spread[:, None]).astype(np.float32))
 
     def __call__(self, encoding: Encoding) -> Array:
-        return (outputs_of(encoding) - self.mean) @ self.axes
+        return (encoding.outputs - self.mean) @ self.axes
 
     def folded_into(self, head: Head) -> Head:
         """The same head, for the outputs themselves."""

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.answers import Answer
+from ..signals.hashes import question_hash, question_hashes
 from ..signals.languages import language
-from ..signals.questions import question_hash, question_hashes
 from .arrays import StoredArrays
 
 MEMORY = "memory.safetensors"

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..data.answers import Answer
+from ..signals.hashes import question_hashes
 from ..signals.languages import language
-from ..signals.questions import question_hashes
 from ..signals.reading import Signals
 from .arrays import StoredArrays
 from .batch import Array, Batch

@@ -21,7 +21,7 @@ from ..modeling.calibration import FEWEST_ANSWERS
 from ..modeling.pretrained import fetch
 from ..signals import nssc
 from ..signals.concepts import ConceptMatcher, Frequencies, stem_frequencies
-from ..signals.questions import question_hashes
+from ..signals.hashes import question_hashes
 from ..signals.reading import read_signals
 from ..signals.tagger import Tagger
 from ..training.cut_points import fit_cut_points

@@ -136,7 +136,7 @@ def encode(job: Job) -> tuple[EncodedData, float] | None:
         with saved.reading() as path:
             chunks.append(Encoding(**load_file(path / _CHUNK_FILE)))
     encoding = Encoding.joined(chunks)
-    if not np.isfinite(rows := np.hstack([encoding.states, encoding.logits])).all():
+    if not np.isfinite(rows := encoding.outputs).all():
         raise TrialFailure("The frozen model's output is not finite. Try train.precision=fp32.")
     keys = [*map(input_key, inputs[: len(rows)])]
     with (job.folder / TRAINING_SET).writing() as path:

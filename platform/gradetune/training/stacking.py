@@ -18,7 +18,7 @@ from ..modeling.batch import Array, Batch
 from ..modeling.calibration import FEWEST_ANSWERS, fit_temperature
 from ..modeling.memory import Memory
 from ..modeling.stack import Stack, pooled, signal_features
-from ..signals.questions import question_hashes
+from ..signals.hashes import question_hashes
 from .validation import FOLDS
 
 Indices = NDArray[np.intp]
@@ -125,7 +125,7 @@ def fit_stack(batch: Batch, scale: Scale, seed: int = 0, sources: Sequence[str] 
     )
     known_layer, known = layer([head_scores, shared[0], own_scores, own], features, by_answer)
     # Where top-graded answers stand in for references, a new question has none: only the n-grams can help.
-    compares = all(answer.reference_answer for answer in answers)
+    compares = batch.has_references
     of_new = [out_of_fold(by_question, len(scale), of_head) * compares, shared[1]]
     new_layer, new = layer(of_new, features * compares, by_question, question)
     heads = head(np.arange(count)), question_heads(np.arange(count))

@@ -113,8 +113,10 @@ class HeadSearch:
         arm = int(bool(trial.params[LAMBDA]))
         space = self._spaces[arm]
         self._tried.append(trial.params)
-        placed = {} if TAG in trial.params else space.draws(settings_of(space.config) | trial.params)
-        if draws := trial.draws or placed:
+        draws = trial.draws
+        if not draws and TAG not in trial.params:
+            draws = space.draws(settings_of(space.config) | trial.params)
+        if draws:
             self._asked[trial.number] = self._samplers[arm]
             self._samplers[arm].ask(trial.number, draws)
         return trial

@@ -46,6 +46,11 @@ class Task:
     has_fallback: bool = False
     """The plan has a faster model for the same kind of member."""
 
+    @property
+    def runs_alone(self) -> bool:
+        """It takes all the CPUs, so nothing runs beside it."""
+        return not self.member or LEARNERS[self.member].cross_validates
+
     @cached_property
     def key(self) -> str:
         return key_of(self.member, self.params, self.baseline)

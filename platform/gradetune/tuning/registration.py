@@ -62,7 +62,7 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
     if others := study.members(winner)[1:]:
         tags["averaged_with"] = "; ".join(_described(study, member) for member in others)
     grader = study.winner_folder(winner) / "grader"
-    evidence, card = _evidence_and_card(study, winner, config, tags)
+    evidence, card = _evidence_and_card(study, winner, config, chosen, tags)
     with reaching_mlflow(f"The finished grader is in {grader}."):
         run_id = mlflow.log(study)
         version = register(
@@ -162,7 +162,7 @@ def _described(study: Study, trial: Trial) -> str:
 
 
 def _evidence_and_card(
-    study: Study, winner: Trial, config: Config, tags: dict[str, str]
+    study: Study, winner: Trial, config: Config, chosen: Settings, tags: dict[str, str]
 ) -> tuple[Evidence, str]:
     """The winner's evidence for the gate, and its model card. Nothing is graded for them."""
     data, scores = study.data(), study.test_scores(winner) or {}
@@ -182,7 +182,7 @@ def _evidence_and_card(
             scores,
             probes,
             promises,
-            study.registered_params(winner),
+            chosen,
         ),
     )
 

@@ -215,7 +215,7 @@ def simulate(plan: Plan, at_once: int = 1) -> list[Scheduled]:
     state, now, done = StudyState(seconds_left=plan.total_seconds), 0.0, list[Scheduled]()
     running: list[tuple[float, Task, Trial | None]] = []
     while True:
-        is_full = len(running) >= at_once or any(_runs_alone(task) for _, task, _ in running)
+        is_full = len(running) >= at_once or any(task.runs_alone for _, task, _ in running)
         task = None if is_full else next_task(plan, state)
         if task is None:
             if not running:
@@ -238,10 +238,6 @@ def simulate(plan: Plan, at_once: int = 1) -> list[Scheduled]:
             done += [Scheduled(task, now, seconds)] * (not (result and result.out_of_time))
         begun = [(task.step, task.number) for _, task, _ in running]
         state = replace(state, running=begun, seconds=now, seconds_left=plan.total_seconds - now)
-
-
-def _runs_alone(task: Task) -> bool:
-    return task.step == "test" or LEARNERS[task.member].cross_validates
 
 
 def _as_planned(plan: Plan, state: StudyState, task: Task) -> tuple[float, Trial | None]:

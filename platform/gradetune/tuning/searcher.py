@@ -16,7 +16,6 @@ from ray.tune.search import Searcher
 from ..cluster.layout import Capacity, lay_out
 from ..cluster.ray_train import release_workers
 from ..errors import GradetuneError, InputError
-from ..evaluation.effects import Effect
 from ..fitting.finalize import finalize
 from ..fitting.screening import screen
 from ..fitting.selection import Limits, select
@@ -26,10 +25,8 @@ from ..members.base import Speeds
 from ..storage import Folder
 from ..training.records import Job, Measured, Selection, Trial
 from ..training.stop_signal import has_stop_signal, set_stop_signal
-from .candidates import OutOfFold, selection_of
-from .findings import find
+from .closing import close_search
 from .heads import HeadSearch
-from .layer import search_layer
 from .measuring import measure
 from .plan import ROUND, Task, data_size, make_plan
 from .sampler import Sampler, mode
@@ -324,32 +321,10 @@ class StudySearcher(ExperimentSearcher):
         return trial.write(self.study.trial_folder(number))
 
     def _close(self) -> None:
-        """End the search. If a resume has found the same members again, their grader stands."""
         study, self._blend = self.study, self._select()
-        members, before = self._members(), study.description.generation - 1
         assert self._blend
-        pairs = [(member, study.candidate(member)) for member in members]
-        job, coefficients, effects = study.job(members[0]), self._space.candidates, list[Effect]()
-        has_findings = study.config.head.trials and study.config.search.stack
-        if has_findings and coefficients and members[0].best and LEARNERS[members[0].member].cross_validates:
-            blend = OutOfFold.of(job, [candidate for _, candidate in pairs], study.held_out)
-            chosen, effects = search_layer(job, self._space, blend, members[0].best.cut_points)
-            # With a network the layer acts on other grades, so validation has the last word.
-            has_others = not all(LEARNERS[member.member].cross_validates for member in members)
-            coefficients = (*coefficients[:has_others], chosen)
-        selection = selection_of(job, pairs, self._blend, study.held_out, coefficients)
-        has_same_lead = before >= 0 and study.closed_lead(before) == members[0].number
-        if is_same := has_same_lead and study.selection(members[0], before).trials == selection.trials:
-            study.change(generation=before)
-            study.save()
-            selection = study.selection(members[0])
-        if has_findings:
-            found = find(study, self.plan, self._measured, effects, selection.fit.coefficients)
-            found.write(study.winner_folder(members[0]))
-        if is_same:
-            return
-        selection.write(study.winner_folder(members[0]))
-        if study.config.search.total_minutes:
+        is_new = close_search(study, self._blend, self.plan, self._space, self._measured)
+        if is_new and study.config.search.total_minutes:
             minutes = delivery_seconds(self.plan, self._state()) / 60
             log.info("The search has ended. Testing the grader will take about %.1f minutes.", minutes)
 

@@ -13,7 +13,8 @@ from ..data.top_graded import borrowing, top_graded
 from ..errors import InputError
 from ..grader.decision import DecisionRule
 from ..modeling.calibration import FEWEST_ANSWERS
-from ..signals.questions import QuestionIndex, row_hash
+from ..signals.hashes import row_hash
+from ..signals.questions import QuestionIndex
 from .parent import Parent
 from .reviewed_file import graded_by_people
 

@@ -26,7 +26,8 @@ from ..registry.models import PARENT_TAG, register
 from ..registry.packaging import code_version
 from ..registry.store import reaching_mlflow, shown, tracking_uri
 from ..registry.tracking import MlflowRun, Tracker
-from ..signals.questions import QuestionIndex, row_hash
+from ..signals.hashes import row_hash
+from ..signals.questions import QuestionIndex
 from ..storage import Folder, scratch_folder
 from ..training.training_set import TRAINING_SET, TrainingSet
 from ..tuning.experiment import new_identity
