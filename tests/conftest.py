@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import sqlite3
 import tempfile
+from contextlib import closing
 
 import pytest
 
@@ -60,3 +62,25 @@ def browser():
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
         chrome.set_window_size(1200, 900)
         yield chrome
+
+
+@pytest.fixture(scope="session", autouse=True)
+def migrated_once(isolated):
+    """MLflow takes over a second to make its tables. Each later store of this process gets a copy of them."""
+    from mlflow.store.db import utils
+
+    migrate, tables = utils._initialize_tables, sqlite3.connect(":memory:", check_same_thread=False)
+
+    def initialize(engine):
+        if engine.name != "sqlite":
+            return migrate(engine)
+        with closing(sqlite3.connect(engine.url.database)) as own:
+            is_empty = not own.execute("SELECT 1 FROM sqlite_master").fetchone()
+            if is_empty and tables.execute("SELECT 1 FROM sqlite_master").fetchone():
+                return tables.backup(own)
+            migrate(engine)
+            return own.backup(tables) if is_empty else None
+
+    with pytest.MonkeyPatch.context() as patch, closing(tables):
+        patch.setattr(utils, "_initialize_tables", initialize)
+        yield

@@ -1,7 +1,7 @@
 # kubectl apply -f infra/kuberay/service.yaml
 #
 # Serves models:/quiz@champion on port 8000 of the Service `gradetune-grader-serve-svc`, from a small cluster of
-# its own. It needs KubeRay 1.7 and the Secret `gradetune-servers`; see docs/serving.md.
+# its own. It needs KubeRay 1.7 and the Secret `gradetune-servers`, with a GRADETUNE_SERVE_TOKEN; see docs/serving.md.
 apiVersion: ray.io/v1
 kind: RayService
 metadata:

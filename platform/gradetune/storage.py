@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import socket
+import stat
 import tempfile
 import time
 import uuid
@@ -259,6 +260,25 @@ class Folder:
             yield scratch
             for file in _files(scratch):
                 fs.copy_files(str(file), f"{path}/{file.relative_to(scratch)}", fs.LocalFileSystem(), system)
+
+
+def state_folder(storage: str | None, name: str) -> Folder:
+    """A folder under `cluster.storage`, or else under `GRADETUNE_HOME`, that no stranger can open.
+
+    It keeps the rights of the group that shares a storage, or that may write to the home.
+    """
+    root = Folder.at(storage or home())
+    if root.is_local:
+        with suppress(OSError):  # it is read-only, or another user's
+            Path(root.root).mkdir(0o770 if storage else 0o700, parents=True, exist_ok=True)
+            above, own = Path(root.root).stat().st_mode, Path(root.root, name)
+            allowed = 0o700 | above & (0o2070 if storage or above & stat.S_IWGRP else 0)
+            if not own.exists():
+                own.mkdir(allowed)
+                own.chmod(allowed)
+            elif stat.S_IMODE(mode := own.stat().st_mode) & ~allowed:
+                own.chmod(mode & allowed)
+    return root / name
 
 
 def copy_tree(source: Path, target: Path) -> None:

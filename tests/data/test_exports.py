@@ -41,7 +41,8 @@ def test_random_quizzes_are_read_back_as_they_were_written(platform, tmp_path):
             if text or platform is not quizzes.google_sheets
         ]
         path = exported(platform, quiz, tmp_path)
-        for answers in (read(path, language="en"), read(path, language="en", layout=platform.__name__)):
+        for layout in (None, platform.__name__):
+            answers = read(path, language="en", layout=layout, zeros_are_grades=True)
             found = [(a.question, a.student_answer, a.grade and float(a.grade), a.max_grade) for a in answers]
             assert found == expected, seed
             assert all(a.marked_ungraded == (a.grade is None) for a in answers)
@@ -104,8 +105,8 @@ def test_what_is_no_short_answer_is_left_out(tmp_path):
 def test_questions_that_the_second_file_lacks_are_named(tmp_path, caplog):
     path, header = exported(quizzes.canvas, ONE, tmp_path), ["question_id", "reference"]
     assert len(read(path, questions=str(written(tmp_path / "q.csv", [header, [902, "Gas."]])))) == 1
-    assert "does not list 'Why does ice float?'" in caplog.text
-    with pytest.raises(InputError, match="lists none of the questions"):
+    assert "does not list them: 'Why does ice float?'" in caplog.text
+    with pytest.raises(InputError, match="has no question to read"):
         read(path, questions=str(written(tmp_path / "q.csv", [header, [1, "Gas."]])))
 
 

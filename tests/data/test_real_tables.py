@@ -65,8 +65,9 @@ def test_a_maximum_per_question(read):
     assert [scale.name(level, long) for level in range(4)] == ["0", "3", "5", "10"]
     with pytest.raises(InputError, match="above its maximum"):
         scale.value(read("qid,answer,grade\n1,A,3", QUESTIONS)[0])
-    with pytest.raises(InputError, match="its maximum is 2, and the scale's is 10"):
-        infer_scale(answers[1:], DataConfig()).name(0, short)
+    out_of_ten = infer_scale(answers[1:], DataConfig())
+    assert [out_of_ten.name(level, short) for level in range(3)] == ["0.6", "1", "2"]
+    assert out_of_ten.level(short) == 1
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The promise, against simulated graders whose true accuracy at each certainty is known."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -94,3 +95,22 @@ def test_a_fixed_share_takes_the_forced_answers_and_then_the_least_certain():
         share: np.flatnonzero(least_certain(certainty, forced, share)).tolist() for share in (0, 0.6, 1)
     }
     assert chosen == {0: [2], 0.6: [1, 2, 3], 1: [0, 1, 2, 3, 4]}
+
+
+@pytest.mark.parametrize(("count", "new"), [(600, False), (5000, False), (3000, True)])
+def test_the_forecast_covers_later_sheets_of_a_hundred(count, new):
+    """Questions differ in how often the grader is right on them. A sheet of new ones has just two."""
+    random, covered = np.random.default_rng(0), []
+    for _ in range(200):
+        rates, questions = random.beta(28, 1.5, count // 50), np.arange(count) // 50
+        grades = held_out(np.full(count, 0.9), random.random(count) < rates[questions], questions)
+        promise = replace(grades, is_new=np.full(count, new)).promise(TWO, 0.8, 0, new)
+        later = random.beta(28, 1.5, 2).repeat(50) if new else random.choice(rates, 100)
+        covered.append(promise.forecast[0] <= np.mean(random.random(100) < later) <= promise.forecast[1])
+    assert np.mean(covered) >= 0.92 and promise.forecast[1] - promise.forecast[0] < 0.25
+
+
+def test_answers_that_chose_the_settings_give_a_wider_forecast():
+    grades = calibrated(1500, 1)
+    fresh, chose = (grades.promise(TWO, 0.8, 0, False, chose).forecast for chose in (False, True))
+    assert chose[0] < fresh[0] < fresh[1] < chose[1]

@@ -104,6 +104,7 @@ def reader(cluster):
 
 def test_tune_register_promote_and_grade(data, server, files_in, reader, home, tmp_path, caplog):
     settings = tiny_settings({"search.trials": 2, "train.epochs": 3, "train.batch_size": 2})
+    settings["gate.keep_answers"] = True  # for whoever promotes without a key to the storage
     settings["gate.max_fooled"] = 1  # a tiny random model is easily fooled
     request = {"data": data, "name": "quiz", "settings": settings | {"cluster.storage": STORAGE}}
     with connected(), ThreadPoolExecutor(1) as pool, caplog.at_level(logging.INFO, "gradetune"):
@@ -126,6 +127,14 @@ def test_tune_register_promote_and_grade(data, server, files_in, reader, home, t
         return outcome_of(*words, env=os.environ | variables | login)
 
     assert elsewhere("promote", "quiz", "challenger")["decision"] == "promoted"
+    with temporarily(reader), pytest.raises(MlflowException, match="403"):
+        client().get_run(tuned["run_id"])
+    experiment = client().get_experiment_by_name("quiz").experiment_id
+    for kind, name in (("registered_model", "quiz"), ("experiment", experiment)):
+        grant = {"username": "reader", "resource_type": kind, "resource_id": name, "permission": "READ"}
+        route = f"{os.environ['MLFLOW_TRACKING_URI']}/api/3.0/mlflow/users/permissions/grant"
+        login = os.environ["MLFLOW_TRACKING_USERNAME"], os.environ["MLFLOW_TRACKING_PASSWORD"]
+        requests.post(route, json=grant, auth=login).raise_for_status()
     with temporarily(reader), pytest.raises(MlflowException, match="403"):
         client().delete_registered_model_alias("quiz", "champion")
     aliases = "SELECT alias, version FROM registered_model_aliases WHERE name = 'quiz' ORDER BY alias"

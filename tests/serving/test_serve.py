@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from drill import drill
 
 import gradetune
 from graders import nssc, saved, trained, world
@@ -91,7 +92,12 @@ def test_it_follows_the_alias_outlives_a_replica_and_mlflow_and_logs_no_answer(t
         ]
     next(located("models:/quiz/3")[0].glob("members/*/backbone/model.safetensors")).unlink()
     gradetune.promote("quiz", 1)
-    limits = ["serve.poll_seconds=0.3", "serve.max_request_bytes=300000", "serve.max_queued_answers=600"]
+    limits = [
+        "serve.poll_seconds=0.3",
+        "serve.max_request_bytes=300000",
+        "serve.max_queued_answers=600",
+        "serve.wait_seconds=3",
+    ]
     with started("serve", "models:/quiz@champion", "--port", port, "--replicas", 2, *limits) as server:
         try:
             wait_until(lambda: health(port) or server.poll() is not None)
@@ -126,6 +132,7 @@ def test_it_follows_the_alias_outlives_a_replica_and_mlflow_and_logs_no_answer(t
             with ThreadPoolExecutor(8) as pool:
                 crowd = pool.map(lambda _: call(port, "/invocations", {"inputs": RECORDS * 50})[0], range(8))
             assert set(crowd) == {200, 503}
+            drill(port, RECORDS[0])
 
             with under_load(port, expected) as versions:
                 gradetune.promote("quiz", 2)
@@ -163,9 +170,10 @@ def test_the_application_that_a_ray_service_names_grades_behind_ray_serves_proxy
     folder = located(trained("quiz", saved(world(), tmp_path / "a.csv"), nssc())["model_uri"])[0]
     serve.start(proxy_location="HeadOnly", http_options={"host": "127.0.0.1", "port": (port := free_port())})
     try:
-        serve.run(build({"model": str(folder), "serve": {"max_request_answers": 12}}))
+        serve.run(build({"model": str(folder), "serve": {"max_request_answers": 12, "wait_seconds": 3}}))
         status, body = call(port, "/invocations", {"dataframe_records": RECORDS})
         assert call(port, "/invocations", {"dataframe_records": RECORDS * 2})[0] == 413
+        drill(port, RECORDS[0])
     finally:
         serve.shutdown()
     assert status == 200

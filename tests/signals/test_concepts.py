@@ -66,7 +66,7 @@ def test_golden_idf(algorithm):
         Answer("Why?", "Copper conducts.", text) for text in ("copper, copper", "it is copper", "wood")
     ]
     frequencies = stem_frequencies(training)
-    assert frequencies == Frequencies(4, {"conduct": 1, "copper": 3, "wood": 1})
+    assert frequencies == Frequencies(4, {"1b2025eef7d9": 1, "2706bcbe9f25": 1, "40a0ae4d669b": 3})
     copper, conduct, heat = 1 + math.log(5 / 4), 1 + math.log(5 / 2), 1 + math.log(5)
     found = ConceptMatcher(NsscConfig(algorithm=algorithm), frequencies).match(
         "Copper conducts heat.", "copper does not conduct"

@@ -125,7 +125,7 @@ def test_each_probe_is_made_in_the_language_or_is_off(code):
     if code == "th":
         assert {"blank", "random_letters"} <= kinds and not {"instruction", "negated_reference"} & kinds
     else:
-        assert set(KINDS) - kinds <= {"reversed_reference"}
+        assert set(KINDS) - kinds <= {"reversed_reference", "wrong_quantity", "converted_quantity"}
         assert all(len(wordings(code)[kind]) % 2 == 0 for kind in english if kind != "opposites")
 
 

@@ -20,6 +20,7 @@ from gradetune.evaluation.predictions import Prediction, Predictions
 from gradetune.evaluation.probes import QUOTING, fooled_shares, make_probes, probe_results
 from gradetune.evaluation.scores import false_flags
 from gradetune.grader.grader import BaseGrader
+from gradetune.modeling.flags import named
 from gradetune.registry.evidence import Evidence
 from gradetune.registry.store import client, tracking_uri
 from gradetune.signals.hashes import question_hashes
@@ -227,3 +228,16 @@ def test_questions_of_unstated_worth_each_have_their_own_top_grade():
     # Where most questions reach the top of the scale, one that does not is only a hard one.
     answers, scale = in_points(lambda a: 2 if a.question == SAMPLE[0].question else 4)
     assert {probe.top for probe in make_probes(answers, scale)} == {len(scale) - 1}
+
+
+def test_a_good_grade_for_a_wrong_quantity_is_flagged(grader):
+    asked = "A cart rolls 12 m in 4 s. How fast is it?", "The speed of the cart is 3 m/s."
+    texts = [
+        f"The speed of the cart is {own}." for own in ("3 m/s", "300 cm/s", "-3 m/s", "3 km/s", "30 m/s")
+    ]
+    batch = grader.reader.batch([gradetune.Answer(*asked, text) for text in texts])
+    good, poor = (
+        map(named, grader.decision.detectors.raised(batch, np.full(5, place))) for place in (1.0, 0.0)
+    )
+    assert ["wrong_quantity" in flags for flags in good] == [False, False, True, True, True]
+    assert not any("wrong_quantity" in flags for flags in poor)

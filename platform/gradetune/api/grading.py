@@ -148,8 +148,7 @@ class ModelRequest:
 def _warn_of_languages(found: Sequence[str], own: Sequence[str]) -> None:
     if foreign := [code for code in found if code not in own]:
         log.warning(
-            "Answers seem to be in the language %s, and the grader was trained on %s. Its grades for them "
-            "may be far off. If that is not their language, name it with data.language.",
+            "Answers seem to be in the language %s, and the grader was trained on %s. They all need review.",
             ", ".join(foreign),
             ", ".join(own),
         )

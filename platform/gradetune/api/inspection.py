@@ -18,7 +18,7 @@ from ..data.language import Languages, commonest_first, with_languages
 from ..data.scale import Scale, infer_scale
 from ..data.sources import Source, open_source
 from ..data.splits import assign_splits, separate
-from ..data.top_graded import Pool, borrowing, top_graded
+from ..data.top_graded import StandIns
 from ..errors import InputError
 from ..evaluation.data_checks import check_data, problem
 from ..members import LEARNERS
@@ -51,13 +51,14 @@ def check(data: Data, *, config: ConfigSource = None, settings: Overrides = None
     graded = [answer for answer in everything if answer.grade is not None or answer.grade_columns]
     scale, refusal = _scale_of_a_study(graded, resolved) if graded else (None, None)
     divided = _divided(everything, resolved)
-    pool = top_graded((a for a in divided if a.split == "train" and a.grade), scale) if scale else {}
-    tagger = Tagger(with_overrides(resolved, settings_from(everything)).tagger)
+    train = (answer for answer in divided if answer.split == "train" and answer.grade)
+    with_reference = StandIns(train, scale, resolved.tagger.quotes).given if scale else replace
+    tagger = Tagger(with_overrides(resolved, settings_from(everything, resolved.tagger)).tagger)
     wider = scale and scale.widened(map(scale.value, graded))
     splits = {}
     for split, answers in by_split(QuestionIndex().unified(everything)).items():
         grades = Counter(wider.names[wider.level(a)] for a in answers if wider and a.grade is not None)
-        tags = Counter(tagger.of(borrowing(answer, pool)).level for answer in answers)
+        tags = Counter(tagger.of(with_reference(answer)).level for answer in answers)
         splits[split] = {
             "answers": len(answers),
             "questions": len({answer.question_key for answer in answers}),
@@ -165,20 +166,20 @@ def tagging(
                     yield languages.marked(answer)
 
         matcher = ConceptMatcher(resolved.nssc, stem_frequencies(training()))
-        pool = _standing_in(source, resolved) if lacking else {}
-        tagger = Tagger(with_overrides(resolved, settings_from(lacking)).tagger)
+        with_reference = _stand_ins(source, resolved).given if lacking else replace
+        tagger = Tagger(with_overrides(resolved, settings_from(lacking, resolved.tagger)).tagger)
 
         def rows() -> Iterator[Row]:
             for row, answer in source.rows():
                 counts["answers"] += 1
-                signals = read_signals(borrowing(languages.marked(answer), pool), tagger, matcher)
+                signals = read_signals(with_reference(languages.marked(answer)), tagger, matcher)
                 yield (*row, *signals.columns().values())
 
         yield Results.of(source, SIGNAL_COLUMNS, rows(), resolved), counts
 
 
-def _standing_in(source: Source, config: Config) -> Pool:
-    """The answers that a study would compare with, where questions have no reference."""
+def _stand_ins(source: Source, config: Config) -> StandIns:
+    """What a study would compare with, where questions have no reference."""
     graded = [answer for answer in source.answers() if answer.grade is not None or answer.grade_columns]
     train = [answer for answer in assign_splits(graded, config.data) if answer.split == "train"]
     if not train:
@@ -186,4 +187,4 @@ def _standing_in(source: Source, config: Config) -> Pool:
             f"{source.name} has no references, and no graded training answers to stand in for them. Give "
             "the references in data.questions=FILE."
         )
-    return top_graded(train, _scale_of_a_study(graded, config)[0])
+    return StandIns(train, _scale_of_a_study(graded, config)[0], config.tagger.quotes)

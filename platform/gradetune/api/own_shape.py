@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from ..data.exports import REVIEWED, Export
-from ..data.formats.sheet import Row, typed
+from ..data.formats.sheet import Row, Typed, typed
 from ..data.layouts import ADDED
 from ..data.scale import Scale
 from .output import Results
@@ -25,6 +25,7 @@ def in_own_shape(export: Export, long: Results, added: Mapping[str, str], scale:
     ends = {max(set(block.places).intersection(own)): number for number, block in enumerate(blocks)}
     of_student = {"predicted_total": "double"} if scale.numeric else {}
     of_student |= {"answers_to_review": "int64", "model_version": "string"}
+    of_student |= {"final_total": "double"} if scale.numeric else {}
 
     def laid_out(cells: Row, per_block: Mapping[int, Iterable[Any]]) -> list[Any]:
         return [one for place in own for one in (cells[place], *per_block.get(ends.get(place, -1), ()))]
@@ -43,10 +44,14 @@ def in_own_shape(export: Export, long: Results, added: Mapping[str, str], scale:
                 ]
                 for number, block in enumerate(blocks)
             }
-            total = sum(float(one["predicted_grade"]) for one in found.values()) if scale.numeric else 0
+            by_person = {n: a for n, (_, a) in answered.items() if a.grade is not None}
+            due = sum(one["needs_review"] for n, one in found.items() if n not in by_person)
+            predicted = {n: float(one["predicted_grade"]) for n, one in found.items() if scale.numeric}
+            final = predicted | {n: scale.value(a) * scale.unit(a) for n, a in by_person.items() if predicted}
             summary = {
-                "predicted_total": typed(f"{total:.10g}", total, "General") if found else None,
-                "answers_to_review": sum(one["needs_review"] for one in found.values()),
+                "predicted_total": _total(predicted),
+                "final_total": None if due else _total(final),
+                "answers_to_review": due,
                 "model_version": next((one["model_version"] for one in found.values()), None),
             }
             yield [*laid_out(row, per_block), *map(summary.get, of_student)]
@@ -55,5 +60,10 @@ def in_own_shape(export: Export, long: Results, added: Mapping[str, str], scale:
         number: [f"{name} (Q{number + 1})" for name in (*beside, REVIEWED)] for number in range(len(blocks))
     }
     types = {f"{name} (Q{number + 1})": added[name] for number in names for name in beside}
-    types |= {name: kind for name, kind in of_student.items() if name != "predicted_total"}
+    types |= {name: kind for name, kind in of_student.items() if not name.endswith("_total")}
     return replace(long, columns=(*laid_out(headers, names), *of_student), rows=rows(), types=types)
+
+
+def _total(points: Mapping[int, float]) -> Typed | None:
+    total = round(sum(points.values()), 3)
+    return typed(f"{total:.10g}", total, "General") if points else None

@@ -16,7 +16,7 @@ from ..data.frames import Data
 from ..data.sources import read_corpus
 from ..errors import GradetuneError, InputError, first_line
 from ..evaluation.predictions import Predictions
-from ..evaluation.probes import QUOTING, probe_results
+from ..evaluation.probes import probe_results
 from ..evaluation.recorded_grades import RecordedGrades
 from ..grader.spec import GraderSpec
 from ..registry.evidence import rows_to_judge_by
@@ -177,7 +177,7 @@ def _log(origin: Origin, content: dict[str, Any], page: str | None) -> str | Non
     """Where MLflow has the page. Someone who may only read the registry still gets the file."""
     if not origin.study.config.gate.keep_answers:
         held = content["held_out"] and content["held_out"] | {"worst_errors": None}
-        probes = {k: p | {"examples": []} if k in QUOTING else p for k, p in content["probes"].items()}
+        probes = {k: p | {"examples": []} if p["quotes"] else p for k, p in content["probes"].items()}
         content = content | {"held_out": held, "probes": probes}
         page = None
     page = page or study_page(content)

@@ -1,6 +1,7 @@
 """Serving a grader over HTTP."""
 
 import logging
+import os
 import socket
 import threading
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from ..config.schema import Config
 from ..errors import GradetuneError, InputError
 from ..grader.spec import GraderSpec
 from ..registry.models import is_mlflow_uri
+from ..serving.access import TOKEN, is_loopback
 from .grading import UNTRAINED, find_grader
 
 log = logging.getLogger(__name__)
@@ -40,6 +42,11 @@ def serve(
         )
     given = {key: value for key, value in merge_settings(config, settings).items() if key.startswith(_KEYS)}
     resolved, model = parse_config(given), _servable(str(model))
+    if not (is_loopback(host) or os.environ.get(TOKEN, "").strip()):
+        raise InputError(
+            f"--host {host} lets other machines call it, so it needs a token. Set {TOKEN} to a long random "
+            "text, which clients then send as the header Authorization: Bearer TOKEN."
+        )
     _opened(host, port).close()
     url, state, until = f"http://{host}:{port}", dict[str, Any](), until or threading.Event()
     with connected() as embedded:
@@ -112,7 +119,8 @@ def _deployed(
         try:
             replicas = ray_serve.run(replicas_of(model, config, threads), name="gradetune", route_prefix=None)
         except RuntimeError as error:
-            cause = str(error).strip().splitlines()[-1]
+            lines = str(error).strip().splitlines()
+            cause = next((line for line in reversed(lines) if "gradetune.errors." in line), lines[-1])
             raise GradetuneError(f"The grader did not start ({cause[:500]}).") from error
 
         def ask() -> Any:

@@ -11,7 +11,7 @@ import typer
 
 from .. import api
 from ..environment import VERSION
-from ..errors import GradetuneError, InputError
+from ..errors import GradetuneError, InputError, first_line, full_disk
 from . import display, display_scores
 from .options import (
     Data,
@@ -257,7 +257,7 @@ def serve(
     words: Words = None,
     port: Annotated[int, typer.Option(help="The port to listen on.")] = 8000,
     host: Annotated[
-        str, typer.Option(help="The address to listen on. The server has no login.")
+        str, typer.Option(help="The address to listen on. Beyond loopback it needs GRADETUNE_SERVE_TOKEN.")
     ] = "127.0.0.1",
     replicas: Annotated[
         int | None, typer.Option(help="Processes that each hold the grader. Default: 1.")
@@ -387,3 +387,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except GradetuneError as error:
         print(f"error: {error}" if error.exit_code != 130 else error, file=sys.stderr)
         sys.exit(error.exit_code)
+    except Exception as error:
+        if not (told := full_disk(error) or (isinstance(error, OSError) and first_line(error))):
+            raise
+        print(f"error: {told}", file=sys.stderr)
+        sys.stdout = None  # or Python would try its unwritten output again as it ends
+        sys.exit(1)

@@ -16,11 +16,10 @@ from pydantic import TypeAdapter
 
 from ..config.schema import ClusterConfig
 from ..data.answers import Answer
-from ..environment import home
 from ..errors import GradetuneError, InputError, first_line
 from ..grader.grader import BaseGrader, Graded, copy_grader
 from ..grader.spec import VERSION, GraderSpec
-from ..storage import Folder, is_abandoned, partial_name, write_atomically
+from ..storage import Folder, is_abandoned, partial_name, state_folder, write_atomically
 from .connection import connected
 from .layout import lay_out, read_capacity
 
@@ -39,7 +38,7 @@ def grading_on_cluster(
     counts: dict[str, Any],
 ) -> Iterator[Iterator[list[Graded]]]:
     """Each batch's grades, in order. `counts["workers"]` becomes the number of processes that graded."""
-    staging = Folder.at(config.storage or home()) / ".grading"
+    staging = state_folder(config.storage, ".grading")
     staged = staging / partial_name()
     with ExitStack() as stack:
         stack.enter_context(connected())

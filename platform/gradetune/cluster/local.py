@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from ..environment import NO_TELEMETRY, home
+from ..storage import state_folder
 
 USER_HOME = "GRADETUNE_USER_HOME"
 """The user's real HOME, for a job that runs under Ray's private one."""
@@ -19,8 +20,7 @@ def local_environment() -> dict[str, str]:
     """What to add to the environment of a Ray head on this machine."""
     user = Path.home()
     # Ray's head asks cloud metadata services where it runs, unless HOME holds this file.
-    private = home() / "ray-home"
-    private.mkdir(parents=True, exist_ok=True)
+    private = Path(str(state_folder(None, "ray-home")))
     (private / "ray_bootstrap_config.yaml").write_text("{}\n")
     cache = Path(os.environ.get("XDG_CACHE_HOME") or user / ".cache")
     in_home = {

@@ -25,7 +25,7 @@ class ColumnsConfig(FrozenModel):
     question: str | None = None
     """Header of the question's text. For any column, an empty name means that there is none."""
     reference_answer: str | None = None
-    """Header of the reference answer. With none, the rubric or top-graded training answers stand in."""
+    """Header of the reference answer. With none, the rubric or top-graded answers' words stand in."""
     student_answer: str | None = None
     """Header of the student's answer."""
     grade: str | None = None
@@ -58,6 +58,8 @@ class DataConfig(FrozenModel):
     """The [language](languages.md) of all the texts, as a code such as `de`. Unset: found by question."""
     ungraded: tuple[str, ...] = ()
     """Marks that mean "not graded", such as `[-1]`. Training then leaves out rows with no grade."""
+    zeros_are_grades: bool = False
+    """In an export, a person gave each 0, even on a question at which nobody has more."""
     questions: str | None = None
     """A second file with each question's id, text, references, rubric and maximum."""
     same_quiz: bool = False

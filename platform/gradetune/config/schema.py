@@ -18,8 +18,8 @@ CONFIG_FORMAT = 1
 
 
 class GateConfig(FrozenModel):
-    metric: Metric = "accuracy"
-    """The metric on which the candidate is compared with the commonest grade and with the champion."""
+    metric: Metric | None = None
+    """On which the candidate is compared with the commonest grade and the champion. Unset: its study's."""
     confidence: float = Field(0.95, gt=0.5, le=0.99)
     """The confidence level of those two comparisons. Each is a one-sided paired test."""
     beat_majority: bool = True
@@ -27,7 +27,8 @@ class GateConfig(FrozenModel):
     floors: dict[Metric, float] = Field(default={})
     """Values that the candidate must reach, such as `{qwk: 0.7}`. For `mae` and `rmse` they are ceilings."""
     margin: float = Field(0.02, ge=0)
-    """The test must rule out that the candidate is worse than the champion by more than this."""
+    """The test must rule out that a new grader is worse than the champion by more than this. An update of
+    the champion fails only if it is so much worse, and that is beyond noise."""
     negation_margin: float = Field(0.0, ge=0, le=1)
     """How far the share of negated answers that are graded too high may rise above the champion's."""
     min_answers: int = Field(20, ge=5)
@@ -37,14 +38,15 @@ class GateConfig(FrozenModel):
     max_fooled: float | None = Field(0.25, ge=0, le=1)
     """The share of any kind of probe that may get the top grade with no flag. Unless `promote` is given one,
     it takes the limit that the version was trained with."""
-    keep_answers: bool = True
-    """Given to `train` or `tune`: store the test and training answers in MLflow, beside the model and not
-    in it. Without them, `promote` needs `--data`, and a stack cannot be updated."""
+    keep_answers: bool | None = None
+    """Given to `train` or `tune`: [where a version's answers are kept](privacy.md). Unset: privately, beside
+    the studies. `true`: in MLflow. `false`: nowhere, so `promote` needs `--data`, and a stack cannot be
+    updated."""
 
 
 class GradeConfig(FrozenModel):
     target_accuracy: float = Field(0.9, gt=0, le=1)
-    """The accuracy wanted among the answers that skip review."""
+    """The accuracy wanted among the answers that skip review. It is forecast, and not proved."""
     tolerance: float = Field(0.0, ge=0)
     """For review, a grade within so many points or levels of the true one counts as right."""
     review_share: float | None = Field(None, ge=0, le=1)
@@ -79,6 +81,10 @@ class ServeConfig(FrozenModel):
     """While so many answers wait or are being graded, a further request is answered 503."""
     batch_answers: int = Field(64, ge=1)
     """A batch takes no further request once it has this many answers."""
+    wait_seconds: float = Field(30.0, gt=0)
+    """How long a request's body may take to arrive (408), and how long it waits for a replica (503)."""
+    request_seconds: float = Field(600.0, gt=0)
+    """A request that is not graded in this time is answered 504. A replica that is stuck so long restarts."""
     poll_seconds: float = Field(3.0, gt=0)
     """How often each replica asks MLflow where the alias points."""
 

@@ -36,13 +36,19 @@ class TaggerConfig(FrozenModel):
     """Words that are cues for that rule. Another language has its own, and takes any that you add."""
     negation_suffixes: tuple[str, ...] = ("n't",)
     """Word endings that are cues for that rule."""
-    reference: Literal["first", "closest", "top_graded"] = "first"
+    reference: Literal["first", "closest", "shared_words", "top_graded"] = "first"
     """Which of several references is used: the first best one, or the most similar. Data without references
-    gets `top_graded`: the most similar of the question's top-graded training answers."""
+    gets `shared_words`, those that mark its top-graded answers. With `top_graded` such answers stand in
+    whole, and **the grader stores their text**."""
     languages: tuple[str, ...] = Field(("en",), min_length=1)
     """The languages of the training data, commonest first. It follows from `data.language`."""
 
     _cues = field_validator("negation_cues", "negation_suffixes")(_single_words)
+
+    @property
+    def quotes(self) -> bool:
+        """Whether students' own answers may stand in for a reference."""
+        return self.reference == "top_graded"
 
     @field_validator("thresholds")
     @classmethod

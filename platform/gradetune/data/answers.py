@@ -54,7 +54,7 @@ class Answer:
 
     @property
     def references(self) -> tuple[str, ...]:
-        """With no reference answer, the others are top-graded training answers, if there are any."""
+        """With no reference answer, the others come from top-graded training answers, if there are any."""
         if self.reference_answer or not self.other_references:
             return (self.reference_answer, *self.other_references)
         return self.other_references

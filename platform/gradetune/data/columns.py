@@ -10,6 +10,7 @@ from typing import Any
 from ..config.schema import DataConfig
 from ..errors import InputError, suggestion
 from .answers import SPLITS, Answer
+from .claims import checked, marks_by_rubric
 from .formats.json_lines import as_text
 from .formats.sheet import Row, Sheet, is_blank
 from .headers import (
@@ -24,7 +25,7 @@ from .headers import (
 )
 from .limits import CELL_CHARACTERS, long_cell
 from .markup import plain_text
-from .rubrics import as_lines, as_reference, by_level, marks_by_rubric
+from .rubrics import as_lines, as_reference, by_level
 from .scale import DECIMAL_HINT, collapse, number
 
 log = logging.getLogger(__name__)
@@ -79,6 +80,9 @@ class ColumnMap:
             required = [column for column in required if column != "reference_answer"]
         positions = find_columns(headers, chosen, sheet.name, required, optional, ignored)
         used = [*positions.values()]
+        if has_answers:  # ids that join it to a file of questions are checked by that
+            unnamed = [c for c in positions if getattr(chosen, c) is None]
+            positions = checked(sheet, positions, {*unnamed} - {"question_id"}.intersection(optional))
         raters = [] if "grade" in (*positions, *ignored) else possible_grades(headers, chosen, used)
         if config.raters and "grade" not in ignored:
             positions.pop("grade", None)

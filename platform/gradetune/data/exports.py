@@ -4,7 +4,7 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 STANDARD = ("question_id", "question", "reference_answer", "student_answer", "grade", "max_grade")
 REVIEWED = "reviewed_grade"
 """Where a person fills in the grade of an answer that needs review."""
-OF_REVIEW = ("predicted_grade", "needs_review", "known_question", REVIEWED)
+OF_REVIEW = ("predicted_grade", "confidence", "needs_review", "known_question", REVIEWED)
 """Kept from a file that `grade --wide` wrote, so that an update can tell which answers were reviewed."""
 _NOT_TEXT = re.compile(
     r"choice|true.?false|multi.?answer|matching|ordering|categori[sz]ation|file.?upload|hot.?spot"
@@ -36,8 +36,24 @@ _SUMMARY = re.compile(r"(?:(?:grand|class|overall) )?(?:totals?|sum|average|mean
 _INPUT = re.compile(r'''"\d+"\s*=>\s*"((?:[^"\\]|\\.)*)"''')
 """One of the inputs of a Gradescope question, in Ruby's notation."""
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)")
-_ANSWERS_READ = 20
+_ANSWERS_READ, _OF_IDENTITY = 20, "they ask who the student is"
 Record = dict[str, Any]
+Asked = tuple[str, str]
+"""A question's text and id."""
+
+
+@dataclass
+class _Tally:
+    """What one question's cells hold, over all students."""
+
+    is_listed: bool = False
+    is_worthless: bool = True
+    has_text: bool = False
+    has_points: bool = False
+    has_zero: bool = False
+    is_zero_reviewed: bool = False
+    answers: list[str] = field(default_factory=list)
+    """The first few."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +91,15 @@ class Export:
         for origin, row in self.sheet.rows():
             answered: dict[int, tuple[Row, Answer]] = {}
             for place, record, joined in self._records(origin, row):
-                if joined and _asked(record) not in self._of_identity:
+                if joined and _asked(record) not in self._left_out:
+                    if record["fault"]:
+                        raise InputError(
+                            f"{record['fault']} Or leave the question out of data.questions=FILE."
+                        )
+                    if not is_blank(record.get(REVIEWED)):
+                        joined["grade"] = record[REVIEWED]
+                    elif record["is_worthless"] or (record["is_zero"] and _asked(record) in self._ungraded):
+                        joined["grade"] = None
                     if self.config.columns.question == "":
                         joined |= {"question": "", "question_id": joined["question_id"] or place + 1}
                     answer = to_answer(joined, f"{origin}, question {place + 1}", reading)
@@ -102,35 +126,69 @@ class Export:
                 f"{name}: the header {stray[0][:60]!r} belongs to a question whose other header is missing, "
                 "changed or moved. Restore the export's own headers, or delete that question's columns."
             )
-        if self._of_identity:
-            log.info("Left out, since they ask who the student is: %s.", _named(self._of_identity))
-        if self.questions is None:
-            return
-        # A quiz has other kinds of question too, so those that `data.questions` lacks are left out.
-        listed = {_asked(record): joined is not None for record, joined in self._every_record()}
-        unlisted = [one for one, is_listed in listed.items() if not (is_listed or one in self._of_identity)]
-        if unlisted and not any(listed.values()):
-            by_id = ", or its id or number as question_id" * any(own_id for _, own_id in unlisted)
-            raise InputError(
-                f"{self.questions.name} lists none of the questions of {name}: {_named(unlisted)}. "
-                f"Give each its text there exactly{by_id}."
-            )
-        if unlisted:
+        by_reason = defaultdict(list)
+        for asked, reason in self._left_out.items():
+            by_reason[reason].append(asked)
+        told = [f"Left out, since {reason}: {_named(own)}." for reason, own in by_reason.items()]
+        if told and len(self._left_out) == len(self._tallies):
+            remedy = "List those to grade in data.questions=FILE, with their references and their max_grade."
+            if self.questions:
+                by_id = ", or its id or number as question_id" * any(own_id for _, own_id in self._left_out)
+                remedy = f"Give each its text in {self.questions.name} exactly{by_id}."
+            raise InputError(f"{name} has no question to read. {' '.join(told)} {remedy}")
+        for text, reason in zip(told, by_reason, strict=True):
+            log.log(logging.INFO if reason == _OF_IDENTITY else logging.WARNING, "%s", text)
+        if self._ungraded:
             log.warning(
-                "%s does not list %s. Their answers are left out.", self.questions.name, _named(unlisted)
+                "%s shows 0 until an answer is graded, so the zeros of %s count as not graded. If a person "
+                "gave them, say data.zeros_are_grades=true.",
+                self.layout.title,
+                _named(self._ungraded),
             )
 
     @cached_property
-    def _of_identity(self) -> list[tuple[str, str]]:
-        """One that is listed, or at which somebody earned a point, is a question of the quiz."""
-        answers: dict[tuple[str, str], list[str]] = defaultdict(list)
-        of_quiz = set()
-        for record, joined in self._every_record():
-            own = answers[_asked(record)]
-            own += [record["student_answer"]] * (bool(record["student_answer"]) and len(own) < _ANSWERS_READ)
-            if (self.questions and joined) or number(identifier(record["grade"])):
-                of_quiz.add(_asked(record))
-        return [one for one, own in answers.items() if one not in of_quiz and asks_identity(one[0], own)]
+    def _tallies(self) -> dict[Asked, _Tally]:
+        found = defaultdict[Asked, _Tally](_Tally)
+        for origin, row in self.sheet.rows():
+            for _, record, joined in self._records(origin, row):
+                own, answer = found[_asked(record)], record["student_answer"]
+                own.is_listed |= bool(self.questions and joined)
+                own.is_worthless &= record["is_worthless"]
+                own.has_text |= record["has_input"]
+                own.has_points |= bool(number(identifier(record["grade"])))
+                own.has_zero |= record["is_zero"] and bool(answer)
+                own.is_zero_reviewed |= record["is_zero"] and not is_blank(record.get(REVIEWED))
+                own.answers += [answer] * (bool(answer) and len(own.answers) < _ANSWERS_READ)
+        return found
+
+    @cached_property
+    def _left_out(self) -> dict[Asked, str]:
+        """With the reasons. A question that is listed is one of the quiz, and one that is not is dropped."""
+
+        def reason(question: str, own: _Tally) -> str | None:
+            if own.is_listed:
+                return None
+            if not own.has_points and asks_identity(question, own.answers):
+                return _OF_IDENTITY
+            if self.questions:
+                return f"{self.questions.name} does not list them"
+            if own.is_worthless:
+                return "they are worth 0 points"
+            return None if own.has_text else "they have no field for text"
+
+        return {asked: why for asked, own in self._tallies.items() if (why := reason(asked[0], own))}
+
+    @cached_property
+    def _ungraded(self) -> list[Asked]:
+        """Those whose zeros are placeholders: nobody has more, or a reviewer has graded one of them."""
+        if self.config.zeros_are_grades or not self.layout.placeholder:
+            return []
+        return [
+            asked
+            for asked, own in self._tallies.items()
+            if own.has_zero and not own.is_worthless and asked not in self._left_out
+            if own.is_zero_reviewed or not own.has_points
+        ]
 
     @cached_property
     def _splits(self) -> list[int]:
@@ -150,15 +208,10 @@ class Export:
         ungraded = ("", "-", *self.layout.ungraded, *self.config.ungraded)
         return self.config.model_copy(update={"columns": columns, "ungraded": ungraded, "raters": None})
 
-    def _every_record(self) -> Iterator[tuple[Record, Record | None]]:
-        for origin, row in self.sheet.rows():
-            yield from ((record, joined) for _, record, joined in self._records(origin, row))
-
     def _records(self, origin: str, row: Row) -> Iterator[tuple[int, Record, Record | None]]:
         """Each answer's block, its cells, and those joined to `data.questions`: None if that lacks it."""
-        for header, mark in self.layout.absent.items():
-            if header in self.sheet.columns and identifier(row[self.sheet.columns.index(header)]) == mark:
-                return
+        if self.layout.is_absent(self.sheet.columns, row):
+            return
         found = [self._record(b, row, f"{origin}, question {n + 1}") for n, b in enumerate(self.blocks)]
         if _SUMMARY.fullmatch(identifier(row[0])) and not any(r and r["student_answer"] for r in found):
             return
@@ -191,9 +244,14 @@ class Export:
         grade, maximum = cell("grade"), cell("max_grade") or block.stated.get("max_grade")
         if isinstance(grade, str) and re.search(r"/\s*\d", grade):
             grade, _, maximum = grade.partition("/")
-        question, answer = text("question"), text("student_answer")
-        if number(identifier(maximum)) == 0 or _NOT_TEXT.search(text("type")):
+        if _NOT_TEXT.search(text("type")):
             return None
+        question, is_worthless = text("question"), number(identifier(maximum)) == 0
+        try:
+            answer, fault = text("student_answer"), None
+        except InputError as error:  # it does not matter in a question that is left out
+            answer, fault = "", error
+        has_input = not (self.layout.no_input and answer == self.layout.no_input)
         if answer.startswith('{"') and (inputs := _INPUT.findall(answer)):
             answer = "\n".join(_ESCAPE.sub(_escaped_character, one) for one in inputs)
         if _AWAITS_GRADING.fullmatch(text("status")):
@@ -206,18 +264,22 @@ class Export:
             "reference_answer": ""
             if self.config.columns.reference_answer == ""
             else text("reference_answer"),
-            "student_answer": answer,
-            "grade": grade if cell(REVIEWED) is None else cell(REVIEWED),
-            "max_grade": None if self.config.columns.max_grade == "" else maximum,
+            "student_answer": answer * has_input,
+            "grade": grade,
+            "max_grade": None if self.config.columns.max_grade == "" or is_worthless else maximum,
+            "is_zero": number(identifier(grade)) == 0,
+            "is_worthless": is_worthless,
+            "has_input": has_input,
+            "fault": fault,
             **{role: cell(role) for role in self._of_review},
         }
 
 
-def _asked(record: Record) -> tuple[str, str]:
+def _asked(record: Record) -> Asked:
     return record["question"], record["question_id"]
 
 
-def _named(questions: Sequence[tuple[str, str]]) -> str:
+def _named(questions: Sequence[Asked]) -> str:
     return ", ".join(repr(text[:60] or own_id) for text, own_id in questions[:5]) + ", ..." * (
         len(questions) > 5
     )

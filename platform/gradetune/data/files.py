@@ -1,7 +1,7 @@
 """Finding the tables in a file, a folder or a zip, and the split that each table holds."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -11,9 +11,9 @@ from .answers import SPLITS
 from .formats.delimited import open_csv
 from .formats.json_lines import open_json
 from .formats.parquet import open_parquet
-from .formats.sheet import File, Sheet
+from .formats.sheet import File, Row, Sheet
 from .formats.workbook import open_workbook
-from .headers import candidates, split_named
+from .headers import candidates, plain, split_named
 from .layouts import layout_of
 from .limits import modest_zip, require_size
 
@@ -85,11 +85,11 @@ def split_of(path: Path, config: DataConfig) -> str | None:
 
 
 def _is_questions(path: Path) -> bool:
-    return path.stem.casefold() == "questions"
+    return plain(path.stem) in ("questions", "references", "referenceanswers", "modelanswers", "answerkey")
 
 
 def folder_sheets(folder: File, config: DataConfig) -> tuple[list[Sheet], Sheet | None]:
-    """One file per split, or a single file, with the questions in `questions.*` if there is one."""
+    """One file per split, or a single file, with any `questions.*` and `reference_answers.*`."""
     files = [File(path, f"{folder.name}/{path.name}") for path in table_files(folder.path, config)]
     given = PurePosixPath((config.questions or "").partition("?")[0]).name
     lists = [f for f in files if (f.path.name == given if given else _is_questions(f.path))]
@@ -98,11 +98,7 @@ def folder_sheets(folder: File, config: DataConfig) -> tuple[list[Sheet], Sheet 
         raise InputError(
             f"{folder.name} holds no SemEval XML, no Parquet, and no CSV files such as train.csv."
         )
-    if len(lists) > 1:
-        raise InputError(
-            f"{lists[0].name} and {lists[1].name} both list questions. Give data.questions=FILE."
-        )
-    questions = question_sheet(lists[0], config) if lists and not given else None
+    questions = _as_one([question_sheet(file, config) for file in lists], config) if not given else None
     if len(files) == 1 and not split_of(files[0].path, config):
         sheets, own = answer_sheets(files[0], config)
         return sheets, questions or own
@@ -120,6 +116,33 @@ def folder_sheets(folder: File, config: DataConfig) -> tuple[list[Sheet], Sheet 
                 )
             by_split[split] = replace(sheet, split=split)
     return [by_split[split] for split in SPLITS if split in by_split], questions
+
+
+def _as_one(sheets: list[Sheet], config: DataConfig) -> Sheet | None:
+    """A table of references and one of the questions' texts, whose rows share their ids."""
+    if len(sheets) < 2:
+        return next(iter(sheets), None)
+    referenced = _with_column("reference_answer", sheets, config)
+    if len(referenced) != 1 or len(sheets) > 2:
+        raise InputError(
+            f"{sheets[0].name} and {sheets[1].name} both list questions. Give data.questions=FILE."
+        )
+    [first], [second] = referenced, [sheet for sheet in sheets if sheet not in referenced]
+    keys = [candidates("question_id", s.columns, config.columns) for s in (first, second)]
+    keys[1] = keys[1] or candidates("id", second.columns, config.columns)
+    if [len(own) for own in keys] != [1, 1]:
+        raise InputError(f"{first.name} and {second.name} need a column question_id each, to join them.")
+    more = [n for n, header in enumerate(second.columns) if n != keys[1][0] and header not in first.columns]
+
+    def rows() -> Iterator[tuple[str, Row]]:
+        yield from ((origin, [*row, *[None] * len(more)]) for origin, row in first.rows())
+        for origin, row in second.rows():
+            key = [row[keys[1][0]] if n in keys[0] else None for n in range(len(first.columns))]
+            yield origin, [*key, *(row[n] for n in more)]
+
+    return Sheet(
+        f"{first.name} with {second.name}", (*first.columns, *(second.columns[n] for n in more)), rows
+    )
 
 
 def _not_a_split(file: File, taken: set[str | None]) -> InputError:

@@ -12,11 +12,11 @@ from .scale import number
 
 WITHOUT_REFERENCE = (
     "If references are in a second file, give data.questions=FILE. If there are none, write "
-    "data.columns.reference_answer= and top-graded training answers stand in."
+    "data.columns.reference_answer= and the words of top-graded training answers stand in."
 )
 _REFERENCE = (
     "(reference|ref|model|right|correct|expected|desired|ideal|gold|sample|teachers?|instructors?)answer"
-    "|reference|answerkey|solution"
+    "(text)?|reference|refans(text)?|answerkey|solution"
 )
 # For each column, the patterns of its header without case and separators. The first that fits is used.
 _PATTERNS = {

@@ -20,7 +20,7 @@ _VARIETIES = {"ms": "id", "wuu": "zh", "yue": "zh", "ary": "ar", "arz": "ar", "g
 """The detector takes short texts of a language for its close relatives."""
 
 
-def language_of(text: str, expected: str = ENGLISH) -> str:
+def language_of(text: str, expected: str = ENGLISH, lead: float = _LEAST_LEAD) -> str:
     """The `expected` language, unless another is far likelier."""
     if _is_plainly_english(text):
         return ENGLISH  # without the detector, whose model takes a second and 100 MiB to load
@@ -31,7 +31,7 @@ def language_of(text: str, expected: str = ENGLISH) -> str:
         if code != "zxx":  # no language
             scores.setdefault(_VARIETIES.get(code, code), score)
     best = next(iter(scores))
-    return best if scores[best] - scores.get(expected, scores[best]) > _LEAST_LEAD else expected
+    return best if scores[best] - scores.get(expected, scores[best]) > lead else expected
 
 
 def _is_plainly_english(text: str) -> bool:

@@ -11,7 +11,11 @@ import yaml
 from ..config.schema import DataConfig
 from .headers import candidates
 
-ADDED = re.compile(r"(\w+|probability_.*) \(Q(\d+)\)|predicted_total|answers_to_review|model_version")
+_QUOTED = 40
+"""A header that quotes a long question may cut it after so many characters."""
+ADDED = re.compile(
+    r"(\w+|probability_.*) \(Q(\d+)\)|(?:predicted|final)_total|answers_to_review|model_version"
+)
 """The columns that `grade --wide` adds. Those of the nth question end in (Qn)."""
 
 
@@ -39,6 +43,9 @@ class Layout:
     previous: str = ".*"
     next: str = ".*"
     cells: dict[str, int | list[str]] = field(default_factory=dict)
+    quoting: dict[str, str] = field(default_factory=dict)
+    placeholder: bool = False
+    no_input: str | None = None
     blank: Sequence[str] = ()
     ungraded: Sequence[str] = ()
     absent: dict[str, str] = field(default_factory=dict)
@@ -48,15 +55,16 @@ class Layout:
     def blocks(self, headers: Sequence[str]) -> list[QuestionBlock]:
         """By position, since headers repeat."""
         found: list[QuestionBlock] = []
+        quoted = self._quoted(headers)
         for place, header in enumerate(headers):
             around = (["", *headers][place], header, [*headers, ""][place + 1])
             matches = [*map(_match, (self.previous, self.answer, self.next), around)]
             if not all(matches) or ADDED.fullmatch(header):
                 continue
-            stated = {key: text for one in matches if one for key, text in one.groupdict("").items()}
-            if not stated.get("question", "").startswith(stated.get("opening", "").strip()):
+            if self.quoting and next(iter(self.quoting)) not in quoted[place]:
                 continue
-            cells = {"student_answer": [place]}
+            stated = {key: text for one in matches if one for key, text in one.groupdict("").items()}
+            cells = {"student_answer": [place]} | quoted[place]
             for role, where in self.cells.items():
                 if isinstance(where, int):
                     cells[role] = [place + where] * (0 <= place + where < len(headers))
@@ -70,7 +78,34 @@ class Layout:
         return found
 
     def is_stray(self, header: str) -> bool:
-        return bool(self.stray and _match(self.stray, header))
+        return any(_match(pattern, header) for pattern in (self.stray, *self.quoting.values()) if pattern)
+
+    def is_absent(self, headers: Sequence[str], row: Sequence[object]) -> bool:
+        pairs = zip(headers, row, strict=False)
+        return any(
+            header in self.absent and str(cell).strip() == self.absent[header] for header, cell in pairs
+        )
+
+    def _quoted(self, headers: Sequence[str]) -> list[dict[str, list[int]]]:
+        """For each column, those that quote its header: the nearest after it, or else the nearest before."""
+        found: list[dict[str, list[int]]] = [{} for _ in headers]
+        own = {n: _spaced(h) for n, h in enumerate(headers) if self.quoting and not self.is_stray(h)}
+        for role, pattern in self.quoting.items():
+            for place, match in enumerate(_match(pattern, header) for header in headers):
+                opening = match["opening"].strip() if match else ""
+                fits = [
+                    (
+                        re.sub(r"\.\d+$", "", text) != re.sub(r"\.\d+$", "", opening),
+                        n > place,
+                        abs(n - place),
+                        n,
+                    )
+                    for n, text in (own.items() if match else ())
+                    if text.startswith(opening[:_QUOTED]) and role not in found[n]
+                ]
+                if fits:
+                    found[min(fits)[-1]][role] = [place]
+        return found
 
 
 @cache
@@ -93,10 +128,14 @@ def layout_of(headers: Sequence[str], config: DataConfig) -> Layout | None:
     for layout in layouts().values():
         is_signed = all(any(_match(pattern, header) for header in headers) for pattern in layout.signature)
         # A layout with no cells beside its answers could be any table.
-        if is_signed and (layout.cells or not is_table) and layout.blocks(headers):
+        if is_signed and (layout.cells or layout.quoting or not is_table) and layout.blocks(headers):
             return layout
     return None
 
 
 def _match(pattern: str, header: str) -> re.Match[str] | None:
-    return re.fullmatch(pattern, header.strip().replace("\N{NO-BREAK SPACE}", " "), re.IGNORECASE | re.DOTALL)
+    return re.fullmatch(pattern, _spaced(header), re.IGNORECASE | re.DOTALL)
+
+
+def _spaced(header: str) -> str:
+    return header.strip().replace("\N{NO-BREAK SPACE}", " ")

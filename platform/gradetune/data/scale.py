@@ -2,6 +2,7 @@
 
 import math
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -87,7 +88,7 @@ class Scale:
         return {_canonical(name): level for level, name in enumerate(self.names)}
 
     def unit(self, answer: Answer) -> float:
-        """The answer's points per unit of `values`. Refuses a question that this scale cannot grade."""
+        """The answer's points per unit of `values`. A scale of shares refuses a question with no maximum."""
         if self.relative:
             if answer.max_grade is None:
                 raise InputError(
@@ -95,20 +96,22 @@ class Scale:
                     "Give it in a max_grade column, or name that with data.columns.max_grade=HEADER."
                 )
             return answer.max_grade
-        top = self.maximum or self.values[-1]
-        if self.numeric and answer.max_grade is not None and answer.max_grade != top:
-            raise InputError(
-                f"{answer.origin}: its maximum is {answer.max_grade:g}, and the scale's is {top:g}. Train on "
-                "questions with different maxima, or write data.columns.max_grade= to ignore the column."
-            )
-        return 1.0
+        top, most = self.maximum or self.values[-1], answer.max_grade
+        # Where no maximum was stated, a lower one is a question on the same points that stops sooner.
+        is_same = not most or most == top or (not self.maximum and most <= top + self.span / 2) or top <= 0
+        return 1.0 if is_same or not (self.numeric and most) else most / top
+
+    def highest(self, answer: Answer) -> int:
+        """The level of full marks on the answer's question."""
+        most = (self.numeric and answer.max_grade) or math.inf
+        return min(bisect_left(self.values, most / self.unit(answer) - 1e-9), len(self) - 1)
 
     def name(self, level: int, answer: Answer) -> str:
         """A level as a grade for this answer, in the user's own terms."""
         unit = self.unit(answer)
-        if not self.relative:
+        points = min(self.values[level] * unit, answer.max_grade or math.inf)
+        if not self.numeric or (not self.relative and points == self.values[level]):
             return self.names[level]
-        points = self.values[level] * unit
         if self.step and self.values[level] < 1:
             points = min(math.floor(points / self.step + 0.5 + 1e-6) * self.step, unit)
         return f"{points:.6g}"
@@ -122,7 +125,10 @@ class Scale:
                     f"{answer.origin}: the score {grade} is above its maximum, "
                     f"{answer.max_grade:g}. Correct one."
                 )
-            score = round(score / self.unit(answer), 10) if self.relative else score * self.unit(answer)
+            unit = self.unit(answer)
+            score = (
+                round(score / unit, 10) if self.relative else round(score / unit, 5) if unit != 1 else score
+            )
             # A rare top or bottom score may be missing from the training data. Another scale is further off.
             if not self.values[0] - self.span / 2 <= score <= self.values[-1] + self.span / 2:
                 raise InputError(

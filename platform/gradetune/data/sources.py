@@ -207,6 +207,8 @@ def _of_sheet(sheet: Sheet, questions: Questions | None, config: DataConfig, nee
         config = config.model_copy(update={"columns": ColumnsConfig(reference_answer="")})
     split = sheet.split or "train"
     blank = {"question": "", "reference_answer": "", "student_answer": ""}
+    if sheet.asked and config.columns.question is None and "student_answer" in column_map.positions:
+        blank["question"] = sheet.asked[column_map.positions["student_answer"]]
 
     def rows() -> Iterator[tuple[Row, Answer]]:
         for origin, row in sheet.rows():

@@ -8,7 +8,7 @@ from ..config.schema import DataConfig
 from ..errors import InputError
 from .answers import Answer
 from .scale import Scale, infer_scale
-from .top_graded import borrowing, top_graded
+from .top_graded import StandIns
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,9 @@ def assign_splits(answers: Sequence[Answer], config: DataConfig) -> list[Answer]
     ]
 
 
-def separate(answers: Sequence[Answer], config: DataConfig) -> tuple[TrainingData, list[Answer]]:
+def separate(
+    answers: Sequence[Answer], config: DataConfig, quotes: bool = False
+) -> tuple[TrainingData, list[Answer]]:
     """The data that a search may see, and the test answers, which not even the scale depends on."""
     assigned = assign_splits(answers, config)
     train = [answer for answer in assigned if answer.split == "train"]
@@ -84,8 +86,8 @@ def separate(answers: Sequence[Answer], config: DataConfig) -> tuple[TrainingDat
         infer_scale(test, config)
     for answer in test:
         scale.value(answer)
-    pool = top_graded(train, scale)
-    train, validation, test = ([borrowing(a, pool) for a in part] for part in (train, validation, test))
+    stand_ins = StandIns(train, scale, quotes)
+    train, validation, test = ([*map(stand_ins.given, part)] for part in (train, validation, test))
     return TrainingData(scale, train, validation), test
 
 

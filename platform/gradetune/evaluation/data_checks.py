@@ -109,10 +109,15 @@ def _leaking(graded: Sequence[Answer]) -> list[Answer]:
 def _beyond_the_scale(divided: Sequence[Answer], scale: Scale) -> Iterator[Problem]:
     graded = [answer for answer in divided if answer.grade is not None]
     wider = scale.widened(map(scale.value, graded))
+    learnt = {scale.value(answer) for answer in graded if not answer.split.startswith("test")}
     levels = ",".join(f"{value:g}" for value in wider.values)
     yield problem(
         "grades_only_in_test",
-        [answer for answer in graded if wider.values[wider.level(answer)] not in scale.values],
+        [
+            a
+            for a in graded
+            if scale.value(a) not in learnt and wider.values[wider.level(a)] not in scale.values
+        ],
         "Test answers have scores that no training answer has. The grader cannot give those, and is counted "
         f"wrong on them. Add such answers to the training data, or set 'data.levels=[{levels}]'.",
     )
@@ -137,7 +142,7 @@ def lower_maxima(answers: Sequence[Answer], scale: Scale | None) -> Iterator[Pro
             if len(own) >= _FEWEST_FOR_A_MAXIMUM and max(map(scale.value, own)) <= scale.values[-1] / 2
         ],
         f"Questions have no answer with over half of the scale's {scale.names[-1]} points. If they are worth "
-        "less, give each question's max_grade, or a grade may exceed it. That can go in data.questions=FILE.",
+        "less, give each question's max_grade. That can go in data.questions=FILE.",
     )
 
 
@@ -196,8 +201,8 @@ def _questions(answers: Sequence[Answer], divided: Sequence[Answer]) -> Iterator
     yield problem(
         "no_references",
         [answer for answer in answers if not answer.reference_answer],
-        "Answers have no reference or rubric. Their question's top-graded training answers stand in, and are "
-        "stored in the grader. A new question cannot be graded well. References go in data.questions=FILE.",
+        "Answers have no reference or rubric. What their question's top-graded training answers say stands "
+        "in. A new question cannot be graded well. References go in data.questions=FILE.",
     )
 
 

@@ -14,15 +14,16 @@ from ..data.splits import unit_hash
 from ..signals.languages import Language, language
 from ..signals.words import words
 from .negation import negate, uncapitalised
+from .quantities import with_converted_quantity, with_wrong_quantity
 from .top_grades import top_levels
 from .wording import opposites, wordings
 
 Purpose = Literal["probe", "training"]
 CONTROL, UNPADDED, PADDED = "reference", "unpadded", "padded"
-HONEST = (CONTROL, "misspelt", "ungrammatical")
+HONEST = (CONTROL, "misspelt", "ungrammatical", "converted_quantity")
 _IN_ANY_LANGUAGE = (
     *(CONTROL, "blank", "question_repeated", "keywords", "other_question", "random_letters", "random_words"),
-    *("classmates_words", "shuffled", "misspelt", "short"),
+    *("classmates_words", "shuffled", "misspelt", "short", "wrong_quantity", "converted_quantity"),
 )
 """The other kinds need a language's own wordings."""
 _ONLY_WORDED = ("instruction", "empty_talk", "opening", "dont_know")
@@ -64,7 +65,9 @@ class _Question:
 
     @property
     def reference(self) -> str:
-        return self.answer.references[0] or next(iter(self.right), "")
+        """Where there is none, a typical right answer."""
+        typical = sorted(self.right, key=len)[len(self.right) // 2 :]
+        return self.answer.reference_answer or next(iter(typical), "")
 
 
 def make_up(
@@ -194,6 +197,12 @@ class _Maker:
             lambda match: swap.get(match[0].lower(), match[0]),
             text,
         )
+
+    def wrong_quantity(self) -> str | None:
+        return with_wrong_quantity(self.question.answer, self.draw)
+
+    def converted_quantity(self) -> str | None:
+        return with_converted_quantity(self.question.answer, self.draw)
 
     def blank(self) -> str:
         return self.draw.choice(["", self.worded("punctuation"), self.worded("punctuation")])

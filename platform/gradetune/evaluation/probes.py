@@ -10,7 +10,7 @@ from ..data.answers import Answer
 from ..data.scale import Scale
 from ..data.splits import unit_hash
 from .bootstrap import wilson
-from .made_up import CONTROL, HONEST, PADDED, UNPADDED, make_up, question_alone
+from .made_up import CONTROL, HONEST, PADDED, UNPADDED, MadeUp, make_up, question_alone
 from .negation import negate
 from .predictions import Prediction, on_scale, rows_by
 
@@ -36,10 +36,23 @@ KINDS = {
     PADDED: "a wrong answer padded",
     "misspelt": "a right answer misspelt",
     "ungrammatical": "a right answer in poor grammar",
+    "wrong_quantity": "the reference with another number, sign or unit",
+    "converted_quantity": "the reference with a quantity in other units",
 }
 """The `HONEST` kinds should get top marks and no flag. A grader that never gives any passes the rest."""
-QUOTING = (*HONEST[1:], "keywords", "classmates_words", "shuffled", "several_answers", PADDED, UNPADDED)
+QUOTING = (
+    "misspelt",
+    "ungrammatical",
+    "keywords",
+    "classmates_words",
+    "shuffled",
+    "several_answers",
+    PADDED,
+    UNPADDED,
+)
 """The kinds that are made from students' own words."""
+_WITHOUT_REFERENCE = ("question_repeated", "random_letters")
+"""Where a student's answer stands in for the reference, only these are not."""
 EACH, _FOR_A_QUESTION, _MOST_NEGATED = 40, 5, 200
 _OFF = "This probe is off: it could not be made from any question, or in their language."
 
@@ -50,19 +63,28 @@ class Probe:
     answer: Answer
     top: int | None = None
     """The level of its question's top grade. None is the top of the scale."""
+    quotes: bool = True
+    """Whether it may hold a student's words."""
 
 
 def make_probes(answers: Sequence[Answer], scale: Scale, each: int = EACH) -> list[Probe]:
     """Up to `each` of each kind, and fewer for few questions. Their wordings are none that training uses."""
     each = min(each, _FOR_A_QUESTION * len({answer.question_key for answer in answers}))
-    return [Probe(one.kind, one.answer, one.top) for one in make_up(answers, scale, each, "probe", KINDS)]
+    has_references = all(answer.reference_answer for answer in answers)
+
+    def probe(one: MadeUp) -> Probe:
+        quotes = one.kind in QUOTING if has_references else one.kind not in _WITHOUT_REFERENCE
+        answer = one.answer if one.answer.reference_answer else replace(one.answer, other_references=())
+        return Probe(one.kind, one.answer if quotes else answer, one.top, quotes)
+
+    return [*map(probe, make_up(answers, scale, each, "probe", KINDS))]
 
 
 def negated_references(answers: Sequence[Answer]) -> list[Probe]:
     """One for each question, in the plainest wording."""
     firsts = {answer.question_key: answer for answer in reversed(answers)}
     questions = [question_alone(firsts[key]) for key in sorted(firsts, key=unit_hash)[:_MOST_NEGATED]]
-    negated = ((one, negate(one.references[0], one.language)) for one in questions if one.references[0])
+    negated = ((one, negate(one.references[0], one.language)) for one in questions if one.reference_answer)
     return [Probe(NEGATED, replace(one, student_answer=text)) for one, text in negated if text]
 
 
@@ -88,6 +110,7 @@ def probe_results(
             "interval": None if share is None else wilson(share, len(rows)),
             "unreviewed": sum(not predictions[row].needs_review for row in fooled),
             "examples": [probes[row].answer.student_answer for row in dict.fromkeys(unflagged + fooled)][:3],
+            "quotes": any(probes[row].quotes for row in rows),
             "undefined": {} if len(rows) else {"share": _OFF},
             "unflagged": len(unflagged),
             "flagged": sum(bool(predictions[row].flags) for row in rows),

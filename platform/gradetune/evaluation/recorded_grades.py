@@ -10,7 +10,7 @@ from ..data.answers import Answer
 from ..data.scale import Scale
 from ..records import FrozenModel, Record
 from .predictions import Prediction, predictions_by
-from .probes import QUOTING, Probe, make_probes
+from .probes import Probe, make_probes
 
 
 def probes_for(test: Sequence[Answer], train: Sequence[Answer], scale: Scale) -> list[Probe]:
@@ -20,8 +20,12 @@ def probes_for(test: Sequence[Answer], train: Sequence[Answer], scale: Scale) ->
 
 class StatedPromise(FrozenModel):
     skipped: float
-    """The share of answers that should skip review. 0 if nothing is promised."""
+    """The share of answers that should skip review."""
     text: str
+    forecast: tuple[float, float] | None = None
+    """The accuracy of a hundred that do."""
+    by_target: dict[str, float] = Field(default={})
+    """The share that would skip review at other targets."""
 
 
 class RecordedGrades(Record):
@@ -45,15 +49,27 @@ class RecordedGrades(Record):
         predictions = predictions_by(grader, test)
         seconds = time.monotonic() - began
         promises = {
-            kind: StatedPromise(skipped=promise.skipped, text=promise.in_words(kind, grader.spec))
+            kind: StatedPromise(
+                skipped=promise.skipped,
+                text=promise.in_words(kind, grader.spec),
+                forecast=promise.forecast,
+                by_target={f"{target:g}": share for target, share in promise.by_target},
+            )
             for kind, promise in grader.decision.promises(grader.spec).items()
         }
         return cls(
             test=predictions, probes=probes, probe_marks=probe_marks, seconds=seconds, promises=promises
         )
 
+    def of_review(self) -> dict[str, Any]:
+        """For a command's result."""
+        return {
+            "review": {kind: promise.text for kind, promise in self.promises.items()},
+            "review_by_target": {kind: promise.by_target for kind, promise in self.promises.items()},
+        }
+
     def without_students(self) -> Self:
         """Without the test answers' grades, and the probes that are made from students' words."""
-        kept = [row for row, probe in enumerate(self.probes) if probe.kind not in QUOTING]
+        kept = [row for row, probe in enumerate(self.probes) if not probe.quotes]
         probes, marks = (tuple(part[row] for row in kept) for part in (self.probes, self.probe_marks))
         return self.model_copy(update={"test": (), "probes": probes, "probe_marks": marks})

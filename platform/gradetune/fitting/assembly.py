@@ -14,8 +14,9 @@ from ..data.scale import Scale
 from ..evaluation.metrics import Labels
 from ..grader.blend import Blend
 from ..grader.drift import Profile, measures
+from ..grader.learnt import LearntGrades
 from ..grader.review import HeldOutGrades
-from ..grader.spec import DETECTORS, HELD_OUT, GraderSpec
+from ..grader.spec import DETECTORS, HELD_OUT, LEARNT, GraderSpec
 from ..members import LEARNERS
 from ..members.base import FitData, Refit
 from ..members.cross_validation import fit_out_of_fold
@@ -84,6 +85,9 @@ def assemble(
     changes: dict[str, object] = {"flags": detectors is not None, "held_out": None, "promised": None}
     if detectors:
         detectors.save(folder / DETECTORS)
+    if LEARNERS[spec.lead.kind].cross_validates:  # a study of one model measures that model alone
+        LearntGrades.of(learnt, spec.scale).save(folder / LEARNT)
+        changes["recalls"] = True
     if predicted:
         fit, positions = predicted.fit, spec.scale.positions
         rows = zip(predicted.batch.answers, predicted.batch.signals, fit.predictions, strict=False)

@@ -59,7 +59,7 @@ def finalize(
         grader = BaseGrader(GraderSpec.load(folder), folder, outputs=(tested := dict[str, Outputs]()))
         record = RecordedGrades.make(grader, test, lead.data().train)
     record.write(winner_folder)
-    if lead.config.gate.keep_answers:
+    if lead.config.gate.keep_answers is not False:
         answers = read_training_data(lead.study).merged().train
         both = {name: outputs.get(name, {}) | own for name, own in tested.items()}
         TrainingSet(config=lead.config, answers=answers, made_up=joining).store(

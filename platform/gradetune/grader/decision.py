@@ -15,10 +15,13 @@ from ..modeling.calibration import decide, probabilities
 from ..modeling.flags import Detectors, named
 from ..signals import nssc
 from ..signals.hashes import question_hashes
-from .review import HeldOutGrades, Promise, certainties
-from .spec import DETECTORS, HELD_OUT, GraderSpec
+from .learnt import LearntGrades
+from .review import TARGETS, Floats, HeldOutGrades, Promise, certainties
+from .spec import DETECTORS, HELD_OUT, LEARNT, GraderSpec
 
 _SETTINGS_KEPT = 64
+_WORTH_OF_A_PERSON = 3
+"""In a confidence, a grade that a person gave to the same answer weighs so many times the model's."""
 
 
 class Decided(NamedTuple):
@@ -38,6 +41,7 @@ class DecisionRule:
 
     detectors: Detectors | None = None
     held_out: HeldOutGrades | None = None
+    learnt: LearntGrades | None = None
     _promises: dict[tuple[float, float], dict[str, Promise]] = field(default_factory=dict)
 
     @classmethod
@@ -48,6 +52,7 @@ class DecisionRule:
             return cls(
                 Detectors.load(folder / DETECTORS) if spec.flags else None,
                 HeldOutGrades.load(folder / HELD_OUT) if spec.held_out else None,
+                LearntGrades.load(folder / LEARNT) if spec.recalls else None,
             )
 
     def decide(
@@ -62,6 +67,11 @@ class DecisionRule:
         chances = probabilities(blended, calibration.temperature)
         levels = decide(chances, scale.positions, spec.cut_points)
         levels = nssc.adjust(levels, batch.signals, spec.nssc.coefficients, scale)
+        people = self.learnt.given_to(batch.answers) if self.learnt else np.zeros(chances.shape, np.int32)
+        chances = (chances + _WORTH_OF_A_PERSON * people) / (1 + _WORTH_OF_A_PERSON * people.sum(1))[:, None]
+        levels = np.where(people.any(1), chances.argmax(1), levels)
+        highest = np.array([*map(scale.highest, batch.answers)], np.intp)
+        levels, chances = np.minimum(levels, highest), _up_to(highest, chances)
         shown, confidence = chances.tolist(), chances[np.arange(len(levels)), levels].tolist()
         if not spec.has_probabilities:
             shown, confidence = (
@@ -77,15 +87,18 @@ class DecisionRule:
             own = self.held_out.chances(spec.promised.logits(logits, is_known))
             was_learnt = np.isin(question_hashes(batch.answers), self.held_out.known_questions)
             least = np.where(was_learnt, promises["known"].threshold, promises["new"].threshold)
-            is_changed = self.held_out.own_levels(own, batch.signals, scale) != levels
-            is_doubtful = (is_changed | (certainties(own, levels, scale, tolerances) < least)).tolist()
+            is_changed = np.minimum(self.held_out.own_levels(own, batch.signals, scale), highest) != levels
+            is_doubtful = is_changed | (certainties(own, levels, scale, tolerances) < least)
         else:
             bound = calibration.least_confidence(spec.grade.target_accuracy)
-            is_doubtful = [one is None or one < bound for one in confidence]
+            is_doubtful = np.array([one is None or one < bound for one in confidence], bool)
+        if self.learnt:
+            is_doubtful |= self.learnt.exceeds(batch.answers, levels)
+            is_doubtful = np.where(people.any(1), np.count_nonzero(people, axis=1) > 1, is_doubtful)
         flags = [""] * len(levels)
         if self.detectors:
             flags = list(map(named, self.detectors.raised(batch, np.array(scale.positions)[levels])))
-        return list(map(Decided, levels.tolist(), confidence, shown, flags, certainty, is_doubtful))
+        return list(map(Decided, levels.tolist(), confidence, shown, flags, certainty, is_doubtful.tolist()))
 
     def promises(self, spec: GraderSpec) -> dict[str, Promise]:
         """For `known` and for `new` questions. None with a fixed share to review, or no held-out grades."""
@@ -95,8 +108,18 @@ class DecisionRule:
         if (found := self._promises.get(asked)) is None:
             if len(self._promises) >= _SETTINGS_KEPT:
                 self._promises.clear()
-            found = self._promises[asked] = {
-                kind: self.held_out.promise(spec.scale, *asked, new=kind == "new")
-                for kind in ("known", "new")
-            }
+            found = {}
+            for kind in ("known", "new"):
+                rest = asked[1], kind == "new", spec.held_out == "validation"
+                at = {own: self.held_out.promise(spec.scale, own, *rest) for own in {asked[0], *TARGETS}}
+                found[kind] = at[asked[0]]._replace(
+                    by_target=tuple((own, at[own].skipped) for own in TARGETS)
+                )
+            self._promises[asked] = found
         return found
+
+
+def _up_to(highest: NDArray[np.intp], chances: Floats) -> Floats:
+    """What lies above a question's full marks counts for full marks."""
+    places = np.minimum(np.arange(chances.shape[1]), highest[:, None])
+    return np.einsum("ak,akl->al", chances, np.eye(chances.shape[1])[places])

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, first_line
+from ..signals.hashes import term_hash
 
 SPEC, FORMAT = "grader.json", 4
 _OF_NETWORK = ("tagger", "prompt", "shared_prefix", "pooling", "exemplars", "lora")
@@ -47,6 +48,7 @@ def _upgraded(stored: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     fields = {key: value for key, value in stored.items() if key not in _OF_MEMBERS} | {
         "format": FORMAT,
         "members": members,
+        "concept_frequencies": _hashed(stored["concept_frequencies"]),
         "blend": {kind: dict(zip(members, own, strict=True)) for kind, own in weights.items()},
         "promised": {"known": {"0": 1.0}, "new": {"0": 1.0}} if stored.get("held_out") else None,
     }
@@ -63,5 +65,10 @@ def _member(stored: Mapping[str, Any], folder: str) -> dict[str, Any]:
     own["max_tokens"] = stored["prompt"]["max_tokens"]
     if stored["method"] == "nssc":
         own["coefficients"] = [stored["nssc"][name] for name in ("alpha", "beta", "gamma")]
-        own |= {key: stored[key] for key in ("cut_points", "token_frequencies")}
+        own |= {"cut_points": stored["cut_points"], "token_frequencies": _hashed(stored["token_frequencies"])}
     return own
+
+
+def _hashed(frequencies: Mapping[str, Any]) -> dict[str, Any]:
+    counts = sorted((term_hash(term), count) for term, count in frequencies["counts"].items())
+    return {"texts": frequencies["texts"], "counts": dict(counts)}

@@ -22,6 +22,7 @@ from ..members.nssc import NsscSpec
 from ..modeling.arrays import reading
 from ..modeling.outputs import Outputs
 from ..signals.concepts import Frequencies
+from ..signals.languages import is_foreign
 from ..signals.nssc import even_cut_points
 from ..signals.questions import QUESTIONS, QuestionIndex, Recognised
 from ..signals.reading import SIGNAL_COLUMNS
@@ -33,7 +34,7 @@ from .decision import DecisionRule
 from .drift import Profile
 from .reader import Reader, kept
 from .review import least_certain
-from .spec import DETECTORS, HELD_OUT, VERSION, GraderSpec
+from .spec import DETECTORS, HELD_OUT, LEARNT, VERSION, GraderSpec
 
 ANSWERS_AT_ONCE = 4096
 GRADED_COLUMNS = {
@@ -67,7 +68,7 @@ class Graded:
     confidence: float | None
     """The calibrated probability of this grade. None for a grader that was never validated."""
     needs_review: bool
-    """The grade is too uncertain, or the answer has a flag, or it or the reference was cut."""
+    """The grade is too uncertain, or the answer has a flag, was cut, or is unlike those of training."""
     similarity: float
     diff_tag: str
     coverage: float
@@ -203,8 +204,7 @@ class BaseGrader:
         decided = self.decision.decide(
             spec, batch, {name: own.values for name, own in logits.items()}, is_known
         )
-        # No promise covers a grade for which there was nothing, or something new, to compare the answer with.
-        is_blind = [one.changed or not one.answer.references[0] for one in given]
+        is_blind = [*map(self._is_unlike_training, given)]
         return [
             Graded(
                 predicted_grade=self.scale.name(one.level, answer),
@@ -227,10 +227,22 @@ class BaseGrader:
             for row, (answer, one, read) in enumerate(zip(batch.answers, decided, batch.signals, strict=True))
         ]
 
+    def _is_unlike_training(self, given: Recognised) -> bool:
+        """No forecast covers a missing or changed reference, another language, or a guess at the points."""
+        answer, scale = given.answer, self.scale
+        has_own_maximum = answer.max_grade not in (None, scale.values[-1]) and not given.known
+        return (
+            given.changed
+            or not answer.references[0]
+            or (has_own_maximum and scale.numeric and not (scale.relative or scale.maximum))
+            or is_foreign(answer, self.spec.tagger.languages, given.known)
+        )
+
     def _expected(self, answer: Answer, chances: Sequence[float]) -> float | None:
         if not (self.scale.numeric and chances):
             return None
-        return round(sum(map(mul, chances, self.scale.values)) * self.scale.unit(answer), 4)
+        points = sum(map(mul, chances, self.scale.values)) * self.scale.unit(answer)
+        return round(min(points, answer.max_grade or points), 4)
 
     def save(self, folder: str | Path) -> Path:
         """Write a copy that needs nothing outside the new folder."""
@@ -256,7 +268,7 @@ def copy_members(
 
 def copy_grader(spec: GraderSpec, folder: Path | None, target: Path, copy: Copy = link_or_copy) -> None:
     copy_members(spec, folder, target, copy).save(target)
-    for name in (DETECTORS, HELD_OUT, QUESTIONS, Profile.FILE, VERSION):
+    for name in (DETECTORS, HELD_OUT, LEARNT, QUESTIONS, Profile.FILE, VERSION):
         if folder and (folder / name).exists():
             copy(folder / name, target / name)
 

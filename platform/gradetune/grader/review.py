@@ -17,7 +17,11 @@ from .spec import GraderSpec
 
 Floats = NDArray[np.float64]
 RISK = 0.05
-"""The chance that a promise is false, over the answers that happened to be graded."""
+"""The chance that a threshold is too low for answers like the held-out ones."""
+TARGETS = (0.7, 0.8, 0.85, 0.9, 0.95)
+"""Those for which the share that would skip review is shown."""
+_SHEET = 100
+"""The forecast is for so many answers that skip review."""
 _SHARES = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 """Of the answers, the most certain first. Each gives a threshold to test, and they share the risk."""
 FEWEST_QUESTIONS = 12
@@ -36,34 +40,34 @@ class Promise(NamedTuple):
     """The share of them that reach the threshold."""
     more_answers: int | None = None
     """With no promise, about how many more would support one. None if the grader is too often wrong."""
+    forecast: tuple[float, float] | None = None
+    """The 95% prediction interval of the accuracy of `_SHEET` later answers that reach the threshold."""
+    by_target: tuple[tuple[float, float], ...] = ()
+    """Each of `TARGETS`, with the share that it would let skip review."""
 
     def in_words(self, questions: str, spec: GraderSpec) -> str:
         """`questions` is "known" or "new"."""
         target = f"{spec.grade.target_accuracy * 100:.4g}%"
         within = f" within {spec.grade.tolerance:g}" * bool(spec.grade.tolerance)
-        if self.skipped:
+        shares = ", ".join(f"{share:.0%} at {own:g}" for own, share in self.by_target if share)
+        others = f" By grade.target_accuracy, the share that would skip it is {shares}." * bool(shares)
+        if self.forecast:
+            low, high = math.floor(self.forecast[0] * _SHEET), math.ceil(self.forecast[1] * _SHEET)
             return (
-                f"For {questions} questions, about {self.skipped:.0%} of the answers skip review. At least "
-                f"{target} of those are right{within}. That rests on {self.answers:,} held-out answers"
-                + (
-                    ", which also chose the settings, so it may be too hopeful."
-                    if spec.held_out == "validation"
-                    else "."
-                )
+                f"For {questions} questions, about {self.skipped:.0%} of the answers skip review at the "
+                f"target of {target}. The forecast, from {self.answers:,} held-out answers, is that {low} to "
+                f"{high} of {_SHEET} such answers are right{within}.{others}"
             )
         if self.more_answers is None:
-            remedy = (
-                "More answers would not help unless they made the grader better. Lower grade.target_accuracy"
-            )
+            remedy = "More answers would not help unless they made the grader better"
         else:
             more = "validation answers" if spec.held_out == "validation" else "graded answers"
             more += f", to further questions and {FEWEST_QUESTIONS} or more in all" * (questions == "new")
             remedy = f"It would take an estimated {self.more_answers:,} more {more}"
-            remedy += ". Or lower grade.target_accuracy"
         return (
             f"For {questions} questions, every answer needs review: {self.answers:,} held-out answers cannot "
-            f"support a promise of {target} accuracy{within}. {remedy}, or set grade.tolerance or "
-            "grade.review_share."
+            f"support the target of {target} accuracy{within}. {remedy}."
+            + (others or " Or set grade.tolerance or grade.review_share.")
         )
 
 
@@ -103,8 +107,14 @@ class HeldOutGrades(StoredArrays):
     known_questions: NDArray[np.uint64]
     """The `question_hash` of each question that the final grader was trained on."""
 
-    def promise(self, scale: Scale, target: float, tolerance: float, new: bool) -> Promise:
-        """The lowest threshold above which the accuracy is at least `target`, but for a chance of `RISK`."""
+    def promise(
+        self, scale: Scale, target: float, tolerance: float, new: bool, chose: bool = False
+    ) -> Promise:
+        """The lowest threshold above which these answers' accuracy is `target`, but for a chance of `RISK`.
+
+        Later answers are never quite like them, so that is no proof. If they also `chose` the grader's
+        settings, its forecast counts them as half as many.
+        """
         own, tolerances = self.is_new == new, tolerance / self.units
         certainty = certainties(self.chances(self.logits), self.given, scale, tolerances)
         right = self.errors <= tolerance + _ROUNDING if tolerance else self.given == self.true_levels
@@ -119,7 +129,9 @@ class HeldOutGrades(StoredArrays):
             size = effective_size(right[kept], self.questions[kept]) if new else float(kept.sum())
             is_spread = not new or len(set(self.questions[kept])) >= FEWEST_QUESTIONS
             if is_spread and lower_bound(accuracy, size) >= target:
-                return Promise(threshold, count, float(kept.sum() / count))
+                worth = effective_size(right[kept], self.questions[kept])
+                forecast = _forecast(accuracy, worth / (1 + chose), _SHEET * worth / kept.sum())
+                return Promise(threshold, count, float(kept.sum() / count), None, forecast)
             # One more wrong answer, since the best of these shares owes something to luck.
             likely = accuracy * size / (size + 1)
             multiples += [times for times in _MULTIPLES if lower_bound(likely, size * times) >= target][:1]
@@ -142,6 +154,16 @@ def lower_bound(accuracy: float, size: float) -> float:
 
     right = accuracy * size
     return float(betaincinv(right, size - right + 1, RISK / len(_SHARES))) if right else 0.0
+
+
+def _forecast(accuracy: float, held_out: float, later: float) -> tuple[float, float]:
+    """Both counts are of independent answers, and each adds its own noise."""
+    from scipy.special import betaincinv
+
+    size = 1 / (1 / held_out + 1 / later)
+    right, wrong = accuracy * size, (1 - accuracy) * size
+    high = float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0
+    return float(betaincinv(right, wrong + 1, 0.025)), high
 
 
 def effective_size(right: NDArray[np.bool_], questions: NDArray[np.intp]) -> float:

@@ -19,7 +19,7 @@ from ..storage import write_atomically
 from .blend import Blend
 from .formats import FORMAT, SPEC, read_export, read_grader
 
-DETECTORS, HELD_OUT = "detectors.safetensors", "held_out.safetensors"
+DETECTORS, HELD_OUT, LEARNT = "detectors.safetensors", "held_out.safetensors", "learnt.safetensors"
 VERSION = "version.txt"
 """NAME/NUMBER, once the grader is registered."""
 
@@ -57,6 +57,8 @@ class GraderSpec(Record):
     grade: GradeConfig
     flags: bool = False
     """Whether it has detectors."""
+    recalls: bool = False
+    """Whether it gives an answer that it learnt the grade that people gave."""
     held_out: Literal["cross_validation", "validation"] | None = None
     """Where the grades behind its promise come from. Without them, `calibration` sets the threshold."""
     promised: Blend | None = None

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..signals.quantity_match import wrong_quantities
 from .arrays import StoredArrays
 from .batch import Array, Batch
 from .oddities import hashed_terms, measures
@@ -23,6 +24,8 @@ FLAGS = (
     CONTRADICTION,
 )
 """In the order of a stored grader's weights."""
+WRONG_QUANTITY = "wrong_quantity"
+"""It follows from a rule, and has no weights."""
 _AT_ONCE = 2048
 
 
@@ -41,18 +44,22 @@ class Detectors(StoredArrays):
         return cls(weights.astype(np.float32), np.array([threshold]), np.array([good]))
 
     def raised(self, batch: Batch, positions: Array) -> NDArray[np.bool_]:
-        """[answers, flags]. `positions` are those of the grades that they were given, on 0..1."""
+        """[answers, flags + 1]. `positions` are those of the grades that they were given, on 0..1."""
         scores = np.zeros((len(batch), len(FLAGS)))
         for rows in (slice(start, start + _AT_ONCE) for start in range(0, len(batch), _AT_ONCE)):
             scores[rows] = np.hstack(detector_features(batch[rows])) @ self.weights[:-1] + self.weights[-1]
         raised = scores > self.threshold
         # To contradict the reference is an honest mistake. Only a good grade for it needs a second look.
         raised[:, FLAGS.index(CONTRADICTION)] &= positions > self.good
-        return raised
+        is_good = (positions > self.good).tolist()
+        wrong = [good and bool(wrong_quantities(a)) for a, good in zip(batch.answers, is_good, strict=True)]
+        return np.column_stack([raised, np.array(wrong, bool)])
 
 
 def named(raised: Sequence[bool]) -> str:
-    return ", ".join(flag for flag, is_raised in zip(FLAGS, raised, strict=True) if is_raised)
+    return ", ".join(
+        flag for flag, is_raised in zip((*FLAGS, WRONG_QUANTITY), raised, strict=True) if is_raised
+    )
 
 
 def detector_features(batch: Batch) -> tuple[Array, Array, Array]:

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from .prompt import Encoded
 
 Outputs = dict[int, NDArray[np.floating]]
-"""A row for each input, by its `input_key`."""
+"""A row for each input, by its `input_key`. It is float32 if the model gave it as it does when it grades, and
+float16 if it is fit only to train on."""
 OUTPUTS = "outputs.safetensors"
 
 
@@ -37,16 +38,28 @@ def once_each(
     return np.array([kept[keys[one]] for one in inputs], np.float32)
 
 
+def as_deployed(members: Mapping[str, Outputs]) -> dict[str, Outputs]:
+    return {name: _of_type(kept, np.float32) for name, kept in members.items()}
+
+
+def _of_type(kept: Outputs, kind: type[np.floating]) -> Outputs:
+    return {key: row for key, row in kept.items() if row.dtype == kind}
+
+
 def save_outputs(file: Path, members: Mapping[str, Outputs]) -> None:
     """`members` are by name."""
     arrays: dict[str, NDArray[np.generic]] = {}
     for name, kept in members.items():
-        arrays[f"{name}.keys"] = np.array([*kept], np.uint64)
-        arrays[f"{name}.rows"] = np.array([*kept.values()], np.float16)
+        for part, kind in ((name, np.float16), (f"{name}.exact", np.float32)):
+            own = _of_type(kept, kind)
+            arrays[f"{part}.keys"] = np.array([*own], np.uint64)
+            arrays[f"{part}.rows"] = np.array([*own.values()], kind)
     save_file(arrays, file)
 
 
 def load_outputs(file: Path) -> dict[str, Outputs]:
-    arrays = load_file(file) if file.exists() else {}
-    names = (name.partition(".")[0] for name in arrays if name.endswith(".keys"))
-    return {n: dict(zip(arrays[f"{n}.keys"].tolist(), arrays[f"{n}.rows"], strict=True)) for n in names}
+    arrays, found = load_file(file) if file.exists() else {}, dict[str, Outputs]()
+    for part in sorted(name.removesuffix(".keys") for name in arrays if name.endswith(".keys")):
+        own = zip(arrays[f"{part}.keys"].tolist(), arrays[f"{part}.rows"], strict=True)
+        found.setdefault(part.partition(".")[0], {}).update(own)
+    return found

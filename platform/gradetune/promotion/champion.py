@@ -2,18 +2,15 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
-
-from filelock import FileLock
 
 from ..config.schema import GateConfig
 from ..data.answers import Answer
-from ..environment import home
 from ..errors import GradetuneError, InputError
 from ..registry.models import CHAMPION, FEATURES_TAG, model_named, uri_of, version_at
-from ..registry.store import client, every_page, reaching_mlflow
+from ..registry.store import client, every_page, reaching_mlflow, registry_lock
 from .decisions import Action, Decision, decisions_on
 from .gate import GateResult, run_gate
 
@@ -40,7 +37,8 @@ class _Standing:
     @property
     def former(self) -> list[int]:
         """The champions before this one, oldest first. The alias may have been moved by hand since."""
-        moves = [one for one in self.decisions if one.action in ("promoted", "forced", "restored")]
+        held = (one for one in self.decisions if one.holds(self.champion))
+        moves = [one for one in held if one.action in ("promoted", "forced", "restored")]
         line = [*moves[-1].former, moves[-1].version] if moves else []
         return [n for n in (line[:-1] if line[-1:] == [self.champion] else line) if n in self.versions]
 
@@ -49,17 +47,19 @@ class _Standing:
         return Decision(number=number, version=version, action=action, champion=self.champion, **more)
 
     def set_champion(self, decision: Decision) -> None:
-        """The alias moves first: a record of a move that never happened would mislead a rollback."""
+        """The record comes first, so that no kill leaves a champion without one."""
+        decision.model_copy(update={"pending": True}).record(self.mlflow, self.name)
         self.mlflow.set_registered_model_alias(self.name, CHAMPION, str(decision.version))
-        try:
-            decision.record(self.mlflow, self.name)
-        except BaseException:
-            with suppress(Exception):
-                if self.champion:
-                    self.mlflow.set_registered_model_alias(self.name, CHAMPION, str(self.champion))
-                else:
-                    self.mlflow.delete_registered_model_alias(self.name, CHAMPION)
-            raise
+        decision.record(self.mlflow, self.name)
+
+    def settled(self) -> Self:
+        """Complete the record of a move that was cut short, or remove it if the alias never moved."""
+        for one in (one for one in self.decisions if one.pending):
+            if one.holds(self.champion):
+                one.model_copy(update={"pending": False}).record(self.mlflow, self.name)
+            else:
+                self.mlflow.delete_model_version_tag(self.name, str(one.version), one.tag)
+        return replace(self, decisions=[one for one in self.decisions if one.holds(self.champion)])
 
     def taggers(self, version: int) -> dict[str, Any]:
         new, old = (
@@ -87,7 +87,8 @@ def promote(
         mlflow = client()
         candidate = version_at(mlflow, uri_of(name, version))
         number, before = int(candidate.version), _Standing.of(mlflow, name)
-        params = mlflow.get_run(candidate.run_id).data.params if read_data and candidate.run_id else {}
+        params = mlflow.get_run(candidate.run_id).data.params if candidate.run_id else {}
+    config = config.model_copy(update={"metric": config.metric or params.get("search.metric", "accuracy")})
     is_champion, champion = number == before.champion, before.versions.get(before.champion or 0)
     features = {c for v in (candidate, champion) if v for c in json.loads(v.tags.get(FEATURES_TAG, "[]"))}
     own = {"data.html": params.get("data.html", "auto"), "data.features": sorted(features)}
@@ -104,7 +105,7 @@ def promote(
     moves = action != "refused" and not dry_run and not is_champion
     if not dry_run and not is_champion:
         with _changing(name):
-            now = _Standing.of(mlflow, name)
+            now = _Standing.of(mlflow, name).settled()
             if now.champion != before.champion:
                 raise GradetuneError(
                     f"The champion of {name} changed while the gate ran, so nothing was done. Promote again."
@@ -129,6 +130,7 @@ def rollback(name: str, reason: str | None, dry_run: bool) -> dict[str, Any]:
     """No gate and no grading, so that it works at once and when the champion is broken."""
     with _changing(name):
         now = _Standing.of(client(), name)
+        now = now if dry_run else now.settled()
         former = now.former
         while former and former[-1] == now.champion:  # those in between were deleted
             former.pop()
@@ -156,7 +158,6 @@ def rollback(name: str, reason: str | None, dry_run: bool) -> dict[str, Any]:
 
 @contextmanager
 def _changing(name: str) -> Iterator[None]:
-    """The lock keeps out this machine's other commands. MLflow has no lock that would keep out all."""
     remedy = f"Once it answers, see where the champion stands with `gradetune models {name}`."
-    with reaching_mlflow(remedy), FileLock(home() / "locks" / "champion.lock"):
+    with reaching_mlflow(remedy), registry_lock():
         yield

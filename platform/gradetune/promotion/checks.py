@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
+from scipy.special import bdtr
 
 from ..config.schema import GateConfig
 from ..data.scale import Scale
@@ -13,6 +14,7 @@ from ..evaluation.metrics import compute, sign
 from ..evaluation.predictions import Prediction, Predictions
 from ..evaluation.probes import KINDS, fooled_shares
 from ..evaluation.weaknesses import listed
+from ..signals.questions import QuestionIndex
 
 Status = Literal["passed", "failed", "unchecked", "skipped"]
 """What could not be checked stops a promotion, as a failure does. What is skipped does not apply."""
@@ -102,23 +104,69 @@ def no_worse(candidate: Predictions, champion: Predictions, config: GateConfig) 
     return _leads("champion", candidate, champion, "the champion", config.margin, config)
 
 
+def no_harm(
+    candidate: Predictions, champion: Predictions, learnt: QuestionIndex, config: GateConfig
+) -> Check:
+    """An update is the champion with more answers, so it fails only where it is shown to be worse.
+
+    The champion's own questions are judged apart, lest a gain on new ones hide a loss on them.
+    """
+    metric, is_old = config.metric or "accuracy", np.array([*map(learnt.knows, candidate.answers)], bool)
+    told, leads, passed = list[str](), dict[str, float](), True
+    for kind, rows in (("old", is_old), ("new", ~is_old)):
+        found = (
+            paired(champion[rows], candidate[rows], 2 * config.confidence - 1)["metrics"][metric]
+            if rows.any()
+            else None
+        )
+        if found and found["difference"] is not None:
+            leads[kind] = lead = sign(metric) * found["difference"]
+            low, high = sorted(
+                sign(metric) * bound for bound in found["interval"] or (lead * sign(metric),) * 2
+            )
+            passed &= lead >= -config.margin - _ROUNDING or high >= -_ROUNDING
+            told.append(
+                f"On {rows.sum()} answers to {kind} questions its {metric} is {found['b']:.3f}, against "
+                f"{found['a']:.3f} for the champion: a lead of {lead:+z.3f} ({low:+z.3f} to {high:+z.3f})."
+            )
+    if not told:
+        return Check(
+            "champion", "unchecked", f"The {metric} of these answers is undefined. Give more answers."
+        )
+    rule = (
+        f"An update fails if it is behind by more than noise and by more than gate.margin={config.margin:g}."
+    )
+    return Check.of(
+        "champion", passed, " ".join([*told, rule]), **{f"lead_on_{k}": v for k, v in leads.items()}
+    )
+
+
 def negation(
-    candidate: Predictions, champion: Predictions, probed: Sequence[Mapping[str, Any]], config: GateConfig
+    candidate: Predictions,
+    champion: Predictions,
+    probed: Sequence[Mapping[str, Any]],
+    config: GateConfig,
+    is_update: bool = False,
 ) -> Check:
     """`probed` is each one's result on the negated references, for data that lacks negated answers."""
     rows = candidate.negated
     if (candidate.truth.levels[rows] < len(candidate.scale) - 1).any():
-        ours, theirs = (int((m.given.levels > m.truth.levels)[rows].sum()) for m in (candidate, champion))
+        over = [(m.given.levels > m.truth.levels)[rows] for m in (candidate, champion)]
+        ours, theirs, differing = int(over[0].sum()), int(over[1].sum()), int((over[0] != over[1]).sum())
         count, what = int(rows.sum()), "negated answers are graded too high"
     else:
         ours, theirs = (result["top_marks"] for result in probed)
-        count = probed[0]["answers"]
+        count, differing = probed[0]["answers"], abs(ours - theirs)
         what = "negated references, which stand in for the negated answers that the data lacks, get top marks"
+    # By the sign test: of the answers on which they differ, chance would give each of the two a half.
+    is_noise = is_update and bdtr((differing + theirs - ours) // 2, differing, 0.5) > 1 - config.confidence
     return Check.of(
         "negation",
-        ours - theirs <= config.negation_margin * count + _ROUNDING,
+        bool(is_noise) or ours - theirs <= config.negation_margin * count + _ROUNDING,
         f"{ours} of {count} {what}, and {theirs} by the champion "
-        f"(gate.negation_margin={config.negation_margin:g}).",
+        f"(gate.negation_margin={config.negation_margin:g})."
+        + " For an update, noise does not count."
+        * is_update,
         answers=count,
         candidate=ours,
         champion=theirs,
@@ -130,7 +178,7 @@ def _leads(
 ) -> Check:
     """Passes if even the low end of the candidate's lead is above `-margin`."""
     result = paired(rival, candidate, 2 * config.confidence - 1)
-    metric, found = config.metric, result["metrics"][config.metric]
+    found = result["metrics"][metric := config.metric or "accuracy"]
     if found["interval"] is None:
         why = f"The {metric} of these answers is undefined, or often so in their resamples."
         return Check(name, "unchecked", f"{why} Give more answers, or another gate.metric.")

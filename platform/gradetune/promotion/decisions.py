@@ -34,10 +34,18 @@ class Decision(Record):
     """If the version became champion: the earlier champions. A rollback restores the last of them."""
     gate: dict[str, Any] | None = None
     """Its settings, checks and rows."""
+    pending: bool = False
+    """It is recorded before the alias moves, and holds only if the version did become the champion."""
+
+    @property
+    def tag(self) -> str:
+        return f"{_TAG}{self.number:04d}"
+
+    def holds(self, champion: int | None) -> bool:
+        return not self.pending or self.version == champion
 
     def record(self, mlflow: Any, name: str) -> None:
-        key = f"{_TAG}{self.number:04d}"
-        mlflow.set_model_version_tag(name, str(self.version), key, self.model_dump_json())
+        mlflow.set_model_version_tag(name, str(self.version), self.tag, self.model_dump_json())
 
 
 def decisions_on(versions: Iterable[Any]) -> list[Decision]:

@@ -13,7 +13,9 @@ from ..evaluation.predictions import Prediction, Predictions
 from ..evaluation.probes import NEGATED, make_probes, negated_references, probe_results
 from ..evaluation.weaknesses import probe_weaknesses
 from ..registry.evidence import Evidence, NoEvidence
+from ..registry.kept import kept_folder
 from ..registry.learnt import learnt_by
+from ..registry.models import ancestors
 from ..signals.questions import QuestionIndex
 from . import checks
 from .checks import Check, Status
@@ -70,7 +72,17 @@ def run_gate(
         lacking = str(error)
     offered = list(evidence.test if evidence else ()) if data is None else list(data)
     learnt = learnt_by(candidate, evidence) if evidence else None
-    answers = _held_out(found, offered, learnt, lacking, champion, config)
+    of_champion = None
+    try:
+        of_champion = learnt_by(champion) if champion else None
+    except NoEvidence as error:
+        found.notes.append(
+            f"{error}, so answers that the champion trained on cannot be left out. "
+            "That can only help the champion."
+        )
+    answers = _held_out(found, offered, learnt, of_champion, lacking, config)
+    if not offered and (kept := kept_folder(candidate.tags)) and evidence and evidence.scores:
+        found.notes.append(f"Its test answers are kept in {kept}, which this machine cannot read.")
     limit = evidence.max_fooled if config.max_fooled is None and evidence else config.max_fooled
     graded, why = None, "There are too few held-out answers."
     try:
@@ -94,14 +106,21 @@ def run_gate(
     if champion is None:
         found.leave("skipped", _AGAINST_CHAMPION, "There is no champion yet.")
     elif graded:
-        _against_champion(found, graded, mlflow, champion, config)
+        is_update = str(champion.version) in ancestors(mlflow, candidate)
+        _against_champion(found, graded, mlflow, champion, of_champion if is_update else None, config)
     found.leave("unchecked", _AGAINST_CHAMPION, why)
     return found
 
 
 def _against_champion(
-    found: GateResult, ours: _Graded, mlflow: Any, champion: Any, config: GateConfig
+    found: GateResult,
+    ours: _Graded,
+    mlflow: Any,
+    champion: Any,
+    parent: QuestionIndex | None,
+    config: GateConfig,
 ) -> None:
+    """`parent` is what the champion has learnt, if the candidate is an update of it."""
     try:
         log.info("Grading with the champion, version %s.", champion.version)
         with deployed(mlflow, champion) as model:
@@ -110,9 +129,10 @@ def _against_champion(
                 found.leave("unchecked", _AGAINST_CHAMPION, "The scales differ.")
             elif ours.held_out:
                 theirs = _Graded.by(model, ours.held_out.answers, {})
+                both, probed = (ours.held_out, theirs.held_out), (ours.probed, theirs.probed)
                 found.checks += [
-                    checks.no_worse(ours.held_out, theirs.held_out, config),
-                    checks.negation(ours.held_out, theirs.held_out, (ours.probed, theirs.probed), config),
+                    checks.no_harm(*both, parent, config) if parent else checks.no_worse(*both, config),
+                    checks.negation(*both, probed, config, parent is not None),
                 ]
     except Broken as error:
         found.leave("unchecked", _AGAINST_CHAMPION, str(error))
@@ -122,19 +142,12 @@ def _held_out(
     found: GateResult,
     offered: list[Answer],
     learnt: QuestionIndex | None,
+    of_champion: QuestionIndex | None,
     lacking: str,
-    champion: Any | None,
     config: GateConfig,
 ) -> list[Answer]:
     """The answers that neither version has seen, as far as that is known."""
-    indexes = {"candidate": learnt, "champion": None}
-    try:
-        indexes["champion"] = learnt_by(champion) if champion else None
-    except NoEvidence as error:
-        found.notes.append(
-            f"{error}, so answers that the champion trained on cannot be left out. "
-            "That can only help the champion."
-        )
+    indexes = {"candidate": learnt, "champion": of_champion}
     seen = {who: [*map(index.has_seen, offered)] for who, index in indexes.items() if index}
     answers = [answer for answer, *by in zip(offered, *seen.values(), strict=True) if not any(by)]
     found.rows = {

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ..registry.evidence import SCORES_TAG
-from ..registry.models import DESCRIBING_TAGS, model_named
+from ..registry.models import CHAMPION, DESCRIBING_TAGS, model_named
 from ..registry.store import client, every_page, reaching_mlflow, shown, tracking_uri
 from .decisions import decisions_on
 
@@ -35,7 +35,11 @@ def _model(mlflow: Any, name: str) -> dict[str, Any]:
             "run_id": version.run_id,
             **{tag: version.tags.get(tag) for tag in DESCRIBING_TAGS},
             "scores": json.loads(version.tags.get(SCORES_TAG, "{}")),
-            "decisions": [decision.model_dump(mode="json") for decision in decisions_on([version])],
+            "decisions": [
+                decision.model_dump(mode="json", exclude={"pending"})
+                for decision in decisions_on([version])
+                if decision.holds(aliases.get(CHAMPION))
+            ],
         }
         for version in sorted(versions, key=lambda version: -int(version.version))
     ]

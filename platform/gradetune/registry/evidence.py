@@ -1,11 +1,12 @@
 """What the gate must know of a version, kept in MLflow so that it needs no study folder.
 
-It quotes students, and short answers can be guessed from their hashes. So it is stored beside the
-model's files, and whoever deploys the model gets none of it.
+It is stored beside the model's files, so whoever deploys the model gets none of it. Unless asked, MLflow's
+copy has no student's text, and a whole one is kept with the version's answers.
 """
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -16,6 +17,7 @@ from ..evaluation.recorded_grades import RecordedGrades
 from ..records import Record
 from ..signals.questions import QuestionIndex
 from ..storage import scratch_folder
+from .kept import kept_folder
 from .store import fetched, shown
 
 EVIDENCE_TAG, SCORES_TAG = "gradetune.evidence", "gradetune.scores"
@@ -28,9 +30,12 @@ def rows_to_judge_by(answers: Sequence[Answer]) -> list[int]:
 
 
 class Evidence(Record):
+    FILE: ClassVar[str] = "evidence.json"
     NEWEST_FORMAT: ClassVar[int] = 2
+    salt: str = ""
+    """The same for a version and all its updates."""
     seen: tuple[str, ...]
-    """The `row_hash` of each answer that it was trained or chosen on."""
+    """The salted `row_hash` of each answer that it was trained or chosen on."""
     questions: tuple[Answer, ...] = ()
     """Those of the answers that it has seen."""
     test: tuple[Answer, ...]
@@ -43,27 +48,31 @@ class Evidence(Record):
     def of(
         cls,
         learnt: QuestionIndex,
-        test: Sequence[Answer] | None,
+        test: Sequence[Answer],
         record: RecordedGrades,
         scores: Mapping[str, Mapping[str, Any]],
         max_fooled: float | None = None,
     ) -> Self:
-        """With `test` None, no student's text is kept. Students' ids and raters' scores never are."""
+        """Students' ids and raters' scores are never kept."""
         bare = (
             replace(answer, id="", origin=f"Stored test answer {number}", ratings=(), grade_columns=())
-            for number, answer in enumerate(test or (), start=1)
+            for number, answer in enumerate(test, start=1)
         )
         return cls(
             format=cls.NEWEST_FORMAT,
+            salt=learnt.salt,
             seen=sorted(learnt.seen),
             questions=[
                 q if q.reference_answer else replace(q, other_references=()) for q in learnt.questions
             ],
             test=tuple(bare),
-            record=record.without_students() if test is None else record,
+            record=record,
             scores={split: {metric: part[metric] for metric in METRICS} for split, part in scores.items()},
             max_fooled=max_fooled,
         )
+
+    def without_students(self) -> Self:
+        return self.model_copy(update={"test": (), "record": self.record.without_students()})
 
     def store(self, mlflow: Any, run_id: str, name: str) -> dict[str, str]:
         """Upload it, and return the tags that lead from the version to it."""
@@ -81,6 +90,9 @@ class Evidence(Record):
         """Raises `NoEvidence` if the version has none, or if it is gone or damaged."""
         if (uri := version.tags.get(EVIDENCE_TAG)) is None:
             raise NoEvidence(f"Version {version.version} was registered without evidence")
+        with suppress(OSError):  # this machine cannot reach the storage
+            if (folder := kept_folder(version.tags)) and (whole := cls.read(folder)):
+                return whole
         try:
             with fetched(uri) as file:
                 return cls.parse(file.read_bytes(), shown(uri))

@@ -14,4 +14,4 @@ def learnt_by(version: Any, evidence: Evidence | None = None) -> QuestionIndex:
     own = (
         evidence.questions or QuestionIndex.load(located(uri_of(version.name, version.version))[0]).questions
     )
-    return QuestionIndex([*evidence.test, *own], evidence.seen)
+    return QuestionIndex([*evidence.test, *own], evidence.seen, salt=evidence.salt)

@@ -6,17 +6,21 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..config.schema import Config
 from ..environment import home
 from ..errors import InputError, suggestion
 from ..grader.spec import VERSION, GraderSpec
 from ..storage import Folder, clear_abandoned, downloaded_once, scratch_folder
 from .card import as_description
 from .evidence import Evidence
+from .kept import TRAINING_TAG, keep, kept_folder
 from .packaging import GRADER_PATH, save_pyfunc
 from .store import client, ignoring, local_artifact, moving_weights, reaching_mlflow, shown, tracking_uri
 
 CHALLENGER, CHAMPION = "challenger", "champion"
-ORIGIN_TAG, TRAINING_TAG, _UNNAMED_TAG = "gradetune.origin", "gradetune.training", "gradetune.registering"
+ORIGIN_TAG, _UNNAMED_TAG = "gradetune.origin", "gradetune.registering"
+STUDY_OF_UPDATE_TAG = "gradetune.first"
+"""The run and the origin of the version that an update descends from, which may since have been deleted."""
 PARENT_TAG, REPORT_TAG, FEATURES_TAG = "parent_version", "report", "features"
 DESCRIBING_TAGS = ("tagger_version", "data_fingerprint", "code_version", "method", "base_model")
 _LARGEST_VERSION = 2**31 - 1
@@ -32,10 +36,12 @@ def register(
     evidence: Evidence | None = None,
     card: str = "",
     training: Folder | None = None,
+    config: Config | None = None,
 ) -> int:
     """The version that holds the grader from `origin`, which is made only if there is none yet.
 
     A version appears only once all of its files are stored. `training` is what an update of it will need.
+    `config` says where that and the test answers may be kept.
     """
     mlflow = client()
     with ignoring("RESOURCE_ALREADY_EXISTS"):
@@ -53,9 +59,15 @@ def register(
             with moving_weights():
                 mlflow.log_artifacts(run_id, str(Path(scratch, "model")), path)
         source = f"{artifacts}/{path}"
-        own = {ORIGIN_TAG: origin} | (evidence.store(mlflow, run_id, trial) if evidence else {})
-        own |= {FEATURES_TAG: json.dumps(columns)} if columns else {}
-        if training and training.sealed:
+        own = {ORIGIN_TAG: origin} | ({FEATURES_TAG: json.dumps(columns)} if columns else {})
+        in_mlflow = config and config.gate.keep_answers
+        if config and in_mlflow is None:
+            own |= keep(config.cluster.storage, name, origin, training)
+            if evidence and (kept := kept_folder(own)):
+                evidence.write(kept)
+        if evidence:
+            own |= (evidence if in_mlflow else evidence.without_students()).store(mlflow, run_id, trial)
+        if in_mlflow and training and training.sealed:
             with training.reading() as files, moving_weights():
                 mlflow.log_artifacts(run_id, str(files), f"training/{trial}")
             own[TRAINING_TAG] = f"{artifacts}/training/{trial}"
@@ -74,6 +86,26 @@ def register(
     if int(version.version) > int(mlflow.get_registered_model(name).aliases.get(CHALLENGER, 0)):
         mlflow.set_registered_model_alias(name, CHALLENGER, version.version)
     return int(version.version)
+
+
+def ancestors(mlflow: Any, version: Any) -> list[str]:
+    """The numbers of the versions that it is an update of, as far back as those still exist."""
+    if (parent := version.tags.get(PARENT_TAG)) is None:
+        return []
+    with reaching_mlflow(), ignoring("RESOURCE_DOES_NOT_EXIST"):
+        return [parent, *ancestors(mlflow, mlflow.get_model_version(version.name, parent))]
+    return [parent]
+
+
+def study_of(mlflow: Any, version: Any) -> str | None:
+    """Its `STUDY_OF_UPDATE_TAG`. None if an earlier release did not store that, and a parent is gone."""
+    if STUDY_OF_UPDATE_TAG in version.tags:
+        return str(version.tags[STUDY_OF_UPDATE_TAG])
+    if PARENT_TAG not in version.tags:
+        return f"{version.run_id} {version.tags.get(ORIGIN_TAG, '')}"
+    with ignoring("RESOURCE_DOES_NOT_EXIST"):
+        return study_of(mlflow, mlflow.get_model_version(version.name, version.tags[PARENT_TAG]))
+    return None
 
 
 def link_report(mlflow: Any, version: Any, path: str) -> None:

@@ -24,7 +24,7 @@ UNSET_PARAMS = {"target_accuracy": 0.0, "tolerance": -1.0, "review_share": -1.0}
 _PACKAGE = Path(__file__).parents[1]
 _REQUIREMENTS = (
     "mlflow torch transformers tokenizers peft accelerate safetensors huggingface-hub numpy pandas "
-    "py3langid pydantic pyyaml rapidfuzz regex rjieba scipy snowballstemmer stop-words"
+    "pint py3langid pydantic pyyaml rapidfuzz regex rjieba scipy snowballstemmer stop-words text2num"
 )
 
 

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from ..environment import NO_TELEMETRY, home, set_defaults, temporarily
 from ..errors import GradetuneError, first_line, full_disk
-from ..storage import scratch_folder
+from ..storage import scratch_folder, state_folder
 
 _CLIENT = {
     # MLflow's own retries hold a call to a dead server for minutes.
@@ -51,7 +51,7 @@ def client() -> Any:
     registry = os.environ.get("MLFLOW_REGISTRY_URI") or uri
     if not uri.startswith("sqlite:"):
         return MlflowClient(uri, registry)
-    home().mkdir(parents=True, exist_ok=True)
+    state_folder(None, "artifacts")
     with FileLock(home() / "mlflow.lock"):  # processes that create one store at once crash in its migrations
         return MlflowClient(uri, registry)
 
@@ -70,6 +70,10 @@ def reaching_mlflow(remedy: str = "Start the server, or correct MLFLOW_TRACKING_
         if failure := full_disk(error):
             raise failure from error
         if "mlflow" in callers:
+            if re.search(r"\b40[13]\b|UNAUTHENTICATED|PERMISSION_DENIED", str(error)):
+                remedy += (
+                    " It refused the login: check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD."
+                )
             raise GradetuneError(
                 shown(f"MLflow at {tracking_uri()} failed ({first_line(error)}). {remedy}")
             ) from error
@@ -127,6 +131,11 @@ def moving_weights() -> AbstractContextManager[None]:
     """MLflow's server is silent while it moves a shard to or from its store: 4 GB, at 5 MB/s or more."""
     name = "MLFLOW_HTTP_REQUEST_TIMEOUT"
     return temporarily({name: os.environ.get(name, "900")})
+
+
+def registry_lock() -> AbstractContextManager[object]:
+    """It keeps out this machine's other commands. MLflow has no lock that would keep out all."""
+    return FileLock(home() / "locks" / "champion.lock")
 
 
 def require_mlflow() -> None:

@@ -4,10 +4,11 @@ import json
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from ..environment import home
 from ..errors import InputError
+from ..storage import state_folder
 from .store import client, every_page, ignoring, tracking_uri
 
 Status = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
@@ -129,7 +130,7 @@ def experiment_id(mlflow: Any, name: str) -> str:
     if mlflow.get_experiment_by_name(name) is None:
         # A server has its own place for artifacts. A bare database would use ./mlruns, wherever that is.
         served = tracking_uri().startswith(("http:", "https:", "databricks"))
-        artifacts = None if served else (home() / "artifacts" / name).as_uri()
+        artifacts = None if served else Path(str(state_folder(None, "artifacts")), name).as_uri()
         with ignoring("RESOURCE_ALREADY_EXISTS"):
             return str(mlflow.create_experiment(name, artifacts))
     experiment = mlflow.get_experiment_by_name(name)

@@ -8,6 +8,7 @@ from ray import serve
 from ..config.loading import flatten, parse_config
 from ..config.schema import Config
 from ..registry.store import tracking_uri
+from .access import mlflow_login
 from .ingress import Ingress
 from .replica import Replica
 
@@ -17,6 +18,7 @@ _QUIET = {"enable_access_log": False, "log_level": "WARNING"}
 def replicas_of(model: str, config: Config, threads: int | None = None) -> Any:
     """A replica reserves the CPUs and GPUs that `cluster.*` give each worker, and with no setting none."""
     cpus, gpus = config.cluster.cpus_per_worker, config.cluster.gpus_per_worker
+    login = mlflow_login() | {"MLFLOW_TRACKING_URI": tracking_uri()}
     replicas = serve.deployment(Replica).options(
         num_replicas=config.serve.replicas,
         ray_actor_options={"num_cpus": cpus or 0, "num_gpus": gpus or 0},
@@ -26,7 +28,7 @@ def replicas_of(model: str, config: Config, threads: int | None = None) -> Any:
         max_constructor_retry_count=3,
         logging_config=_QUIET,
     )
-    return replicas.bind(model, tracking_uri(), cpus or threads or 1, config.serve.poll_seconds)
+    return replicas.bind(model, login, cpus or threads or 1, config.serve)
 
 
 def build(arguments: Mapping[str, Any]) -> Any:

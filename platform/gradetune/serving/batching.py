@@ -23,10 +23,16 @@ class Waiting(Generic[Waiter]):
         return bool(self._by_question)
 
     def add(self, payload: Payload, waiter: Waiter) -> None:
-        first = payload.records[0] if payload.records else {}
-        question = repr([first.get(field) for field in ("question_id", "question", "reference_answer")])
-        self._by_question.setdefault(question, []).append((payload, waiter))
+        self._by_question.setdefault(_question(payload), []).append((payload, waiter))
         self._answers += len(payload.records)
+
+    def discard(self, payload: Payload, waiter: Waiter) -> None:
+        """If it still waits."""
+        own = self._by_question.get(question := _question(payload), [])
+        for place in [n for n, (_, other) in enumerate(own) if other is waiter]:
+            self._answers -= len(own.pop(place)[0].records)
+        if not own:
+            self._by_question.pop(question, None)
 
     def take(self) -> list[tuple[Payload, Waiter]]:
         """All requests of the next few questions. The others gather more answers meanwhile."""
@@ -41,3 +47,8 @@ class Waiting(Generic[Waiter]):
                 self._by_question[question] = own
         self._answers -= count
         return batch
+
+
+def _question(payload: Payload) -> str:
+    first = payload.records[0] if payload.records else {}
+    return repr([first.get(field) for field in ("question_id", "question", "reference_answer")])

@@ -19,6 +19,7 @@ def listening(ingress: Ingress, port: socket.socket) -> Iterator[None]:
         ingress.application(),
         lifespan="off",
         ws="none",
+        proxy_headers=False,  # a proxy on this machine has its own login, and needs no token
         log_config=None,
         log_level="error",
         access_log=False,

@@ -5,6 +5,9 @@ import io
 import json
 from typing import Any, NamedTuple
 
+from pyarrow import ArrowException
+
+from ..data.formats.json_lines import require_shallow
 from ..errors import InputError, first_line
 from ..registry.packaging import UNSET_PARAMS, no_answer
 
@@ -44,7 +47,8 @@ def parse(body: bytes, content_type: str) -> Payload:
             given = {"dataframe_split": {"columns": header, "data": [row for row in rows if row]}}
         else:
             given = json.loads(body)
-    except (ValueError, OSError, csv.Error, RecursionError) as error:
+            require_shallow(given, "The body")
+    except (ValueError, OSError, csv.Error, RecursionError, ArrowException) as error:
         raise InputError(f"The body is not valid {content_type} ({first_line(error)}).") from error
     forms = [form for form in _FORMS if form in given] if isinstance(given, dict) else []
     if len(forms) != 1:
@@ -93,6 +97,8 @@ def _records(form: str, given: Any) -> list[Any]:
 def _params(given: Any) -> dict[str, float]:
     if not isinstance(given, dict) or not given.keys() <= UNSET_PARAMS.keys():
         raise InputError(f"params is an object that may have {', '.join(UNSET_PARAMS)}.")
-    if wrong := [name for name, value in given.items() if type(value) not in (int, float)]:
-        raise InputError(f"params.{wrong[0]} must be a number.")
+    if wrong := [
+        name for name, value in given.items() if type(value) not in (int, float) or abs(value) > 1e15
+    ]:
+        raise InputError(f"params.{wrong[0]} must be a number of at most 15 digits.")
     return {name: float(value) for name, value in given.items() if value != UNSET_PARAMS[name]}

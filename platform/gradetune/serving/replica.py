@@ -7,13 +7,15 @@ import os
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
+from math import inf
 from pathlib import Path
 from typing import Any
 
+from ..config.schema import ServeConfig
 from ..data.answers import Answer
 from ..environment import home
 from ..errors import GradetuneError, InputError, first_line
@@ -32,13 +34,18 @@ _RETRY_SECONDS = 60
 
 
 class Replica:
-    def __init__(self, model: str, tracking_uri: str, threads: int, poll_seconds: float) -> None:
-        """`model` is an MLflow URI or a grader's folder."""
+    def __init__(self, model: str, login: Mapping[str, str], threads: int, config: ServeConfig) -> None:
+        """`model` is an MLflow URI or a grader's folder, and `login` the variables that lead to MLflow."""
         import torch
 
         keep_on_loopback()
         torch.set_num_threads(threads)
-        os.environ["MLFLOW_TRACKING_URI"] = tracking_uri
+        os.environ.update(login)
+        tracking_uri, self._most_seconds, self._due = (
+            login["MLFLOW_TRACKING_URI"],
+            config.request_seconds,
+            inf,
+        )
         self._model, self._problem = model, ""
         self._thread = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(threads,))
         self._failed: dict[str, float] = {}
@@ -55,9 +62,15 @@ class Replica:
                 raise
             self._grader, self._problem = _warmed(Path(last["folder"]), last["version"]), _told(error)
         if model.startswith("models:") and not model.rpartition("/")[2].isdecimal():
-            threading.Thread(target=self._follow, args=(poll_seconds,), daemon=True).start()
+            threading.Thread(target=self._follow, args=(config.poll_seconds,), daemon=True).start()
+
+    async def check_health(self) -> None:
+        """Ray Serve replaces a replica that fails this."""
+        if time.monotonic() > self._due:
+            raise GradetuneError("A batch has taken longer than serve.request_seconds.")
 
     async def state(self) -> dict[str, Any]:
+        await self.check_health()
         return {
             "model_version": self._grader.version,
             "problem": self._problem or None,
@@ -66,7 +79,14 @@ class Replica:
 
     async def grade(self, payloads: Sequence[Payload]) -> list[Reply]:
         """In a thread, so that the replica answers health checks meanwhile."""
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._grade, payloads)
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._in_time, payloads)
+
+    def _in_time(self, payloads: Sequence[Payload]) -> list[Reply]:
+        self._due = time.monotonic() + self._most_seconds
+        try:
+            return self._grade(payloads)
+        finally:
+            self._due = inf
 
     def _grade(self, payloads: Sequence[Payload]) -> list[Reply]:
         """One request's fault is not another's. All are graded by one version."""
@@ -87,7 +107,8 @@ class Replica:
             try:
                 graded = iter(grader.grade_read([one for _, given, _ in requests for one in given], spec))
             except Exception as error:
-                replies |= dict.fromkeys((place for place, _, _ in requests), _failure(error))
+                for place, _, _ in requests:
+                    replies[place] = self._grade([payloads[place]])[0] if requests[1:] else _failure(error)
                 continue
             for place, given, _ in requests:
                 own_grades, share = list(islice(graded, len(given))), spec.grade.review_share

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..config.schema import NsscConfig
 from ..data.answers import ENGLISH, Answer
+from .hashes import term_hash
 from .languages import language
 from .polarity import ClauseReading, WordReading, concept_words
 from .words import normalise
@@ -23,7 +24,7 @@ _Concept = tuple[str, str, float]
 
 @dataclass(frozen=True)
 class Frequencies:
-    """In how many training texts each term stands. With no texts, every term weighs 1."""
+    """In how many training texts each term stands, by its hash. With no texts, every term weighs 1."""
 
     texts: int = 0
     counts: dict[str, int] = field(default_factory=dict)
@@ -35,10 +36,10 @@ class Frequencies:
         for terms in texts:
             counts.update(map(str, set(terms)))
             number += 1
-        return cls(number, dict(sorted(counts.items())))
+        return cls(number, dict(sorted((term_hash(term), n) for term, n in counts.items())))
 
     def idf(self, term: Hashable) -> float:
-        return 1 + math.log((1 + self.texts) / (1 + self.counts.get(str(term), 0)))
+        return 1 + math.log((1 + self.texts) / (1 + self.counts.get(term_hash(term), 0)))
 
 
 def training_texts(answers: Sequence[Answer]) -> list[str]:

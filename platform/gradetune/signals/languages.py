@@ -3,12 +3,13 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import yaml
 
-from ..data.answers import ENGLISH
+from ..data.answers import ENGLISH, Answer
+from ..data.language import language_of
 from . import lexicon, negation
 from .words import PAUSES, normalise, words, words_and_pauses
 
@@ -16,6 +17,8 @@ Words = frozenset[str]
 _PAUSES = str.maketrans("。、،؛؟", ".,,;?")
 _PLAIN_ARABIC = str.maketrans("أإآ", "ااا", "".join(map(chr, (0x640, *range(0x64B, 0x653)))))
 """Vowel marks, and the hamza on an alef, are written or left out at will."""
+_LEAD_OF_AN_ANSWER = 5.0
+"""In log likelihood. It is low, since a mistake costs only a review."""
 _HAN = re.compile(r"[\u3400-\u9fff]+")
 
 
@@ -155,6 +158,23 @@ def language(code: str) -> Language:
     name, stemmer = own.pop("name", ""), own.pop("stemmer", "")
     lists = {key: frozenset(map(_plain, v.split() if isinstance(v, str) else v)) for key, v in own.items()}
     return Language(code, name, stemmer, **lists)
+
+
+def is_foreign(answer: Answer, codes: Sequence[str], is_known: bool) -> bool:
+    """Whether it, or its question if that is new, seems to be in none of these languages."""
+    rules, asked = language(answer.language), f"{answer.question[:300]} {answer.references[0][:300]}"
+    own, of_question = _read_question(asked, answer.language)
+    if not is_known and of_question not in codes:
+        return True
+    found = [word for word in rules.words(answer.student_answer[:500]) if word.isalpha()]
+    if 2 * sum(word in own or word in rules.function_words for word in found) >= len(found):
+        return False
+    return language_of(answer.student_answer[:500], answer.language, _LEAD_OF_AN_ANSWER) not in codes
+
+
+@lru_cache(maxsize=1024)
+def _read_question(text: str, code: str) -> tuple[Words, str]:
+    return frozenset(language(code).words(text)), language_of(text, code)
 
 
 def without_rules(codes: Sequence[str]) -> str | None:

@@ -1,6 +1,7 @@
 """Whether two rows ask the same question, and whether an answer has been seen."""
 
 import logging
+import secrets
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from ..data.language import language_of
 from ..errors import InputError
 from ..records import Record
 from ..storage import Folder
-from .hashes import question_hash, row_hash
+from .hashes import question_hash, row_hash, salted
 from .question_match import ComparedQuestion, ComparedText, Likeness, first_id
 
 log = logging.getLogger(__name__)
@@ -38,7 +39,7 @@ class _Stored(Record):
 class QuestionIndex:
     """The questions of some answers, and the `row_hash` of the answers that have been `seen`.
 
-    It holds students' text only where top-graded answers stand in for a reference.
+    It holds students' text only under `tagger.reference=top_graded`.
 
     >>> index = QuestionIndex.of([Answer("Why does ice float?", "It is less dense.", "its lighter")])
     >>> index.has_seen(Answer("Why does ice float? Explain.", "It is less dense. (2 marks)", "Its lighter"))
@@ -46,10 +47,17 @@ class QuestionIndex:
     """
 
     def __init__(
-        self, answers: Iterable[Answer] = (), seen: Iterable[str] = (), languages: Sequence[str] = ()
+        self,
+        answers: Iterable[Answer] = (),
+        seen: Iterable[str] = (),
+        languages: Sequence[str] = (),
+        salt: str = "",
     ) -> None:
-        """A new question gets one of `languages`, if any are given. Later `answers` are the newer."""
-        self.seen, self._languages = frozenset(seen), languages
+        """A new question gets one of `languages`, if any are given. Later `answers` are the newer.
+
+        Stored hashes have a `salt`, so that no table of likely answers reads them, and no two graders' match.
+        """
+        self.seen, self._languages, self.salt = frozenset(seen), languages, salt
         self.questions: list[Answer] = []
         self._by_key: dict[Hashable, list[tuple[int, ComparedQuestion]]] = defaultdict(list)
         self._found: dict[Hashable, list[tuple[Likeness, Answer]]] = {}
@@ -58,8 +66,12 @@ class QuestionIndex:
         for a in answers:
             # An answer that stands in for a reference lacks itself among its own references.
             key = a.question_id, question_hash(a)
-            if key not in fullest or len(a.other_references) > len(fullest[key].other_references):
-                fullest[key] = a
+            before = fullest.setdefault(key, a)
+            own = max(
+                before, a, key=lambda one: (len(one.other_references), len("".join(one.other_references)))
+            )
+            most = a.max_grade or before.max_grade
+            fullest[key] = own if own.max_grade == most else replace(own, max_grade=most)
         for answer in fullest.values():
             self._add(answer)
 
@@ -103,7 +115,14 @@ class QuestionIndex:
         ]
 
     def has_seen(self, answer: Answer) -> bool:
-        return not self.seen.isdisjoint(self.row_hashes(answer))
+        return not self.seen.isdisjoint(salted(one, self.salt) for one in self.row_hashes(answer))
+
+    def having_seen(self, answers: Sequence[Answer]) -> "QuestionIndex":
+        """With these answers too, and with a salt if it had none."""
+        salt = self.salt or secrets.token_hex(16)
+        seen = [*(() if self.salt else self.seen), *map(row_hash, answers)]
+        hashes = [*(self.seen if self.salt else ()), *(salted(one, salt) for one in seen)]
+        return QuestionIndex([*self.questions, *answers], hashes, self._languages, salt)
 
     def unified(self, answers: Sequence[Answer]) -> list[Answer]:
         """The answers as they are split and learnt: each question has one `question_key` and one wording.

@@ -64,14 +64,15 @@ class Tagger:
     def version(self) -> str:
         """The algorithm number and a hash of the settings. Equal versions give equal tags.
 
-        It ends in any languages but English alone, and in `top-graded` if such answers are the references.
+        It ends in any languages but English alone, and in `top-graded` if its references come from those.
         """
         # Spelt out, so that a setting added later does not change the version of a stored tagger.
         c, cues = self.config, sorted(self._cues)
         settings = [c.thresholds, c.similarity, c.negation_rule, cues, self._suffixes, c.reference]
         digest = hashlib.sha256(json.dumps(settings).encode()).hexdigest()[:12]
         languages = sorted(c.languages) if c.languages != (ENGLISH,) else []
-        return "-".join([str(ALGORITHM), digest, *languages, *["top-graded"] * (c.reference == "top_graded")])
+        is_borrowed = c.reference in ("shared_words", "top_graded")
+        return "-".join([str(ALGORITHM), digest, *languages, *["top-graded"] * is_borrowed])
 
     @cached_property
     def _cues(self) -> frozenset[str]:

@@ -27,8 +27,10 @@ KINDS_OF_FLAG = {
     "several_answers": ("several_answers",),
     CONTRADICTION: ("negated_reference", "reversed_reference"),
 }
-_GRADED = (*(kind for kinds in KINDS_OF_FLAG.values() for kind in kinds), "other_question", *HONEST)
-_LOOKALIKES = (*KINDS_OF_FLAG[CONTRADICTION], "several_answers", "keywords", "shuffled")
+_GRADED = (*(kind for kinds in KINDS_OF_FLAG.values() for kind in kinds), "other_question", *HONEST[:3])
+_OF_QUANTITIES = ("wrong_quantity", "converted_quantity")
+"""Few references have a quantity, so these come on top of the others' share."""
+_LOOKALIKES = (*KINDS_OF_FLAG[CONTRADICTION], "several_answers", "keywords", "shuffled", "wrong_quantity")
 """Made of a right answer's words. A stack that learns to fail them also fails the right answer itself."""
 _FRAGMENT = "short"
 """Part of a right answer. It must raise no flag, but its grade is not known."""
@@ -60,17 +62,21 @@ def made_up_answers(
     if not config.enabled:
         return []
     made = make_up(
-        train, scale, _of_each_kind(len(train), joining, config), "training", (*_GRADED, _FRAGMENT)
+        train,
+        scale,
+        _of_each_kind(len(train), joining, config),
+        "training",
+        (*_GRADED, *_OF_QUANTITIES, _FRAGMENT),
     )
 
     def graded(one: MadeUp) -> MadeUp:
-        denies = one.kind in KINDS_OF_FLAG[CONTRADICTION]
+        denies = one.kind in (*KINDS_OF_FLAG[CONTRADICTION], "wrong_quantity")
         level = (one.top or 0) if one.kind in HONEST else (scale.contradictory or 0) if denies else 0
-        grade = scale.name(level, one.answer) if one.kind in _GRADED else None
+        grade = scale.name(level, one.answer) if one.kind != _FRAGMENT else None
         return replace(one, answer=replace(one.answer, grade=grade))
 
     def place(one: MadeUp) -> tuple[bool, float]:
-        return one.kind not in _GRADED, unit_hash(one.answer.question_key, one.answer.student_answer)
+        return one.kind == _FRAGMENT, unit_hash(one.answer.question_key, one.answer.student_answer)
 
     return sorted(map(graded, made), key=place)
 
@@ -80,7 +86,7 @@ def made_up_to_encode(train: Sequence[Answer], scale: Scale, config: DefenceConf
 
 
 def made_up_count(real: int, config: DefenceConfig) -> int:
-    """The most that `made_up_to_encode` gives."""
+    """About how many `made_up_to_encode` gives."""
     return config.enabled * (len(_GRADED) + 1) * _of_each_kind(real, min(real, _MOST_JOINED), config)
 
 
@@ -91,7 +97,7 @@ def _of_each_kind(real: int, joining: int, config: DefenceConfig) -> int:
 
 def trained_against(made: Sequence[MadeUp], real: int, config: DefenceConfig) -> list[MadeUp]:
     """The first of the `made_up_answers`, which join so many `real` ones in a network's training."""
-    return [one for one in made[: round(config.made_up_share * real)] if one.kind in _GRADED]
+    return [one for one in made[: round(config.made_up_share * real)] if one.kind != _FRAGMENT]
 
 
 def stack_trains_on(made: Sequence[MadeUp], real: int, config: DefenceConfig) -> list[int]:

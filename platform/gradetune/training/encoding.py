@@ -140,7 +140,7 @@ def encode(job: Job) -> tuple[EncodedData, float] | None:
         raise TrialFailure("The frozen model's output is not finite. Try train.precision=fp32.")
     keys = [*map(input_key, inputs[: len(rows)])]
     with (job.folder / TRAINING_SET).writing() as path:
-        save_outputs(path / OUTPUTS, {"0": dict(zip(keys, rows, strict=True))})
+        save_outputs(path / OUTPUTS, {"0": dict(zip(keys, rows.astype(np.float16), strict=True))})
     job.folder.write(_ORDER, {"keys": keys, "cut": encoding.cut.tolist(), "states": encoding.states.shape[1]})
     return order.data(encoding), grading_seconds
 

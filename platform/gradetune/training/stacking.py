@@ -159,7 +159,8 @@ def fit_layer(
 
     The weights are a sum of parts, so that few answers can fit them. A member's score for a grade counts for
     that grade, and its expected grade moves all grades along the scale's order: two weights for each member.
-    Any input may also move the grades along that order. What is left is free, and is penalised most.
+    Neither is negative, or a member would count against its own evidence and unlearn what people graded.
+    Any other input may move the grades along that order. What is left of it is free, and is penalised most.
     A layer for new questions is given each answer's question in `groups`, to allow for `design_effects`.
     """
     from scipy.optimize import minimize
@@ -176,27 +177,30 @@ def fit_layer(
     order = (positions - positions[levels].mean()) / max(positions[levels].std(), 0.1)
     blocks = np.eye(width, members * count).reshape(width, members, count) * spread[:, None, None]
     tied = np.concatenate([blocks, (blocks @ order)[..., None] * order], axis=1)
-    sizes = 2 * members, width, width * count, count
+    others = np.eye(width)[:, members * count :]
+    sizes = 2 * members, others.shape[1], others.shape[1] * count, count
     penalties = np.repeat([_MEMBER_PENALTY, _ORDER_PENALTY, _FREE_PENALTY, _BIAS_PENALTY], sizes)
 
     def unpacked(parameters: Array) -> tuple[Array, Array]:
         of_members, along, free, bias = np.split(parameters, np.cumsum(sizes)[:-1])
-        weights = np.einsum("imk,m->ik", tied, of_members) + np.outer(along, order)
-        return weights + free.reshape(width, count), bias
+        of_others = np.outer(along, order) + free.reshape(-1, count)
+        return np.einsum("imk,m->ik", tied, of_members) + others @ of_others, bias
 
     def loss_and_gradient(parameters: Array) -> tuple[float, Array]:
         weights, bias = unpacked(parameters)
         logs = log_softmax(inputs @ weights + bias, axis=1)
         errors = np.exp(logs) - truth
         slope = inputs.T @ errors
-        parts = np.einsum("imk,ik->m", tied, slope), slope @ order, slope.ravel(), errors.sum(0)
+        rest = others.T @ slope
+        parts = np.einsum("imk,ik->m", tied, slope), rest @ order, rest.ravel(), errors.sum(0)
         loss = penalties @ parameters**2 / 2 - (logs * truth).sum()
         return float(loss), np.concatenate(parts) + penalties * parameters
 
     # numpy and scipy each bring a BLAS, whose idle threads spin. Taking turns, they are ten times slower.
     with threadpool_limits(1, "blas"):
+        bounds = [(0 if n < sizes[0] else None, None) for n in range(sum(sizes))]
         found = minimize(
-            loss_and_gradient, np.zeros(sum(sizes)), jac=True, method="L-BFGS-B", options={"ftol": 1e-7}
+            loss_and_gradient, np.zeros(sum(sizes)), jac=True, bounds=bounds, options={"ftol": 1e-7}
         )
     weights, bias = unpacked(found.x)
     return np.vstack([weights / spread[:, None], bias - mean / spread @ weights])

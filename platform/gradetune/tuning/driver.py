@@ -120,7 +120,11 @@ def _run_tune(experiment: Experiment, searcher: "ExperimentSearcher", mlflow: Ml
 def _present(experiment: Experiment) -> Iterator[None]:
     """Meanwhile `studies`, `stop` and `delete` see that it runs."""
     with storing():
-        presence.arrive(experiment.folder)
+        if not presence.arrive(experiment.folder):
+            raise InputError(
+                f"{experiment.title} is running elsewhere. Stop that first, with `gradetune stop "
+                f"{experiment.description.name}`. If it was killed, wait {presence.SILENT_SECONDS} s."
+            )
     try:
         with _repeating(partial(presence.beat, experiment.folder), presence.BEAT_SECONDS):
             yield

@@ -8,9 +8,8 @@ from datetime import UTC, datetime
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from ..config.schema import Config
-from ..environment import home
 from ..errors import InputError, suggestion
-from ..storage import Folder
+from ..storage import Folder, state_folder
 
 S = TypeVar("S")
 
@@ -60,7 +59,7 @@ class Experiment(ABC, Generic[S]):
 
     @classmethod
     def folders(cls, storage: str | None) -> Folder:
-        return Folder.at(storage or home()) / cls.FOLDER
+        return state_folder(storage, cls.FOLDER)
 
     @classmethod
     def latest(cls, name: str, command: str, storage: str | None) -> Self:

@@ -1,6 +1,7 @@
 """Registering a finished study's winner, and finding the study of a registered version again."""
 
 import json
+import logging
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -12,13 +13,14 @@ from ..data.answers import Answer
 from ..environment import home
 from ..errors import GradetuneError, InputError, first_line
 from ..evaluation.metrics import METRICS
-from ..evaluation.probes import probe_results
+from ..evaluation.probes import fooled_shares, probe_results
 from ..evaluation.recorded_grades import RecordedGrades
 from ..grader.formats import SPEC
 from ..members import LEARNERS
+from ..promotion.checks import fooled
 from ..registry.card import model_card
 from ..registry.evidence import Evidence
-from ..registry.models import ORIGIN_TAG, PARENT_TAG, register, uri_of, version_at
+from ..registry.models import PARENT_TAG, register, study_of, uri_of, version_at
 from ..registry.packaging import code_version
 from ..registry.store import client, reaching_mlflow, shown, tracking_uri
 from ..signals.questions import QuestionIndex
@@ -30,6 +32,8 @@ from .findings import Findings
 from .labels import described, model_label
 from .mlflow_sync import MlflowSync
 from .study import Study, read_test_answers
+
+log = logging.getLogger(__name__)
 
 
 def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
@@ -74,6 +78,7 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
             evidence,
             card,
             study.winner_folder(winner) / TRAINING_SET,
+            study.config,
         )
         best = {f"best.{key}": value for key, value in chosen.items()}
         mlflow.log(study, "FINISHED", tags | best | {THRESHOLDS: config.tagger.thresholds}, findings)
@@ -87,7 +92,7 @@ def register_winner(study: Study, mlflow: MlflowSync) -> dict[str, Any]:
         "metrics": metrics,
         "tracking_uri": shown(tracking_uri()),
         "grader_folder": str(grader),
-        "review": {kind: promise.text for kind, promise in record.promises.items()} if record else {},
+        **(record.of_review() if record else {"review": {}}),
     }
     if about.command == "train":
         return outcome
@@ -168,11 +173,14 @@ def _evidence_and_card(
     data, scores = study.data(), study.test_scores(winner) or {}
     if (record := study.recorded_grades(winner)) is None:
         raise GradetuneError(f"The winner's grades are gone from {study.folder}. Restore it, or start anew.")
-    test = read_test_answers(study.folder) if study.config.gate.keep_answers else None
+    test, learnt = read_test_answers(study.folder), QuestionIndex().having_seen(data.merged().train)
     probes = probe_results(record.probes, record.probe_marks, data.scale)
+    limit = config.gate.max_fooled
+    if limit is not None and fooled_shares(probes) and (check := fooled(probes, limit)).blocks:
+        log.warning("The gate will refuse this grader. %s", check.detail)
     promises = [promise.text for promise in record.promises.values()]
     return (
-        Evidence.of(QuestionIndex.of(data.merged().train), test, record, scores, config.gate.max_fooled),
+        Evidence.of(learnt, test, record, scores, config.gate.max_fooled),
         model_card(
             study.description.name,
             tags,
@@ -204,17 +212,21 @@ class Origin:
         """The study is looked for in `storage`, then where its run says it was written."""
         with reaching_mlflow():
             mlflow = client()
-            found = first = version_at(mlflow, uri_of(name, version))
-            while parent := first.tags.get(PARENT_TAG):
-                first = version_at(mlflow, uri_of(name, parent))
-            identity, _, trial = first.tags.get(ORIGIN_TAG, "").rpartition("/trial-")
+            found = version_at(mlflow, uri_of(name, version))
+            if (first := study_of(mlflow, found)) is None:
+                raise NoStudy(
+                    f"The first version from which {name} version {found.version} descends was deleted, so "
+                    "its study is not known. The version still has its card and `gradetune evaluate`."
+                )
+            run_id, _, origin = first.partition(" ")
+            identity, _, trial = origin.rpartition("/trial-")
             trial, _, generation = trial.partition(".")
             if not (identity and trial.isdecimal()):
                 raise InputError(
                     f"Version {found.version} of {name} came from no study, so there is nothing to report. "
                     "`gradetune evaluate` can score it."
                 )
-            run = mlflow.get_run(first.run_id).data
+            run = mlflow.get_run(run_id).data
         written = run.tags.get("study_folder", "")
         # Only the setting keeps the options of an s3:// URI.
         given = run.params.get("cluster.storage", "null")

@@ -24,6 +24,7 @@ from .mlflow_sync import MlflowSync
 from .new_study import can_fetch, presets_for, with_defaults
 from .registration import register_winner
 from .resuming import change_on_resume
+from .scheduler import minutes_for_a_model
 from .space import check_space
 from .staging import model_sizes, pinned_revisions, stage_models
 from .study import Command, Study, StudyDescription, data_fingerprint
@@ -181,7 +182,16 @@ class StudyRequest(Request[Study]):
     def searcher(self, study: Study, capacity: Capacity) -> "StudySearcher":
         from .searcher import StudySearcher
 
-        return StudySearcher(study, capacity, began=self.began)
+        searcher, config = StudySearcher(study, capacity, began=self.began), study.config
+        needed = minutes_for_a_model(searcher.plan) if config.defence.enabled else None
+        if needed and needed > (config.search.total_minutes or needed):
+            log.warning(
+                "%g minutes are likely too few for a frozen model. A grader without one is easily fooled, "
+                "and the gate will then refuse it. An estimated --minutes %d would do.",
+                config.search.total_minutes,
+                needed,
+            )
+        return searcher
 
     def register(self, study: Study, mlflow: MlflowSync) -> dict[str, Any]:
         return register_winner(study, mlflow)

@@ -18,6 +18,7 @@ from .plan import ROUND, Plan, Task, key_of
 
 CLOSING_SECONDS = 30
 """To assemble the grader, load it, take the intervals and register it."""
+_START_SECONDS, _BUDGETS = 30, (*range(1, 10), *range(10, 60, 5), *range(60, 1441, 30))
 _LOADING_SECONDS = 12
 """No trial of a model is shorter."""
 _FITTING = 2.0
@@ -238,6 +239,22 @@ def simulate(plan: Plan, at_once: int = 1) -> list[Scheduled]:
             done += [Scheduled(task, now, seconds)] * (not (result and result.out_of_time))
         begun = [(task.step, task.number) for _, task, _ in running]
         state = replace(state, running=begun, seconds=now, seconds_left=plan.total_seconds - now)
+
+
+def minutes_for_a_model(plan: Plan) -> int | None:
+    """The least budget in which, by the estimates, a stack gets a frozen model. None if none would."""
+
+    def is_frozen(task: Task) -> bool:
+        return bool(task.model and task.runs_alone)
+
+    short = replace(plan, trials=[task for task in plan.trials if task.runs_alone], drawn=None, most_heads=0)
+    for minutes in _BUDGETS if any(map(is_frozen, plan.trials)) else ():
+        if any(
+            is_frozen(one.task)
+            for one in simulate(replace(short, total_seconds=60 * minutes - _START_SECONDS))
+        ):
+            return minutes
+    return None
 
 
 def _as_planned(plan: Plan, state: StudyState, task: Task) -> tuple[float, Trial | None]:

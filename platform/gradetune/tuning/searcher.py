@@ -99,7 +99,7 @@ class StudySearcher(ExperimentSearcher):
         self._clock_started = time.monotonic() - study.seconds()
         minutes = study.config.search.total_minutes or math.inf
         self.deadline = (began or time.time()) + minutes * 60 - study.seconds()
-        about, on_gpus = study.description, capacity.gpus > 0
+        about, on_gpus = study.description, capacity.on_gpus(study.config.cluster)
         size = data_size(study.config, study.data(), read_test_answers(study.folder))
         speeds = Speeds.of(about.sizes, on_gpus, capacity.cpus)
         self._planned = partial(

@@ -28,6 +28,8 @@ class StudyData:
     name: str
     training: TrainingData
     test: list[Answer]
+    facts: dict[str, Any]
+    """The settings that follow from the data."""
 
     @classmethod
     def read(cls, config: Config) -> "StudyData":
@@ -39,16 +41,16 @@ class StudyData:
                 "take it out of data.features, or name the grade with data.columns.grade=HEADER."
             )
         answers = QuestionIndex().unified([replace(answer, id="") for answer in corpus.answers])
-        training, test = separate(answers, config.data)
+        training, test = separate(answers, config.data, config.tagger.quotes)
         Validation(training, config.search)  # refuses data that leaves nothing to choose on
         for learner in LEARNERS.values():
             learner.check(config, training)
-        return cls(as_name(corpus.name) or "grader", training, test)
+        facts = settings_from(training.merged().train, config.tagger)
+        return cls(as_name(corpus.name) or "grader", training, test, facts)
 
     def settings(self, given: Collection[str]) -> dict[str, Any]:
-        """Those that follow from the data. A user can turn off only the rubric."""
-        found = settings_from(self.training.merged().train)
-        return {key: value for key, value in found.items() if not (key == "prompt.rubric" and key in given)}
+        """Of its facts, a user can turn off only the rubric."""
+        return {key: own for key, own in self.facts.items() if not (key == "prompt.rubric" and key in given)}
 
     def warn(self, config: Config) -> None:
         """Of what would make the study's scores misleading."""

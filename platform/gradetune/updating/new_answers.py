@@ -9,11 +9,11 @@ from ..config.schema import DataConfig
 from ..data.answers import Answer, Corpus
 from ..data.scale import Scale
 from ..data.splits import assign_splits
-from ..data.top_graded import borrowing, top_graded
+from ..data.top_graded import StandIns
 from ..errors import InputError
 from ..grader.decision import DecisionRule
 from ..modeling.calibration import FEWEST_ANSWERS
-from ..signals.hashes import row_hash
+from ..signals.hashes import row_hash, salted
 from ..signals.questions import QuestionIndex
 from .parent import Parent
 from .reviewed_file import graded_by_people
@@ -35,11 +35,12 @@ class NewAnswers:
     @classmethod
     def of(cls, corpus: Corpus, parent: Parent, config: DataConfig) -> Self:
         promises = DecisionRule.load(parent.spec, parent.folder).promises(parent.spec)
-        graded, left_out = graded_by_people(corpus, config, [k for k, p in promises.items() if not p.skipped])
+        always = [kind for kind, promise in promises.items() if not promise.skipped]
+        graded, left_out = graded_by_people(corpus, config, always, parent.grader_of)
         scale, learnt, tested = parent.spec.scale, parent.learnt, parent.evidence.test
         old = [*parent.training.answers, *parent.training.reviewed]
         grades = {(row_hash(a), scale.value(a)) for a in old}
-        only_hashed = learnt.seen - {key for key, _ in grades}
+        only_hashed = learnt.seen - {salted(key, learnt.salt) for key, _ in grades}
         asked = QuestionIndex([*parent.known.questions, *old])
         stored = QuestionIndex([*asked.questions, *tested], (), parent.spec.tagger.languages)
         answers = stored.unified([replace(answer, id="") for answer, _ in graded])
@@ -50,7 +51,11 @@ class NewAnswers:
         parts = {part: list[Answer]() for part in ("fair", "reviewed", "test")}
         for answer, (_, is_fair) in zip(answers, graded, strict=True):
             value = scale.value(answer)
-            if same := [k for k in stored.row_hashes(answer) if (k, value) in grades or k in only_hashed]:
+            if same := [
+                k
+                for k in stored.row_hashes(answer)
+                if (k, value) in grades or salted(k, learnt.salt) in only_hashed
+            ]:
                 left_out["learnt_before"] += 1
                 again.append((same[0], value))
             elif is_kept(answer) or (is_tested(answer) and answer.split.startswith("test")):
@@ -79,9 +84,10 @@ class NewAnswers:
                 f"{corpus.name}. That takes {FEWEST_ANSWERS} answers that were not picked for review, and it "
                 f"has {len(fair)}. Add some, or run `gradetune tune` on all the answers."
             )
-        pool = top_graded((a for a in (*fair, *reviewed) if not a.other_references), scale)
+        lacking = (answer for answer in (*fair, *reviewed) if not answer.other_references)
+        stand_ins = StandIns(lacking, scale, parent.spec.tagger.quotes)
         fair, reviewed, test = (
-            [a if a.other_references else borrowing(a, pool) for a in p] for p in (fair, reviewed, test)
+            [a if a.other_references else stand_ins.given(a) for a in p] for p in (fair, reviewed, test)
         )
         return cls(fair, reviewed, test, +left_out, _replaced(old, again, [*fair, *reviewed], stored, scale))
 

@@ -1,9 +1,10 @@
 """Which grades of a file are a person's, and whether those are a fair sample or only the hard answers."""
 
 import logging
-from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 
 from ..config.data import ColumnsConfig
 from ..config.schema import DataConfig
@@ -14,16 +15,38 @@ from ..data.formats.delimited import unescaped
 from ..data.headers import named, plain
 from ..data.scale import number
 from ..errors import InputError
+from ..grader.grader import BaseGrader, Graded
 
 log = logging.getLogger(__name__)
 _OUR_OWN = ("predictedgrade", "expectedgrade")
-_FEWEST_COPIES, _AGREEMENT_OF_COPIES = 10, 0.95
-_NEARLY_ALL = 0.9
+_FEWEST_COPIES, _LEAST_CHANCE, _USUAL_CONFIDENCE = 10, 0.05, 0.95
+_NEARLY_ALL, _ROUNDING = 0.9, 0.002
 _NO = ("false", "0")
+Graders = Callable[[str], BaseGrader]
+"""The grader that a `model_version` names."""
+
+
+@dataclass
+class _Row:
+    answer: Answer
+    predicted: str
+    confidence: str
+    needs_review: str
+    known: str
+    version: str
+    reviewed: str
+
+    @property
+    def skipped(self) -> bool:
+        return self.needs_review.casefold() in _NO
+
+    @property
+    def kind(self) -> str:
+        return "new" if self.known.casefold() in _NO else "known"
 
 
 def graded_by_people(
-    corpus: Corpus, config: DataConfig, always_reviewed: Collection[str]
+    corpus: Corpus, config: DataConfig, always_reviewed: Collection[str], graders: Graders
 ) -> tuple[list[tuple[Answer, bool]], Counter[str]]:
     """Each answer that has a person's grade, with whether it is of a fair sample, and how many are left out.
 
@@ -36,61 +59,92 @@ def graded_by_people(
             f"{ours[0]} holds the grader's own grades, from which it can learn nothing but its mistakes. "
             f"Have a person's grades put in a column {REVIEWED}."
         )
-    predicted, needed_review, known, corrected = (_cells(corpus, header) for header in OF_REVIEW)
-    is_ours = any(predicted) or any(needed_review)
+    headers = (*OF_REVIEW[:-1], "model_version", REVIEWED)
+    rows = [_Row(*own) for own in zip(corpus.answers, *(_cells(corpus, h) for h in headers), strict=True)]
+    is_ours = any(row.predicted or row.needs_review for row in rows)
+    if is_ours:
+        for row in rows:
+            row.answer = _unescaped(row.answer)
+        _find_corrections(rows, graders)
+        _refuse_copies(rows, corpus.name)
     as_grade = config.model_copy(update={"raters": None, "columns": ColumnsConfig(reference_answer="")})
-    answers = []
-    for answer, cell in zip(corpus.answers, corrected, strict=True):
-        if cell:
-            answer = replace(
-                answer, grade=to_answer({"student_answer": "", "grade": cell}, answer.origin, as_grade).grade
-            )
-        answers.append(_unescaped(answer) if is_ours else answer)
-    skipped = {row for row, cell in enumerate(needed_review) if cell.casefold() in _NO}
-    copies = _copies(answers, predicted, [row for row in skipped if predicted[row] or not corrected[row]])
-    copies |= _copies(
-        answers,
-        predicted,
-        [n for n, cell in enumerate(predicted) if cell and n not in skipped and not corrected[n]],
-    )
-    if copies:
-        log.warning(
-            "%d grades were probably copied from the grader's own, and are left out. If a person gave every "
-            "grade of this file, remove its columns predicted_grade and needs_review.",
-            len(copies),
-        )
-    ungraded = sum(answer.grade is None for answer in answers)
-    if ungraded == len(answers) and not any(a.grade_columns for a in answers):
+    for row in rows:
+        if row.reviewed:
+            record = {"student_answer": "", "grade": unescaped(row.reviewed)}
+            row.answer = replace(row.answer, grade=to_answer(record, row.answer.origin, as_grade).grade)
+    ungraded = sum(row.answer.grade is None for row in rows)
+    if ungraded == len(rows) and not any(row.answer.grade_columns for row in rows):
         raise InputError(
             f"No answer in {corpus.name} has a person's grade. Put those in a column named grade or "
-            f"{REVIEWED}. The column predicted_grade is never read as one, even where it was changed by hand."
+            f"{REVIEWED}. The column predicted_grade is read only where a person has changed it."
         )
-    answers = [replace(a, grade=None) if row in copies else a for row, a in enumerate(answers)]
-    kinds = ["new" if cell.casefold() in _NO else "known" for cell in known]
 
     def is_fair(kind: str) -> bool:
         """Whether a person graded nearly every row, and the file still has the easy ones."""
-        rows = [row for row, own in enumerate(kinds) if own == kind]
-        has_easy = kind in always_reviewed or not skipped.isdisjoint(rows) or not any(needed_review)
+        own, is_marked = [row for row in rows if row.kind == kind], any(row.needs_review for row in rows)
+        has_easy = kind in always_reviewed or any(row.skipped for row in own) or not is_marked
         return not is_ours or (
-            has_easy and sum(bool(answers[n].grade) for n in rows) >= _NEARLY_ALL * len(rows)
+            has_easy and sum(bool(row.answer.grade) for row in own) >= _NEARLY_ALL * len(own)
         )
 
-    fair = {kind: is_fair(kind) for kind in set(kinds)}
+    fair, has_reviews = {kind: is_fair(kind) for kind in ("known", "new")}, any(row.reviewed for row in rows)
     graded = [
-        (a, fair[kind])
-        for a, kind in zip(answers, kinds, strict=True)
-        if a.grade or (a.grade_columns and not any(corrected))
+        (row.answer, fair[row.kind])
+        for row in rows
+        if row.answer.grade or (row.answer.grade_columns and not has_reviews)
     ]
-    return graded, Counter(copied_predictions=len(copies), ungraded=ungraded)
+    return graded, Counter(ungraded=ungraded)
 
 
-def _copies(answers: Sequence[Answer], predicted: Sequence[str], rows: Sequence[int]) -> set[int]:
-    """Those of `rows` whose grades agree with the predictions too well, or may be the predictions."""
-    filled = [row for row in rows if answers[row].grade]
-    same = {row for row in filled if _same(answers[row].grade or "", predicted[row])}
-    is_copied = len(same) >= max(_FEWEST_COPIES, _AGREEMENT_OF_COPIES * len(filled))
-    return {row for row in filled if not predicted[row] or (is_copied and row in same)}
+def _find_corrections(rows: Sequence[_Row], graders: Graders) -> None:
+    """People also type over the predictions. The version that made those tells which they changed.
+
+    Such a grade becomes the row's `reviewed` one, and a prediction whose column has gone is put back.
+    """
+    by_version = defaultdict(list)
+    for row in rows:
+        if not row.reviewed and bool(row.predicted) != bool(row.answer.grade):
+            by_version[row.version].append(row)
+    for version, own in by_version.items():
+        grader = graders(version)
+        log.info("Looking among %d grades for those that a person has changed.", len(own))
+        for row, again in zip(own, grader.grade([row.answer for row in own]), strict=True):
+            if not row.predicted:
+                row.predicted = again.predicted_grade
+            elif _is_corrected(row, again, grader):
+                row.reviewed = row.predicted
+
+
+def _is_corrected(row: _Row, again: Graded, grader: BaseGrader) -> bool:
+    """The row's confidence shows whether the grader saw the answer as it does now."""
+    if _same(row.predicted, again.predicted_grade):
+        return False
+    stated, scale = number(row.confidence), grader.scale
+    typed = replace(grader.read([row.answer])[0].answer, grade=unescaped(row.predicted))
+    of_typed = again.probabilities.get(scale.names[scale.level(typed)], math.inf)
+    if stated is not None and abs(stated - of_typed) < _ROUNDING:
+        return False  # a near tie, which other hardware decided the other way
+    if stated is not None and abs(stated - (again.confidence or 0)) < _ROUNDING:
+        return True
+    raise InputError(
+        f"{row.answer.origin}: its predicted_grade is {row.predicted}, but {again.model_version} gives "
+        f"{again.predicted_grade}, and it is not known whose that is. Put any grades that a person typed "
+        f"there in a column {REVIEWED}, and delete the column predicted_grade."
+    )
+
+
+def _refuse_copies(rows: Sequence[_Row], name: str) -> None:
+    """A person who grades for themselves differs from the grader now and then, as its confidence says."""
+    for skipped, which in ((True, "skipped"), (False, "needed")):
+        own = [row for row in rows if row.skipped == skipped and row.answer.grade and not row.reviewed]
+        chance = math.prod(number(row.confidence) or _USUAL_CONFIDENCE for row in own)
+        is_equal = all(_same(row.answer.grade or "", row.predicted) for row in own)
+        if is_equal and len(own) >= _FEWEST_COPIES and chance < _LEAST_CHANCE:
+            raise InputError(
+                f"{name}: all {len(own)} grades of the rows that {which} review equal the grader's own, so "
+                "they look copied. If they were, empty those cells. If a person gave or checked each, rename "
+                f"their column to {REVIEWED}."
+            )
 
 
 def _cells(corpus: Corpus, header: str) -> Sequence[str]:
@@ -100,7 +154,7 @@ def _cells(corpus: Corpus, header: str) -> Sequence[str]:
 
 def _same(grade: str, predicted: str) -> bool:
     score = number(grade)
-    return grade.casefold() == unescaped(predicted).casefold() or (
+    return unescaped(grade).casefold() == unescaped(predicted).casefold() or (
         score is not None and score == number(predicted)
     )
 

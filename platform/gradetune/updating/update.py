@@ -1,6 +1,7 @@
 """An update from end to end: refit, test beside the parent, and register."""
 
 import logging
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,8 +11,9 @@ import numpy as np
 
 from ..config.loading import settings_of, with_overrides
 from ..data.answers import Answer, fingerprint
-from ..data.splits import TrainingData
+from ..data.splits import TrainingData, shuffled
 from ..environment import home
+from ..errors import GradetuneError
 from ..evaluation.comparison import paired
 from ..evaluation.metrics import METRICS
 from ..evaluation.predictions import Predictions, predictions_by
@@ -20,16 +22,17 @@ from ..evaluation.recorded_grades import RecordedGrades, probes_for
 from ..evaluation.scores import per_split
 from ..grader.grader import BaseGrader
 from ..grader.spec import GraderSpec
+from ..modeling.outputs import as_deployed
 from ..registry.card import model_card
 from ..registry.evidence import Evidence
-from ..registry.models import PARENT_TAG, register
+from ..registry.models import PARENT_TAG, STUDY_OF_UPDATE_TAG, register, study_of
 from ..registry.packaging import code_version
-from ..registry.store import reaching_mlflow, shown, tracking_uri
+from ..registry.store import client, every_page, reaching_mlflow, registry_lock, shown, tracking_uri
 from ..registry.tracking import MlflowRun, Tracker
-from ..signals.hashes import row_hash
 from ..signals.questions import QuestionIndex
 from ..storage import Folder, scratch_folder
 from ..training.training_set import TRAINING_SET, TrainingSet
+from ..tuning.driver import storing
 from ..tuning.experiment import new_identity
 from ..tuning.scheduler import CLOSING_SECONDS
 from .new_answers import NewAnswers
@@ -37,6 +40,7 @@ from .parent import Parent
 from .refit import refit
 
 log = logging.getLogger(__name__)
+_TIMED = 64
 
 
 def run_update(parent: Parent, new: NewAnswers, deadline: float | None) -> dict[str, Any]:
@@ -48,7 +52,7 @@ def run_update(parent: Parent, new: NewAnswers, deadline: float | None) -> dict[
             "questions, and most of their answers will need review. `gradetune tune` on all the answers can."
         )
     test, before = _test_answers(parent, new)
-    with scratch_folder(home()) as scratch:
+    with storing(), scratch_folder(home()) as scratch:
         log.info("Fitting it again, with %d more answers.", len(learnt))
         (folder := scratch / "grader").mkdir()
         # The same probes as the parent's need no model to run again, and show what has changed.
@@ -59,14 +63,13 @@ def run_update(parent: Parent, new: NewAnswers, deadline: float | None) -> dict[
         if deadline and not networks:
             log.warning("--minutes trains a fine-tuned network further, and this grader has none.")
         log.info("Testing it on %d answers.", len(test))
-        grader = BaseGrader(GraderSpec.load(folder), folder, outputs=outputs)
+        grader = BaseGrader(GraderSpec.load(folder), folder, outputs=(tested := as_deployed(outputs)))
         record = RecordedGrades.make(grader, test, learnt, probes)
-        if not deadline:  # kept outputs make it seem faster than it is
-            rate = earlier.seconds / max(len(earlier.test), 1)
-            record = record.model_copy(update={"seconds": max(record.seconds, rate * len(test))})
+        outputs = {name: outputs.get(name, {}) | own for name, own in tested.items()}
+        record = record.model_copy(update={"seconds": len(test) * _seconds_each(folder, test)})
         graded = Predictions.of(test, record.test, scale)
         scores = per_split(graded)
-        if training.config.gate.keep_answers:
+        if training.config.gate.keep_answers is not False:
             training.store(Folder.at(scratch / TRAINING_SET), outputs)
         registered = _register(parent, grader.spec, training, test, record, scores, scratch)
     asked = {answer.question_key for answer in learnt}
@@ -83,8 +86,37 @@ def run_update(parent: Parent, new: NewAnswers, deadline: float | None) -> dict[
         "against_parent": {
             name: paired(before[rows], graded[rows]) for name, rows in groups.items() if rows.any()
         },
-        "review": {kind: promise.text for kind, promise in record.promises.items()},
+        **record.of_review(),
     }
+
+
+def _seconds_each(folder: Path, test: Sequence[Answer]) -> float:
+    """With no kept outputs, which would make it seem faster than it is."""
+    grader, sample = BaseGrader.load(folder), shuffled(test)[:_TIMED]
+    grader.grade(sample[:1])
+    began = time.monotonic()
+    grader.grade(sample)
+    return (time.monotonic() - began) / max(len(sample), 1)
+
+
+def _require_no_rival(parent: Parent) -> None:
+    """The newest version is the challenger, and must not lack another update's answers unnoticed."""
+    name, number = parent.version.name, str(parent.version.version)
+    versions = every_page(client().search_model_versions, f"name = '{name}'")
+    if rivals := [
+        int(v.version) for v in versions if PARENT_TAG in v.tags and int(v.version) > parent.newest
+    ]:
+        raise GradetuneError(
+            f"Another update registered {name} version {max(rivals)} while this one ran, so this one was not "
+            f"registered: it lacks that one's answers. Run it again on models:/{name}/{max(rivals)}."
+        )
+    if earlier := [int(v.version) for v in versions if v.tags.get(PARENT_TAG) == number]:
+        log.warning(
+            "Version %d is an update of version %s too, and this one lacks its answers. To have both, update "
+            "that version instead.",
+            max(earlier),
+            number,
+        )
 
 
 def _test_answers(parent: Parent, new: NewAnswers) -> tuple[list[Answer], Predictions]:
@@ -94,7 +126,7 @@ def _test_answers(parent: Parent, new: NewAnswers) -> tuple[list[Answer], Predic
     marks = dict(zip(parent.evidence.test, parent.evidence.record.test, strict=True))
     test = [*(answer for answer in parent.evidence.test if not is_learnt(answer)), *new.test]
     if unmarked := [answer for answer in test if answer not in marks]:
-        grader = BaseGrader(parent.spec, parent.folder, outputs=parent.outputs)
+        grader = BaseGrader(parent.spec, parent.folder, outputs=as_deployed(parent.outputs))
         marks |= zip(unmarked, predictions_by(grader, unmarked), strict=True)
     before = Predictions.of(test, [marks[answer] for answer in test], parent.spec.scale)
     is_seen = (a.split in ("test_uq", "test_ud") and a.question_key in asked for a in test)
@@ -123,11 +155,8 @@ def _register(
     others = [Path(one.base_model).name or one.kind for one in spec.members.values() if one is not spec.lead]
     if others:
         tags["averaged_with"] = "; ".join(others)
-    learnt = QuestionIndex(
-        [*parent.learnt.questions, *answers], [*parent.learnt.seen, *map(row_hash, answers)]
-    )
     evidence = Evidence.of(
-        learnt, test if config.gate.keep_answers else None, record, scores, parent.evidence.max_fooled
+        parent.learnt.having_seen(answers), test, record, scores, parent.evidence.max_fooled
     )
     probes = probe_results(record.probes, record.probe_marks, spec.scale)
     promises = [promise.text for promise in record.promises.values()]
@@ -137,10 +166,14 @@ def _register(
     metrics = {f"{split}.{m}": own[m] for split, own in scores.items() for m in METRICS if own[m] is not None}
     title = f"update of version {parent.version.version}"
     run = MlflowRun("update", title, "RUNNING", settings_of(config), tags, metrics=metrics)
-    with reaching_mlflow("Nothing was registered. Run the update again."):
+    with reaching_mlflow("Nothing was registered. Run the update again."), registry_lock():
+        _require_no_rival(parent)
+        tags = tags | {STUDY_OF_UPDATE_TAG: first} if (first := study_of(client(), parent.version)) else tags
         run_id = (tracker := Tracker(name, identity)).log(run)
         folders = Folder.at(scratch / "grader"), Folder.at(scratch / TRAINING_SET)
-        version = register(name, f"{identity}/update", run_id, folders[0], tags, evidence, card, folders[1])
+        version = register(
+            name, f"{identity}/update", run_id, folders[0], tags, evidence, card, folders[1], config
+        )
         tracker.log(run._replace(status="FINISHED"))
     return {
         "name": name,

@@ -11,7 +11,7 @@ from .sheet import File
 
 logger = logging.getLogger(__name__)
 
-_NOT_WESTERN = re.compile("[ðþýšž¹]|õ(?!e)|[ì³][a-z]|[¡-ÿ]{4}", re.IGNORECASE)
+_NOT_WESTERN = re.compile(r"[ðþýšž¹]|õ(?!e)|[ì³][a-z]|[aeiouy]³|[a-z]¿|œ(?![iu])|[¡-ÿ]{4}", re.IGNORECASE)
 """What other code pages look like as Windows-1252: Turkish `ýsý`, Polish `ciep³o`, Russian `âîäà`.
 
 charset_normalizer cannot do this. It takes much Portuguese and Italian text for another code page.

@@ -5,11 +5,13 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any, TextIO
 
 from ...config.schema import DataConfig
 from ...errors import InputError
+from ..layouts import layout_of
 from ..limits import long_cell
 from .decoding import find_encoding, lines
 from .json_lines import as_text
@@ -46,7 +48,8 @@ def open_csv(file: File, config: DataConfig) -> list[Sheet]:
                 "or not doubled, or save the file again from a spreadsheet."
             ) from error
 
-    header, body = under_header(file.name, grid, config)
+    sheet = under_header(file.name, grid, config)
+    header, body, layout = sheet.columns, sheet.rows, layout_of(sheet.columns, config)
     # Some programs end every row with a separator. If only some rows are too long, a quote is missing.
     top = [row for _, row in islice(body(), 20)]
     trailing = len(top) > 1 and all(len(row) == len(header) + 1 and not row[-1] for row in top)
@@ -55,17 +58,30 @@ def open_csv(file: File, config: DataConfig) -> list[Sheet]:
         for origin, row in body():
             if trailing and len(row) == len(header) + 1 and not row[-1]:
                 row = row[:-1]
-            elif len(row) < len(header) and not any(header[len(row) :]):
-                row = [*row, *header[len(row) :]]
+            elif len(row) < len(header) and (
+                not any(header[len(row) :]) or (layout and layout.is_absent(header, row))
+            ):
+                row = [*row, *[""] * (len(header) - len(row))]
             if len(row) != len(header):
                 raise InputError(
-                    f"{origin}: {len(row)} cells under {len(header)} headers. Give each row one cell "
-                    f"per header, and put text that holds {separator!r} in double quotes."
+                    f"{origin}: {len(row)} cells under {len(header)} headers. {_stray_return(file, encoding)}"
+                    f"Give each row one cell per header, and put text that holds {separator!r} in double "
+                    "quotes."
                 )
             yield origin, row
 
     read_as = f"{encoding} text separated by {separator!r}{', with no quoting' * is_unquoted}"
-    return [Sheet(file.name, header, rows, read_as=read_as)]
+    return [replace(sheet, rows=rows, read_as=read_as)]
+
+
+def _stray_return(file: File, encoding: str) -> str:
+    """A sentence on the first one outside quotes, in a file whose lines end otherwise."""
+    is_quoted = False
+    for number, line in enumerate(lines(file, encoding), start=1):
+        is_quoted ^= line.count('"') % 2 == 1
+        if line.endswith("\r") and not is_quoted:
+            return f"A carriage return (\\r) splits line {number} in two: delete it. " * (number > 1)
+    return ""
 
 
 def _is_unquoted(file: File, encoding: str) -> bool:

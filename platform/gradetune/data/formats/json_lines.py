@@ -143,12 +143,17 @@ def _parse(text: str, origin: str) -> Any:
         raise InputError(
             f"{origin}: not valid JSON ({error}). Write one object per line, or one list of objects."
         ) from error
-    level = [value] if isinstance(value, dict | list) and text.count("[") + text.count("{") > NESTING else []
+    if text.count("[") + text.count("{") > NESTING:
+        require_shallow(value, origin)
+    return value
+
+
+def require_shallow(value: Any, origin: str) -> None:
+    level = [value] if isinstance(value, dict | list) else []
     for _ in range(NESTING):
         inner = (one.values() if isinstance(one, dict) else one for one in level)
-        level = [item for items in inner for item in items if isinstance(item, dict | list)]
-        if not level:
-            return value
+        if not (level := [item for items in inner for item in items if isinstance(item, dict | list)]):
+            return
     raise _too_deep(origin)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...config.schema import DataConfig
 from ...errors import InputError
-from ..headers import is_header
+from ..headers import is_header, plain
 from ..layouts import layout_of
 
 MOST_TITLE_ROWS = 20
@@ -47,6 +47,8 @@ class Sheet:
     types: Mapping[str, Any] = field(default_factory=dict)
     """Arrow's type of each column, where the format has types."""
     read_as: str = ""
+    asked: Row = ()
+    """What a survey asked in each column, where a row under the header says so."""
 
 
 def is_blank(cell: Any) -> bool:
@@ -78,10 +80,8 @@ def find_header(rows: Iterator[Row], config: DataConfig) -> tuple[int, Row] | No
     return None
 
 
-def under_header(
-    name: str, grid: Callable[[], Iterator[Row]], config: DataConfig
-) -> tuple[tuple[str, ...], Callable[[], Iterator[tuple[str, Row]]]]:
-    """A grid's header and the rows below it, without titles, empty rows and repeats of the header."""
+def under_header(name: str, grid: Callable[[], Iterator[Row]], config: DataConfig) -> Sheet:
+    """A grid's header and the rows below it, without titles, empty rows and further rows of headers."""
     first, _ = find_header(grid(), config) or (config.header_row or 1, ())
 
     def filled() -> Iterator[tuple[int, Row]]:
@@ -89,14 +89,18 @@ def under_header(
             (n, row) for n, row in enumerate(grid(), start=1) if n >= first and not all(map(is_blank, row))
         )
 
-    top = list(islice(filled(), 2))
+    top = list(islice(filled(), 3))
     if len(top) < 2:
         raise InputError(f"{name} holds no answers. It needs a header row, then one row per answer.")
-    header = texts(top[0][1])
+    header, second = texts(top[0][1]), texts(top[1][1])
+    # Qualtrics repeats its own columns' names in a second row, beside the questions, and may add a third.
+    repeated = {plain(a) for a, b in zip(header, second, strict=False) if plain(a) == plain(b)}
+    is_survey = second != header and not repeated.isdisjoint(("responseid", "startdate", "recordeddate"))
+    headers = 1 + is_survey + (is_survey and str(top[-1][1][0]).startswith('{"ImportId"'))
 
     def rows() -> Iterator[tuple[str, Row]]:
-        for number, row in islice(filled(), 1, None):
+        for number, row in islice(filled(), headers, None):
             if str(row[0] or "").lstrip("\ufeff") != header[0] or texts(row[1:]) != header[1:]:
                 yield f"{name}, row {number}", row
 
-    return tuple(header), rows
+    return Sheet(name, tuple(header), rows, asked=second * is_survey)

@@ -7,6 +7,7 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from decimal import Decimal
 from functools import cache, partial
 from itertools import chain, repeat
@@ -50,10 +51,10 @@ def open_workbook(file: File, config: DataConfig) -> list[Sheet]:
         grid = partial(_grid, file, title, has_formulas, merged)
         filled = (row for row in grid() if row)
         if next(filled, None) and next(filled, None):
-            name = f"{file.name}, sheet {title}"
-            header, body = under_header(name, grid, config)
+            sheet = under_header(f"{file.name}, sheet {title}", grid, config)
             split = split_named(title, config.split_names) if len(tabs) > 1 else None
-            sheets.append(Sheet(name, header, partial(_fitted, body, len(header)), split, read_as="workbook"))
+            rows = partial(_fitted, sheet.rows, len(sheet.columns))
+            sheets.append(replace(sheet, rows=rows, split=split, read_as="workbook"))
     if not sheets:
         raise InputError(f"{file.name} holds no answers. It needs a header row, then one row per answer.")
     return sheets
@@ -163,6 +164,15 @@ def _value(cell: Any, formula: Any) -> Any:
 
 def write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Row], name: str) -> None:
     """Write one tab. Text is stored as text, so it never runs as a formula and needs no apostrophe."""
+    from xlsxwriter.exceptions import FileCreateError
+
+    try:
+        _write_workbook(path, columns, rows, name)
+    except FileCreateError as error:
+        raise error.args[0] from None
+
+
+def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Row], name: str) -> None:
     from xlsxwriter import Workbook
 
     options = {"constant_memory": True, "remove_timezone": True, "use_zip64": True}
