@@ -84,3 +84,26 @@ def migrated_once(isolated):
     with pytest.MonkeyPatch.context() as patch, closing(tables):
         patch.setattr(utils, "_initialize_tables", initialize)
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def fewer_probes(request):
+    """Every study, update and gate grades 800 of them. Only tests of the probes themselves need as many."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not request.node.get_closest_marker("all_probes"):
+            patch.setattr("gradetune.evaluation.probes._FOR_A_QUESTION", 1)
+        yield
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that neither worker is left with one at the end."""
+    first = (
+        "test_faults",
+        "test_hosts",
+        "test_driver",
+        "test_cluster",
+        "test_heads",
+        "test_services",
+        "test_update",
+    )
+    items.sort(key=lambda item: first.index(item.path.stem) if item.path.stem in first else len(first))

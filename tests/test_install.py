@@ -42,6 +42,11 @@ def test_an_installed_package_tunes_on_the_sample(source, tmp_path):
         "env": {name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
     }
     assert str(packages) in run(python, "-c", "import gradetune; print(gradetune.__file__)", **outside)
+    if source == "git":
+        own = {file.relative_to(ROOT / "platform") for file in (ROOT / "platform").rglob("*.yaml")}
+        assert all((packages / file).exists() for file in own)
+        assert "test_ua" in run(python.with_name("gradetune"), "check", "sample", **outside)
+        return
     settings = pairs(tiny_settings({"search.trials": 2, "train.epochs": 1, "train.batch_size": 64}))
     output = run(python.with_name("gradetune"), "tune", "--data", "sample", "--json", *settings, **outside)
     assert json.loads(output)["model_uri"] == "models:/sample/1"

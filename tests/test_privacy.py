@@ -54,6 +54,7 @@ def test_a_phrase_in_every_answer_is_found_only_where_answers_are_kept(tmp_path,
     tuned("quiz", saved(planted(0, 3), tmp_path / "a.csv"), CHEAP | settings)
     gradetune.report("quiz", tmp_path / "report.html", nssc=False)
     assert PLANTED.search((tmp_path / "report.html").read_bytes())
+    assert stat.S_IMODE((tmp_path / "report.html").stat().st_mode) == 0o600
     later, reading = (
         saved(planted(1, 4), tmp_path / "b.csv"),
         {k: v for k, v in settings.items() if k in BARE},

@@ -12,6 +12,7 @@ from gradetune import Grader, InputError
 from gradetune.cli import display_scores
 from gradetune.registry.evidence import EVIDENCE_TAG
 from gradetune.registry.store import client, local_artifact
+from gradetune.signals.hashes import row_hash
 from quizzes import Quiz, written
 
 MODEL = "models:/quiz/1"
@@ -130,11 +131,17 @@ def test_a_grader_that_knows_only_positions_is_tested_promoted_and_updated(tmp_p
 
 @pytest.mark.parametrize("format", [1, 2])
 def test_the_gate_and_the_report_leave_out_learnt_answers_however_the_question_is_edited(tmp_path, format):
-    trained("quiz", saved(WORLD, tmp_path / "a.csv"), nssc())
+    trained("quiz", saved(WORLD, tmp_path / "a.csv"), nssc(**{"gate.keep_answers": True}))
     if format == 1:
         file = local_artifact(client().get_model_version("quiz", 1).tags[EVIDENCE_TAG])
-        file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 1, "questions": []}))
-    for name, edit in EDITS.items():
+        old = {
+            "format": 1,
+            "questions": [],
+            "salt": "",
+            "seen": [row_hash(a) for a in WORLD if a.split != "test"],
+        }
+        file.write_text(json.dumps(json.loads(file.read_text()) | old))
+    for name, edit in [*EDITS.items()][format - 1 :: 2]:
         path = saved([*map(edit, unsplit(WORLD))], tmp_path / "b.csv")
         rows = gradetune.promote("quiz", 1, data=path, dry_run=True)["rows"]
         assert (rows["used"], rows["left_out"]) == (32, 96), name

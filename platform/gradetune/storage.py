@@ -102,6 +102,10 @@ def link_or_copy(source: str | Path, target: str | Path) -> None:
         shutil.copyfile(source, target)
 
 
+class StorageClosed(InputError):
+    """Its address or the credentials are wrong."""
+
+
 @cache
 def _object_store(root: str) -> tuple[Any, str]:
     from pyarrow import ArrowInvalid, fs
@@ -109,7 +113,7 @@ def _object_store(root: str) -> tuple[Any, str]:
     try:
         return fs.FileSystem.from_uri(root)
     except (ArrowInvalid, OSError) as error:
-        raise InputError(
+        raise StorageClosed(
             f"Cannot open the storage {root} ({first_line(error)}). "
             "Give cluster.storage a path, or an s3:// URI that your credentials can write to."
         ) from error
@@ -262,6 +266,13 @@ class Folder:
                 fs.copy_files(str(file), f"{path}/{file.relative_to(scratch)}", fs.LocalFileSystem(), system)
 
 
+def private_mode(folder: Path, is_shared: bool = False) -> int:
+    """The most rights for something in it: the owner's, and those of a group that may write to it."""
+    mode = folder.stat().st_mode
+    is_groups = mode & stat.S_IWGRP and not mode & stat.S_IWOTH
+    return 0o700 | mode & (0o2070 if is_shared or is_groups else 0)
+
+
 def state_folder(storage: str | None, name: str) -> Folder:
     """A folder under `cluster.storage`, or else under `GRADETUNE_HOME`, that no stranger can open.
 
@@ -271,8 +282,7 @@ def state_folder(storage: str | None, name: str) -> Folder:
     if root.is_local:
         with suppress(OSError):  # it is read-only, or another user's
             Path(root.root).mkdir(0o770 if storage else 0o700, parents=True, exist_ok=True)
-            above, own = Path(root.root).stat().st_mode, Path(root.root, name)
-            allowed = 0o700 | above & (0o2070 if storage or above & stat.S_IWGRP else 0)
+            own, allowed = Path(root.root, name), private_mode(Path(root.root), bool(storage))
             if not own.exists():
                 own.mkdir(allowed)
                 own.chmod(allowed)

@@ -125,6 +125,7 @@ def test_a_data_sets_splits_and_class_names_are_read(file):
 
 
 @pytest.mark.usefixtures("local_ray")
+@pytest.mark.slow
 def test_a_study_on_a_frame_resumes_without_it(file):
     outcome = gradetune.tune(data=pd.read_csv(file), settings=CHEAP)
     assert outcome["name"] == "answers" and outcome["metrics"]["test"]["accuracy"] > 0.9

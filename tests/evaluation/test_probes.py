@@ -12,7 +12,15 @@ def test_a_probe_that_could_be_a_right_answer_is_not_made():
     results = probe_results(probes, [Prediction("correct")] * len(probes), SCALE)
     lacking = {kind for kind, result in results.items() if result["share"] is None and result["undefined"]}
     of_question, of_students = {"question_repeated", "question_reworded"}, {"classmates_words", "padded"}
-    assert lacking == {"keywords", "shuffled", "other_question", *of_question, *of_students}
+    assert lacking == {
+        "keywords",
+        "shuffled",
+        "other_question",
+        "wrong_quantity",
+        "converted_quantity",
+        *of_question,
+        *of_students,
+    }
 
 
 def test_a_grader_that_counts_words_is_caught_unless_it_flags_what_fools_it():

@@ -10,6 +10,7 @@ import pytest
 import gradetune
 from graders import UNDEFENDED, saved, trained, tuned, world
 from gradetune import Answer, Grader, InputError
+from gradetune.config.schema import ServeConfig
 from gradetune.registry.store import tracking_uri
 from gradetune.serving.payload import Payload
 from gradetune.serving.replica import Replica
@@ -54,7 +55,7 @@ def test_a_telling_column_joins_the_stack_and_is_then_asked_for_by_name_everywhe
     monkeypatch.setenv("MLFLOW_TRACKING_URI", tracking_uri())
     assert list(mlflow.pyfunc.load_model(outcome["model_uri"]).predict(frame).predicted_grade) == expected
     replica, lacking = (
-        Replica(outcome["grader_folder"], tracking_uri(), 1, 3),
+        Replica(outcome["grader_folder"], {"MLFLOW_TRACKING_URI": tracking_uri()}, 1, ServeConfig()),
         frame.drop(columns="llm_score"),
     )
     whole, refused = replica._grade([Payload(own.to_dict("records"), {}) for own in (frame, lacking)])

@@ -77,6 +77,7 @@ def test_state_sizes_are_those_of_deepspeeds_estimator(name):
         if way != "bf16" or size == "0.6B"  # few CPUs multiply in bf16 at any speed
     ],
 )
+@pytest.mark.slow
 def test_the_peak_is_within_15_percent_of_the_measured_one(models, size, way, lora, record_property):
     config = parse_config(
         {"model.name": models[size], "model.lora": lora, "train.precision": "fp32"} | WAYS[way]

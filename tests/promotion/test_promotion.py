@@ -22,7 +22,7 @@ from gradetune.promotion.gate import GateResult
 from gradetune.registry.evidence import EVIDENCE_TAG, SCORES_TAG
 from gradetune.registry.models import located
 from gradetune.registry.store import client, local_artifact
-from gradetune.signals.hashes import row_hash
+from gradetune.signals.hashes import row_hash, salted
 
 BLIND, GOOD, SCRAMBLED, TWO_WAY, PRIVATE = 1, 2, 3, 4, 5
 WORLD = world()
@@ -37,7 +37,7 @@ def registry(tmp_path_factory):
     scrambled = [a if a.split == "test" else replace(a, grade=g) for a, g in zip(WORLD, grades, strict=True)]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GRADETUNE_HOME", str(folder / "home"))
-        trained("quiz", data, nssc(gamma=0))
+        trained("quiz", data, nssc(gamma=0, **{"gate.keep_answers": True}))
         trained("quiz", data, nssc(**{"tagger.thresholds": [0.5]}))
         network = {"model.name": nssc()["model.name"], "train.epochs": 2, "train.learning_rate": 3e-3}
         trained("quiz", saved(scrambled, folder / "scrambled.csv"), network)
@@ -166,7 +166,9 @@ def test_a_grader_that_is_level_overall_but_worse_on_negation_is_refused(tmp_pat
             level.append(replace(answer, student_answer=f"{answer.student_answer} 7", grade="correct"))
     data = saved([replace(a, split="train") for a in level], tmp_path / "level.csv")
     set_champion(GOOD)
-    result = gradetune.promote("quiz", BLIND, data=data, settings={"gate.margin": 0.05})
+    result = gradetune.promote(
+        "quiz", BLIND, data=data, settings={"gate.margin": 0.05, "gate.metric": "accuracy"}
+    )
     figures = {check["name"]: check["figures"] for check in result["checks"]}
     assert figures["champion"]["candidate"] == figures["champion"]["rival"]
     assert figures["negation"]["candidate"] > figures["negation"]["champion"]
@@ -199,7 +201,7 @@ def test_rows_that_either_trained_on_are_left_out_however_they_are_written(tmp_p
     # A champion that trained on half of the candidate's test split.
     evidence = local_artifact(client().get_model_version("quiz", BLIND).tags[EVIDENCE_TAG])
     stored = json.loads(evidence.read_text())
-    stored["seen"] += [row_hash(a) for a in WORLD if a.split == "test"][::2]
+    stored["seen"] += [salted(row_hash(a), stored["salt"]) for a in WORLD if a.split == "test"][::2]
     evidence.write_text(json.dumps(stored))
     rows = gradetune.promote("quiz", GOOD, dry_run=True)["rows"]
     assert [rows[key] for key in ("used", "seen_by_candidate", "seen_by_champion")] == [24, 0, 24]
@@ -249,13 +251,13 @@ def test_a_version_without_evidence_opens_but_never_passes_silently(tmp_path, re
     )
 
 
-def test_no_student_is_quoted_in_a_model_and_on_request_nowhere_in_mlflow(tmp_path):
+def test_no_student_is_quoted_in_a_model_and_in_mlflow_only_on_request(tmp_path):
     def quotes(folder):
         contents = [file.read_bytes() for file in folder.rglob("*") if file.is_file()]
         assert not any(b"student-3" in content for content in contents)
         return any(WORLD[-1].student_answer.encode() in content for content in contents)
 
-    models = [located(f"models:/quiz/{version}")[0].parents[1] for version in (GOOD, PRIVATE)]
+    models = [located(f"models:/quiz/{version}")[0].parents[1] for version in (BLIND, GOOD)]
     assert [quotes(model) for model in models] == [False, False]
     assert [quotes(model.parents[1]) for model in models] == [True, False]
     assert stopped_by(gradetune.promote("quiz", PRIVATE))["held_out"] == "unchecked"
@@ -291,6 +293,27 @@ def test_the_alias_stays_if_another_moved_it_or_the_decision_cannot_be_recorded(
     with pytest.raises(gradetune.GradetuneError, match="gradetune models quiz"):
         gradetune.promote("quiz", 1)
     assert (champion(), history()) == (3, [])
+
+
+@pytest.mark.parametrize("has_moved", [False, True])
+def test_a_kill_as_the_alias_moves_leaves_a_true_record(monkeypatch, has_moved):
+    from mlflow import MlflowClient
+
+    move = MlflowClient.set_registered_model_alias
+
+    def killed(*arguments):
+        if has_moved:
+            move(*arguments)
+        raise SystemExit
+
+    set_champion(BLIND)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(MlflowClient, "set_registered_model_alias", killed)
+        gradetune.promote("quiz", GOOD)
+    assert (champion(), len(history())) == ((GOOD, 1) if has_moved else (BLIND, 0))
+    gradetune.promote("quiz", TWO_WAY, force=True, reason="later")
+    assert len(history()) == 1 + has_moved
+    assert gradetune.rollback("quiz")["version"] == (GOOD if has_moved else BLIND)
 
 
 @pytest.mark.parametrize(

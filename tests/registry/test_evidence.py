@@ -13,7 +13,7 @@ def test_lost_or_newer_evidence_is_never_guessed(tmp_path):
         checks = gradetune.promote("quiz", 1, dry_run=True)["checks"]
         return {check["name"]: check["detail"] for check in checks if check["status"] == "unchecked"}
 
-    trained("quiz", saved(world(), tmp_path / "quiz.csv"), nssc())
+    trained("quiz", saved(world(), tmp_path / "quiz.csv"), nssc(**{"gate.keep_answers": True}))
     assert not unchecked()
 
     file = local_artifact(client().get_model_version("quiz", 1).tags[EVIDENCE_TAG])

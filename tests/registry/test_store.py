@@ -11,7 +11,7 @@ from gradetune import GradetuneError
 from gradetune.registry.store import client, reaching_mlflow
 from studies import versions_of
 
-ODD_FOLDERS = ["why?", "a%20b", "100% of #1, ü"]
+ODD_FOLDERS = ["why? a%20b, 100% of #1, ü"]
 
 
 @pytest.mark.parametrize("folder", ODD_FOLDERS)

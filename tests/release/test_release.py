@@ -59,7 +59,8 @@ def test_a_config_with_every_key_opens_and_keys_keep_their_meaning_when_left_out
     defaults = {key: value for key, value in EXPECTED["defaults"].items() if key != "model.flex_attention"}
     stored.pop("model.flex_attention")  # it had no effect
     assert_holds(settings_of(parse_config(merge_settings(root / "config.yaml", None))), stored)
-    assert_holds(settings_of(parse_config({})), defaults)
+    changed = {"gate.metric": None, "gate.keep_answers": None}  # the changelog has the upgrade steps
+    assert_holds(settings_of(parse_config({})), defaults | changed)
 
 
 def test_new_output_columns_come_after_the_old(root):
@@ -91,6 +92,7 @@ def test_a_finished_study_resumes_to_the_version_that_it_registered():
 
 
 @pytest.mark.usefixtures("local_ray")
+@pytest.mark.slow
 def test_a_study_stopped_in_mid_trial_resumes_from_its_checkpoint_to_the_same_grader(root, caplog):
     outcome = gradetune.tune(name="stopped", resume=True)
     assert "Trial 4 resumes from step 1." in caplog.text

@@ -11,6 +11,8 @@ import released
 from graders import finished
 from gradetune import Grader
 from gradetune.config.loading import merge_settings, parse_config, settings_of
+from gradetune.registry.kept import KEPT_TAG, TRAINING_TAG
+from gradetune.registry.store import client
 from gradetune.tuning.study import Study
 from released import assert_holds
 from studies import resumed, versions_of
@@ -97,6 +99,8 @@ def test_a_version_is_updated_and_keeps_what_it_knew(version, tmp_path, monkeypa
         f"models:/{version}", tmp_path / ("bare-later.csv" if version == "bare/1" else "third.csv")
     )
     assert outcome["answers"]["learnt"] > 20 and (version != "stack/1" or not lacking("update", outcome))
+    tags = client().get_model_version(outcome["name"], outcome["version"]).tags
+    assert KEPT_TAG in tags and TRAINING_TAG not in tags  # MLflow gets no further answers
     before, after = (
         sum(row["predicted_grade"] == row["grade"] for row in rows)
         for rows in (EXPECTED["grades"][version], grades(outcome["model_uri"], tmp_path, version))

@@ -112,7 +112,8 @@ def test_a_moved_study_without_stored_grades_is_graded_again_and_logged(searched
     assert again["held_out"]["splits"] == found["held_out"]["splits"] and again["probes"] == found["probes"]
     assert again["cost"]["answers_per_second"] is None and "baseline is missing" in str(again["verdict"])
     logged = local_artifact(client().get_run(outcome["run_id"]).info.artifact_uri) / "reports/version-1"
-    assert (logged / "report.html").read_bytes() == (tmp_path / "a.html").read_bytes()
+    pages = [page.read_text() for page in (logged / "report.html", tmp_path / "a.html")]
+    assert ["This copy quotes no student" in page for page in pages] == [True, False]
     assert json.loads((logged / "report.json").read_text())["verdict"] == again["verdict"]
 
 

@@ -10,6 +10,7 @@ from gradetune.evaluation.probes import make_probes
 from gradetune.signals.quantities import read_quantities
 from gradetune.signals.quantity_match import wrong_quantities
 
+pytestmark = pytest.mark.all_probes
 CASES = {
     ("How long is the plank?", "The plank is 1.5 m long."): (
         "150 cm; 1,5 m; 1.5m; one and a half metres; 1 m 50 cm; 1½ meters; 1.5; 1500 mm, by 2 rulers; long; "
@@ -41,7 +42,7 @@ CASES = {
         "50 g sugar and 0.2 kg flour; 200 grams of flour",
         "50 g of flour and 200 g of sugar; 200 g of flour and 5 g of sugar",
     ),
-    ("Give 2 km in metres.", "It is 2000 m."): ("2000; 2,000 metres", "200; 2000 cm"),
+    ("Give 2 km in metres.", "It is 2000 m."): ("2000; 2,000 metres", "200; 2000 cm; 20. That is what I get"),
     ("What does the pump move?", "It moves 6 litres of oil per minute."): (
         "6 L; 0.1 l/s",
         "6 L of oil an hour",

@@ -11,6 +11,8 @@ from studies import ROOT
 from tiny import shared_model
 
 PAPERS = sorted((ROOT / "configs" / "paper").glob("*.yaml"))
+RUN = [path for path in PAPERS if path.stem in ("loss_ablation", "nssc", "qwen3_sizes")]
+"""One of each shape. The others vary settings that have tests of their own."""
 
 
 @pytest.mark.parametrize("path", PAPERS, ids=lambda path: path.stem)
@@ -28,9 +30,9 @@ def test_each_published_row_belongs_to_one_cell_and_variants_differ(path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("path", PAPERS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", RUN, ids=lambda path: path.stem)
 def test_it_runs_on_a_tiny_model_and_other_answers(path, local_ray, tmp_path):
-    kind = "bert" if path.stem in ("encoders", "nssc") else "qwen3"
+    kind = "bert" if path.stem == "nssc" else "qwen3"
     settings = {"model.name": str(shared_model(kind)), "train.epochs": 1, "sweep.seeds": [0]}
     settings |= {"sweep.concurrency": 1, "cluster.cpus_per_worker": 1, "cluster.gpus_per_worker": 0}
     settings |= {"search.trials": 2} if path.stem == "nssc" else {}

@@ -27,6 +27,7 @@ from gradetune.signals.hashes import question_hashes
 from gradetune.training.defences import made_up_answers, trained_against
 from tiny import SCALE
 
+pytestmark = pytest.mark.all_probes
 SAMPLE = read_sample().answers
 KNOWN, NEW = ([a for a in SAMPLE if a.split == split] for split in ("test_ua", "test_uq"))
 STACK = {"method": "stack", "stack.models": [], "defence.made_up_share": 0.15, "grade.target_accuracy": 0.7}
@@ -131,8 +132,13 @@ def test_known_and_new_questions_have_promises_of_their_own_which_the_report_che
         ]
         promise = report["promises"][kind]
         assert (promise["answers"], promise["kept"]) == (len(answers), len(kept))
-        assert promise["accuracy_of_kept"] == sum(kept) / len(kept)
+        assert promise["accuracy_of_kept"] == (sum(kept) / len(kept) if kept else None)
         assert promise["text"] in (tmp_path / "page.html").read_text()
+    assert "The forecast, from" in report["promises"]["known"]["text"] and "least" not in str(
+        report["promises"]
+    )
+    shares = list(report["promises"]["known"]["by_target"].values())
+    assert shares == sorted(shares, reverse=True) and shares[0] == report["promises"]["known"]["skipped"] > 0
     assert len({promise.threshold for promise in grader.decision.promises(grader.spec).values()}) == 2
 
 

@@ -175,6 +175,7 @@ def test_without_references_a_head_says_nothing_of_new_questions_and_each_choice
 
 
 @pytest.mark.usefixtures("local_ray")
+@pytest.mark.slow
 def test_on_ray_a_pair_of_networks_follows_the_heads_and_has_an_effect_of_its_own(tmp_path):
     own = settings(8, **{"model.name": str(shared_model("bert")), "train.epochs": 1, "search.trials": 2})
     own = {key: value for key, value in own.items() if key not in ("method", "data.levels")} | {

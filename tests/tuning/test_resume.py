@@ -1,5 +1,7 @@
 """A resume changes nothing unless it is accepted, and what it is accepted for it does."""
 
+import time
+
 import pytest
 from filelock import FileLock
 
@@ -38,6 +40,7 @@ def test_a_resume_of_a_running_study_or_sweep_stores_nothing(finished, home, tmp
 
 
 @pytest.mark.usefixtures("local_ray")
+@pytest.mark.slow
 def test_a_resume_that_the_cluster_cannot_meet_stores_nothing(finished, home, tmp_path):
     begun_sweep(tmp_path, {})
     before, too_wide = (stored(home), statuses()), {"cluster.cpus_per_worker": 4096}
@@ -70,3 +73,13 @@ def test_an_average_that_a_study_cannot_follow_is_refused(finished, home, tmp_pa
         with pytest.raises(InputError, match=message):
             gradetune.tune(name=name, resume=True, settings={"search.average": 2})
     assert stored(home) == before
+
+
+def test_a_study_that_runs_on_another_machine_is_not_resumed(finished):
+    folder, driver = finished.folder, {"host": "another", "process": 1}
+    folder.write("driver.json", driver | {"time": time.time()})
+    with pytest.raises(InputError, match="is running elsewhere"):
+        gradetune.tune(name="quiz", resume=True)
+    assert folder.read("driver.json")["host"] == "another"
+    folder.write("driver.json", driver | {"time": time.time() - 100})
+    assert gradetune.tune(name="quiz", resume=True)["version"] == 1

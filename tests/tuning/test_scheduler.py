@@ -4,17 +4,21 @@ import math
 import random
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import replace
 
 import pytest
 
 from gradetune.config.loading import parse_config
+from gradetune.data.answers import Answer
+from gradetune.data.scale import SEMEVAL, Scale
+from gradetune.data.splits import TrainingData
 from gradetune.evaluation.effects import Effect
 from gradetune.members.base import DataSize, Speeds
 from gradetune.modeling.calibration import Calibration
 from gradetune.training.records import Epoch, Fit, Measured, Trial
-from gradetune.tuning.plan import make_plan
-from gradetune.tuning.scheduler import CLOSING_SECONDS, StudyState, next_task, simulate
+from gradetune.tuning.plan import answers_to_test, make_plan
+from gradetune.tuning.scheduler import CLOSING_SECONDS, StudyState, minutes_for_a_model, next_task, simulate
 
 SIZE = DataSize(answers=4000, validation=1000, made_up=800, tokens=30, question_tokens=0, to_test=1000)
 SIZES = {"small": 1_000_000, "medium": 4_000_000, "large": 16_000_000, "network": 1_000_000}
@@ -205,3 +209,30 @@ def test_networks_start_from_the_best_head_in_pairs_and_its_loss_goes_first_only
         {"loss.lambda": 0.9, "loss.tau": 0.3, "tagger.thresholds": [0.4]},
     ]
     assert networks(0.001) == pair and networks(-0.001) == pair[::-1]
+
+
+def test_the_minutes_that_it_names_for_a_frozen_model_are_enough_and_not_far_too_many():
+    minutes = minutes_for_a_model(planned(1))
+    assert {"small", "medium"} & {*run(planned(minutes))[0]}
+    assert not {"small", "medium"} & {*run(planned(minutes / 2))[0]}
+    assert minutes_for_a_model(planned(1, **{"stack.models": []})) is None
+
+
+@pytest.mark.parametrize(
+    ("settings", "tested"),
+    [
+        ({}, 3000),
+        ({"search.total_minutes": 600}, 3000),
+        ({"search.total_minutes": 1}, 1000),
+        ({"search.total_minutes": 1, "search.test_answers": 2500}, 2500),
+    ],
+)
+def test_only_a_short_budget_samples_the_test_and_only_its_large_splits(settings, tested):
+    splits = ["test_ua"] * 300 + ["test_ud"] * 3000
+    test = [
+        Answer(f"Why {n % 9}?", "It is cold.", f"as {n}", "correct", split=own)
+        for n, own in enumerate(splits)
+    ]
+    data, config = TrainingData(Scale.named(SEMEVAL[2]), test[:50], []), parse_config(STACKING | settings)
+    kept = Counter(answer.split for answer in answers_to_test(config, data, test, SPEEDS))
+    assert kept == {"test_ua": 300, "test_ud": tested}

@@ -214,6 +214,12 @@ def hinted(tmp_path, **more):
     return saved(two_hints(), tmp_path / "hints.csv"), stacking(HINTED | UNDEFENDED | own | more)
 
 
+def test_a_budget_too_short_for_a_frozen_model_is_named_before_any_trial(data, caplog):
+    request = StudyRequest("tune", None, data, "quiz", stacking({"search.total_minutes": 0.1}))
+    request.searcher(request.begin(LAPTOP), LAPTOP)
+    assert "the gate will then refuse it. An estimated --minutes" in caplog.text
+
+
 def test_a_member_whose_refit_fails_joins_as_it_was_trained(tmp_path, monkeypatch):
     def breaking(job, start_engine):
         if job.refit_of:
@@ -248,6 +254,7 @@ def test_a_resume_may_repeat_the_command_and_never_spends_time_that_is_gone(data
 
 
 @pytest.mark.usefixtures("local_ray")
+@pytest.mark.slow
 def test_a_stack_with_a_network_is_one_grader_that_gives_what_validation_scored(tmp_path):
     frozen = {"stack.models": [str(shared_model("deberta"))], "train.precision": "fp32"}  # as in grading
     data, settings = hinted(
@@ -275,6 +282,7 @@ def test_a_stack_with_a_network_is_one_grader_that_gives_what_validation_scored(
     expected = np.exp(
         sum(w * np.array(t.best.logits) for w, t in members) / selection.fit.calibration.temperature
     )
+    grader.decision = replace(grader.decision, learnt=None)  # some have copies among the training answers
     found = [list(one.probabilities.values()) for one in grader.grade(validation)]
     np.testing.assert_allclose(found, expected / expected.sum(1, keepdims=True), atol=0.03)
     assert tuple(grader.spec.blend.new.values()) == selection.new_weights != selection.weights

@@ -136,7 +136,7 @@ def test_corrections_that_were_typed_over_predictions_are_learnt(sheet, tmp_path
     expected = {row["student_answer"]: row["reviewed_grade"] or row["predicted_grade"] for row in sheet[:30]}
     assert learnt(sheet, tmp_path) == expected
     sheet[5]["confidence"] = 0.0123
-    with pytest.raises(InputError, match=r"row 7: .* not known whose .* delete the column predicted_grade"):
+    with pytest.raises(InputError, match=r"row 7: .* not known which .* delete the column predicted_grade"):
         learnt(sheet, tmp_path)
     moved = [row | {"reviewed_grade": expected.get(row["student_answer"], "")} for row in sheet]
     assert (
@@ -149,12 +149,12 @@ def test_grades_that_agree_with_the_predictions_are_never_dropped(sheet, tmp_pat
     rows = [row | {"grade": row["predicted_grade"]} for row in sheet if not row["needs_review"]][:20]
     assert len(learnt([rows[0] | {"grade": other(rows[0]["grade"])}, *rows[1:]], tmp_path)) == 20
     for copied in (rows, [{k: v for k, v in row.items() if k != "predicted_grade"} for row in rows]):
-        with pytest.raises(
-            InputError, match=r"all 20 .* look copied.* rename their column to reviewed_grade"
-        ):
+        with pytest.raises(InputError, match=r"20 of the 20 .* look copied.* to a column reviewed_grade"):
             learnt(copied, tmp_path)
-    renamed = [{"reviewed_grade" if k == "grade" else k: v for k, v in row.items()} for row in rows]
-    assert len(learnt(renamed, tmp_path)) == 20
+    assert len(learnt([row | {"reviewed_grade": row["grade"]} for row in rows], tmp_path)) == 20
+    many = [row | {"grade": row["predicted_grade"], "needs_review": False} for row in sheet]
+    with pytest.raises(InputError, match="113 of the 114"):
+        learnt([many[0] | {"grade": other(many[0]["grade"])}, *many[1:]], tmp_path)
 
 
 @pytest.mark.parametrize("first_points", ["0.0", "1.0"], ids=["ungraded", "partly graded"])
@@ -169,8 +169,10 @@ def test_canvas_placeholders_are_not_learnt_and_the_final_total_waits_for_the_pe
         return gradetune.grade(FIRST, path, settings={"grade.wide": True, "grade.review_share": 1}).records()
 
     table = wide(path)
+    assert [row["final_total"] for row in table[1:]] == [None] * (len(own) - 1)
     table[1]["reviewed_grade (Q1)"], table[2]["reviewed_grade (Q1)"] = "2", "0"
-    people = {1: "2", 2: "0"} | ({0: "1.0"} if float(first_points) else {})
+    table[3]["predicted_grade (Q1)"] = typed_over = other(table[3]["predicted_grade (Q1)"])
+    people = {1: "2", 2: "0", 3: typed_over} | ({0: "1.0"} if float(first_points) else {})
     assert learnt(table, tmp_path) == {own[n].student_answer: grade for n, grade in people.items()}
     totals = [(row["final_total"], row["answers_to_review"]) for row in wide(tmp_path / "filled.csv")]
     assert totals == [(people[n][0], 0) if n in people else (None, 1) for n in range(len(own))]

@@ -81,7 +81,7 @@ def test_only_new_answers_are_encoded_and_a_second_update_keeps_the_first(first,
         FrozenEncoder, "_outputs", lambda self, inputs: sizes.append(len(inputs)) or run(self, inputs)
     )
     gradetune.update("models:/quiz/1", saved([*OLD, *term(1)], tmp_path / "all.csv"))
-    assert sum(sizes) <= 120 + 60  # the test answers are new to the parent too
+    assert sum(sizes) <= 120 + 2 * 50  # the test answers are new to the parent, and are timed
     swapped = {"correct": "incorrect", "incorrect": "correct"}
     later = [replace(a, grade=swapped.get(a.grade, a.grade)) for a in term(1, [11])]
     outcome = gradetune.update("models:/quiz/2", saved(later, tmp_path / "later.csv"))
@@ -117,7 +117,7 @@ def test_a_reviewed_file_teaches_only_what_people_graded_and_sets_no_threshold(f
         saved([replace(a, grade=None) for a in new], tmp_path / "new.csv"),
         tmp_path / "out.csv",
     )
-    with pytest.raises(InputError, match="predicted_grade is never read"):
+    with pytest.raises(InputError, match="has a person's grade"):
         gradetune.update("models:/quiz/1", tmp_path / "out.csv")
     with pytest.raises(InputError, match="the grader's own grades"):
         gradetune.update(
@@ -127,12 +127,12 @@ def test_a_reviewed_file_teaches_only_what_people_graded_and_sets_no_threshold(f
     rows = table.records()
     for number, (row, answer) in enumerate(zip(rows, new, strict=True)):
         row["needs_review"], row["student_answer"] = number % 2 == 0, f"'{answer.student_answer}"
-        row["grade"] = answer.grade if row["needs_review"] else row["predicted_grade"]
+        row["grade"] = answer.grade if row["needs_review"] else ""
     outcome = gradetune.update(
         "models:/quiz/1", written(tmp_path / "reviewed.csv", [rows[0], *(r.values() for r in rows)])
     )
     assert outcome["answers"] == {"learnt": 60, "reviewed": 60, "held_out": 0}
-    assert outcome["left_out"] == {"copied_predictions": 60}
+    assert outcome["left_out"] == {"ungraded": 60}
     training = Parent.of("models:/quiz/2").training
     assert [(a.student_answer, a.grade) for a in training.reviewed] == [
         (a.student_answer, a.grade) for a in new[::2]
@@ -153,17 +153,13 @@ def test_which_rows_are_learnt_tested_and_replaced(tmp_path):
         return NewAnswers.of(read_corpus(path, DataConfig()), parent, DataConfig())
 
     new = term(1, [0])
-    grades, others = [a.grade for a in new], ["other"] * 40
+    others = ["other"] * 40
     hard = read(new, needs_review=[True] * 40, predicted_grade=others, known_question=[True] * 40)
     assert (len(hard.reviewed), hard.fair, hard.test) == (40, [], [])
     # No answer to a new question skips review, so those are a fair sample.
     assert not read(
         new, needs_review=[True] * 40, predicted_grade=others, known_question=[False] * 40
     ).reviewed
-    for needs_review in (True, False):
-        copied = read(new, needs_review=[needs_review] * 40, predicted_grade=["other", *grades[1:]])
-        assert (len(copied.reviewed), copied.fair, copied.left_out) == (1, [], {"copied_predictions": 39})
-    assert len(read(new, needs_review=[n < 5 for n in range(40)]).reviewed) == 5  # corrected in place
 
     edited = read([replace(a, reference_answer=f"{a.reference_answer} indeed") for a in [*OLD, *new]])
     assert edited.left_out == {"learnt_before": 160, "kept_for_the_gate": 32}

@@ -148,7 +148,8 @@ class ModelRequest:
 def _warn_of_languages(found: Sequence[str], own: Sequence[str]) -> None:
     if foreign := [code for code in found if code not in own]:
         log.warning(
-            "Answers seem to be in the language %s, and the grader was trained on %s. They all need review.",
+            "Answers seem to be in the language %s, and the grader was trained on %s. An answer that is seen "
+            "to be in another needs review.",
             ", ".join(foreign),
             ", ".join(own),
         )
@@ -192,6 +193,7 @@ def grading(
     """Rows that are graded as they are read, and a summary that is complete after the last row."""
     request = ModelRequest.of(model, config, settings, ["data", "grade", *["cluster"] * cluster])
     resolved = request.config
+    resolved = with_overrides(resolved, {"data.zeros_are_grades": bool(resolved.data.zeros_are_grades)})
     check_output(output, data, resolved.data.questions)
     counts: dict[str, Any] = dict.fromkeys(_COUNTED, 0)
     with ExitStack() as stack:

@@ -18,7 +18,7 @@ from ..data.formats.sheet import Row
 from ..data.formats.workbook import write_workbook
 from ..data.sources import Source, local_path
 from ..errors import InputError
-from ..storage import replacing, scratch_folder
+from ..storage import private_mode, replacing, scratch_folder
 
 PAGES = (".html", ".htm")
 TABLES = (".csv", ".tsv", ".xlsx", ".jsonl", ".parquet")
@@ -89,7 +89,9 @@ def writing(output: str | Path) -> Iterator[Path]:
                 yield scratch / "output"
                 remote.upload(scratch / "output", str(output))
         else:
-            with replacing(local_path(output).resolve()) as partial:
+            with replacing(path := local_path(output).resolve()) as partial:
+                if not path.exists():  # it quotes students
+                    partial.chmod(partial.stat().st_mode & private_mode(path.parent))
                 yield partial
     except OSError as error:
         raise InputError(

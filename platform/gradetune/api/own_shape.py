@@ -5,10 +5,11 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from ..data.exports import REVIEWED, Export
-from ..data.formats.sheet import Row, Typed, typed
-from ..data.layouts import ADDED
-from ..data.scale import Scale
+from ..data.columns import identifier
+from ..data.exports import REVIEWED, SAME_CONFIDENCE, Export, same_grade
+from ..data.formats.sheet import Row, Typed, is_blank, typed
+from ..data.layouts import ADDED, QuestionBlock
+from ..data.scale import Scale, number
 from .output import Results
 
 _BESIDE = ("predicted_grade", "confidence", "needs_review", "flags", "known_question")
@@ -22,7 +23,7 @@ def in_own_shape(export: Export, long: Results, added: Mapping[str, str], scale:
     headers, blocks = export.sheet.columns, export.blocks
     beside = [*_BESIDE, *(name for name in added if name.startswith("probability_"))]
     own = [place for place, header in enumerate(headers) if not ADDED.fullmatch(header)]
-    ends = {max(set(block.places).intersection(own)): number for number, block in enumerate(blocks)}
+    ends = {max(set(block.places).intersection(own)): n for n, block in enumerate(blocks)}
     of_student = {"predicted_total": "double"} if scale.numeric else {}
     of_student |= {"answers_to_review": "int64", "model_version": "string"}
     of_student |= {"final_total": "double"} if scale.numeric else {}
@@ -37,17 +38,17 @@ def in_own_shape(export: Export, long: Results, added: Mapping[str, str], scale:
                 dict(zip(added, one[-len(added) :], strict=True)) for one in islice(graded, len(answered))
             )
             found = dict(zip(answered, results, strict=True))
-            per_block = {
-                number: [
-                    *map(found.get(number, {}).get, beside),
-                    next((row[place] for place in block.cells.get(REVIEWED, ())), None),
-                ]
-                for number, block in enumerate(blocks)
-            }
-            by_person = {n: a for n, (_, a) in answered.items() if a.grade is not None}
-            due = sum(one["needs_review"] for n, one in found.items() if n not in by_person)
+            typed_in = {n: _typed_in(row, block, found.get(n, {})) for n, block in enumerate(blocks)}
+            per_block = {n: [*map(found.get(n, {}).get, beside), typed_in[n]] for n in typed_in}
+            by_person = {n: identifier(typed_in[n]) or a.grade for n, (_, a) in answered.items()}
             predicted = {n: float(one["predicted_grade"]) for n, one in found.items() if scale.numeric}
-            final = predicted | {n: scale.value(a) * scale.unit(a) for n, a in by_person.items() if predicted}
+            final = {n: number(by_person[n] or str(points)) for n, points in predicted.items()}
+            unsure = export.unsure_zeros(row)  # a person's 0 must not give way to the model unseen
+            due = sum(
+                bool(one["needs_review"] or (n in unsure and predicted.get(n)))
+                for n, one in found.items()
+                if not by_person[n]
+            )
             summary = {
                 "predicted_total": _total(predicted),
                 "final_total": None if due else _total(final),
@@ -56,14 +57,26 @@ def in_own_shape(export: Export, long: Results, added: Mapping[str, str], scale:
             }
             yield [*laid_out(row, per_block), *map(summary.get, of_student)]
 
-    names = {
-        number: [f"{name} (Q{number + 1})" for name in (*beside, REVIEWED)] for number in range(len(blocks))
-    }
-    types = {f"{name} (Q{number + 1})": added[name] for number in names for name in beside}
+    names = {n: [f"{name} (Q{n + 1})" for name in (*beside, REVIEWED)] for n in range(len(blocks))}
+    types = {f"{name} (Q{n + 1})": added[name] for n in names for name in beside}
     types |= {name: kind for name, kind in of_student.items() if not name.endswith("_total")}
     return replace(long, columns=(*laid_out(headers, names), *of_student), rows=rows(), types=types)
 
 
-def _total(points: Mapping[int, float]) -> Typed | None:
-    total = round(sum(points.values()), 3)
-    return typed(f"{total:.10g}", total, "General") if points else None
+def _typed_in(row: Row, block: QuestionBlock, now: Mapping[str, Any]) -> Any:
+    """A person's grade, also one typed over a prediction: that is unlike today's, at the same confidence."""
+    reviewed, predicted, confidence = (
+        next((row[place] for place in block.cells.get(role, ())), None)
+        for role in (REVIEWED, "predicted_grade", "confidence")
+    )
+    given, then = identifier(predicted), number(identifier(confidence))
+    is_as_then = then is not None and abs(then - (now.get("confidence") or 0)) < SAME_CONFIDENCE
+    is_corrected = given and is_as_then and not same_grade(given, now["predicted_grade"])
+    return predicted if is_corrected and is_blank(reviewed) else reviewed
+
+
+def _total(points: Mapping[int, float | None]) -> Typed | None:
+    """None if any is no number."""
+    known = [one for one in points.values() if one is not None]
+    total = round(sum(known), 6)
+    return typed(f"{total:.10g}", total, "General") if 0 < len(known) == len(points) else None

@@ -26,7 +26,7 @@ from ..planning.workload import recorded, stated
 from ..sweeps.grid import Grid, is_sweep
 from ..training.defences import made_up_count
 from ..tuning.new_study import is_narrowed
-from ..tuning.plan import ROUND, Plan, data_size, make_plan
+from ..tuning.plan import ROUND, Plan, answers_to_test, data_size, make_plan
 from ..tuning.request import StudyRequest
 from ..tuning.scheduler import Scheduled, simulate
 from ..tuning.staging import model_sizes
@@ -168,7 +168,8 @@ class Asked:
             at_once = at_once or fitting
         cpus = capacity.cpus // max(at_once, 1) // cluster.workers or 1
         speeds = Speeds.of(model_sizes(config), on_gpus, cpus)
-        size = data_size(config, data.training, data.test) if data else _size_without_data(config)
+        test = answers_to_test(config, data.training, data.test, speeds) if data else []
+        size = data_size(config, data.training, test) if data else _size_without_data(config)
         planned = _as_forecast(make_plan(config, size, speeds, self._request.command == "tune"), rows)
         tasks = []
         for task, start, seconds in _with_rounds_joined(simulate(planned, max(at_once, 1))):

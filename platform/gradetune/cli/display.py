@@ -164,7 +164,8 @@ def of_stop(result: Result) -> None:
 
 
 def of_delete(result: Result) -> None:
-    freed = f"Deleted {result['bytes'] / 2**20:,.0f} MiB. Registered versions and MLflow's runs stay."
+    freed = f"Deleted {result['bytes'] / 2**20:,.0f} MiB. Registered versions and MLflow's runs stay,"
+    freed += " and so do the versions' own copies of the answers, under answers/."
     print(freed if result["deleted"] else "Nothing was deleted.")
 
 

@@ -58,8 +58,9 @@ class DataConfig(FrozenModel):
     """The [language](languages.md) of all the texts, as a code such as `de`. Unset: found by question."""
     ungraded: tuple[str, ...] = ()
     """Marks that mean "not graded", such as `[-1]`. Training then leaves out rows with no grade."""
-    zeros_are_grades: bool = False
-    """In an export, a person gave each 0, even on a question at which nobody has more."""
+    zeros_are_grades: bool | None = None
+    """Whether a person gave the zeros of [an export](exports.md#zeros) that shows 0 before grading.
+    Unset: only in a file to train or test on, and on a question at which somebody has more."""
     questions: str | None = None
     """A second file with each question's id, text, references, rubric and maximum."""
     same_quiz: bool = False

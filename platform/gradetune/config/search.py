@@ -77,6 +77,9 @@ class SearchConfig(FrozenModel):
     """Budget in time: no trial starts after it. Running trials and the refit still finish."""
     total_minutes: float | None = Field(None, gt=0)
     """Budget for the whole study, from start-up to registration, over all resumes. `--minutes` sets it."""
+    test_answers: int | None = Field(None, ge=1)
+    """The most answers of each test split that a study grades. Unset: as many as
+    [the budget](searching.md#the-budget) has time for, and at least 1,000."""
     stack: bool | None = None
     """Begin with a [stack](stack.md). Unset: yes, unless `method` or `model.name` narrows the study."""
     concurrency: int | None = Field(None, ge=1)

@@ -27,6 +27,8 @@ REVIEWED = "reviewed_grade"
 """Where a person fills in the grade of an answer that needs review."""
 OF_REVIEW = ("predicted_grade", "confidence", "needs_review", "known_question", REVIEWED)
 """Kept from a file that `grade --wide` wrote, so that an update can tell which answers were reviewed."""
+SAME_CONFIDENCE = 0.002
+"""Grading an answer again changes its confidence by less."""
 _NOT_TEXT = re.compile(
     r"choice|true.?false|multi.?answer|matching|ordering|categori[sz]ation|file.?upload|hot.?spot"
 )
@@ -51,7 +53,6 @@ class _Tally:
     has_text: bool = False
     has_points: bool = False
     has_zero: bool = False
-    is_zero_reviewed: bool = False
     answers: list[str] = field(default_factory=list)
     """The first few."""
 
@@ -111,6 +112,11 @@ class Export:
                     answered[place] = [*(row[n] for n in self._of_student), *map(_as_cell, own)], answer
             yield row, answered
 
+    def unsure_zeros(self, row: Row) -> set[int]:
+        """The blocks whose 0 counts as not graded, though a person has graded others of that question."""
+        own = ((place, _asked(record)) for place, record, _ in self._records("", row) if record["is_zero"])
+        return {place for place, asked in own if asked in self._ungraded and self._tallies[asked].has_points}
+
     def check(self) -> None:
         """Refuse settings that it cannot follow, and name the questions that it leaves out."""
         config, name = self.config, self.sheet.name
@@ -157,7 +163,6 @@ class Export:
                 own.has_text |= record["has_input"]
                 own.has_points |= bool(number(identifier(record["grade"])))
                 own.has_zero |= record["is_zero"] and bool(answer)
-                own.is_zero_reviewed |= record["is_zero"] and not is_blank(record.get(REVIEWED))
                 own.answers += [answer] * (bool(answer) and len(own.answers) < _ANSWERS_READ)
         return found
 
@@ -180,14 +185,14 @@ class Export:
 
     @cached_property
     def _ungraded(self) -> list[Asked]:
-        """Those whose zeros are placeholders: nobody has more, or a reviewer has graded one of them."""
+        """Those whose zeros are placeholders: nobody has more, or the file is one that was given to grade."""
         if self.config.zeros_are_grades or not self.layout.placeholder:
             return []
         return [
             asked
             for asked, own in self._tallies.items()
             if own.has_zero and not own.is_worthless and asked not in self._left_out
-            if own.is_zero_reviewed or not own.has_points
+            if self.config.zeros_are_grades is False or self._of_review or not own.has_points
         ]
 
     @cached_property
@@ -251,6 +256,7 @@ class Export:
             answer, fault = text("student_answer"), None
         except InputError as error:  # it does not matter in a question that is left out
             answer, fault = "", error
+        by_hand = block.cells.get("grade", [])[:-1]  # a column before the last holds only what people gave
         has_input = not (self.layout.no_input and answer == self.layout.no_input)
         if answer.startswith('{"') and (inputs := _INPUT.findall(answer)):
             answer = "\n".join(_ESCAPE.sub(_escaped_character, one) for one in inputs)
@@ -267,12 +273,19 @@ class Export:
             "student_answer": answer * has_input,
             "grade": grade,
             "max_grade": None if self.config.columns.max_grade == "" or is_worthless else maximum,
-            "is_zero": number(identifier(grade)) == 0,
+            "is_zero": number(identifier(grade)) == 0 and all(is_blank(row[n]) for n in by_hand),
             "is_worthless": is_worthless,
             "has_input": has_input,
             "fault": fault,
             **{role: cell(role) for role in self._of_review},
         }
+
+
+def same_grade(grade: str, predicted: str) -> bool:
+    score = number(grade)
+    return unescaped(grade).casefold() == unescaped(predicted).casefold() or (
+        score is not None and score == number(predicted)
+    )
 
 
 def _asked(record: Record) -> Asked:

@@ -88,7 +88,7 @@ class DecisionRule:
             was_learnt = np.isin(question_hashes(batch.answers), self.held_out.known_questions)
             least = np.where(was_learnt, promises["known"].threshold, promises["new"].threshold)
             is_changed = np.minimum(self.held_out.own_levels(own, batch.signals, scale), highest) != levels
-            is_doubtful = is_changed | (certainties(own, levels, scale, tolerances) < least)
+            is_doubtful = is_changed | (certainties(_up_to(highest, own), levels, scale, tolerances) < least)
         else:
             bound = calibration.least_confidence(spec.grade.target_accuracy)
             is_doubtful = np.array([one is None or one < bound for one in confidence], bool)
@@ -97,7 +97,9 @@ class DecisionRule:
             is_doubtful = np.where(people.any(1), np.count_nonzero(people, axis=1) > 1, is_doubtful)
         flags = [""] * len(levels)
         if self.detectors:
-            flags = list(map(named, self.detectors.raised(batch, np.array(scale.positions)[levels])))
+            positions = np.array(scale.positions)
+            of_full_marks = positions[levels] / positions[highest].clip(min=1e-9)
+            flags = list(map(named, self.detectors.raised(batch, of_full_marks)))
         return list(map(Decided, levels.tolist(), confidence, shown, flags, certainty, is_doubtful.tolist()))
 
     def promises(self, spec: GraderSpec) -> dict[str, Promise]:

@@ -233,7 +233,7 @@ class BaseGrader:
         has_own_maximum = answer.max_grade not in (None, scale.values[-1]) and not given.known
         return (
             given.changed
-            or not answer.references[0]
+            or not (answer.references[0] or given.known)
             or (has_own_maximum and scale.numeric and not (scale.relative or scale.maximum))
             or is_foreign(answer, self.spec.tagger.languages, given.known)
         )

@@ -33,11 +33,16 @@ class LearntGrades(StoredArrays):
     @classmethod
     def of(cls, answers: Sequence[Answer], scale: Scale) -> Self:
         salt = np.frombuffer(hashlib.sha256(fingerprint(answers).encode()).digest(), np.uint8)
-        levels = Labels.of(answers, scale).levels
+        truth = Labels.of(answers, scale)
+        # A score between two levels cannot be given back.
+        levels, is_exact = (
+            truth.levels,
+            np.isclose(truth.values, np.array(scale.values)[truth.levels], atol=1e-4),
+        )
         keys, rows = np.unique(_keys(answers, salt), return_inverse=True)
         questions, asked, sizes = np.unique(question_hashes(answers), return_inverse=True, return_counts=True)
         counts, best = np.zeros((len(keys), len(scale)), np.int32), np.zeros(len(questions), np.intp)
-        np.add.at(counts, (rows, levels), 1)
+        np.add.at(counts, (rows, levels), is_exact)
         np.maximum.at(best, asked, levels)
         is_open = scale.numeric and not (scale.relative or scale.maximum)
         best[(sizes < _FEWEST_FOR_A_MAXIMUM) | (not is_open)] = len(scale) - 1

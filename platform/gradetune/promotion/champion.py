@@ -6,11 +6,14 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
+from filelock import FileLock
+
 from ..config.schema import GateConfig
 from ..data.answers import Answer
+from ..environment import home
 from ..errors import GradetuneError, InputError
 from ..registry.models import CHAMPION, FEATURES_TAG, model_named, uri_of, version_at
-from ..registry.store import client, every_page, reaching_mlflow, registry_lock
+from ..registry.store import client, every_page, reaching_mlflow
 from .decisions import Action, Decision, decisions_on
 from .gate import GateResult, run_gate
 
@@ -158,6 +161,7 @@ def rollback(name: str, reason: str | None, dry_run: bool) -> dict[str, Any]:
 
 @contextmanager
 def _changing(name: str) -> Iterator[None]:
+    """The lock keeps out this machine's other commands. MLflow has no lock that would keep out all."""
     remedy = f"Once it answers, see where the champion stands with `gradetune models {name}`."
-    with reaching_mlflow(remedy), registry_lock():
+    with reaching_mlflow(remedy), FileLock(home() / "locks" / "champion.lock"):
         yield

@@ -16,7 +16,7 @@ from ..evaluation.metrics import METRICS
 from ..evaluation.recorded_grades import RecordedGrades
 from ..records import Record
 from ..signals.questions import QuestionIndex
-from ..storage import scratch_folder
+from ..storage import StorageClosed, scratch_folder
 from .kept import kept_folder
 from .store import fetched, shown
 
@@ -90,7 +90,7 @@ class Evidence(Record):
         """Raises `NoEvidence` if the version has none, or if it is gone or damaged."""
         if (uri := version.tags.get(EVIDENCE_TAG)) is None:
             raise NoEvidence(f"Version {version.version} was registered without evidence")
-        with suppress(OSError):  # this machine cannot reach the storage
+        with suppress(OSError, StorageClosed):  # this machine cannot reach it
             if (folder := kept_folder(version.tags)) and (whole := cls.read(folder)):
                 return whole
         try:

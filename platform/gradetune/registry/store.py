@@ -133,11 +133,6 @@ def moving_weights() -> AbstractContextManager[None]:
     return temporarily({name: os.environ.get(name, "900")})
 
 
-def registry_lock() -> AbstractContextManager[object]:
-    """It keeps out this machine's other commands. MLflow has no lock that would keep out all."""
-    return FileLock(home() / "locks" / "champion.lock")
-
-
 def require_mlflow() -> None:
     """Better refused now than after hours of training."""
     with reaching_mlflow():

@@ -100,7 +100,9 @@ class Ingress:
             return _error(*_NO_REPLICA)
         if self._queued >= self._config.max_queued_answers:
             return _error(*_TOO_MANY)
-        details = {} if self._refusal(request) else state | {"queued_answers": self._queued}
+        if (refusal := self._refusal(request)) and not self._token:
+            return _error(503, refusal.content)
+        details = {} if refusal else state | {"queued_answers": self._queued}
         return JSONResponse({"status": "ok"} | details)
 
     async def _metrics(self, request: Request) -> Response:

@@ -13,7 +13,8 @@ from .units import Unit, read_rate, read_unit
 
 _WITH_NUMBER_WORDS = (ENGLISH, "de", "fr", "es", "pt", "it", "nl")
 _NO_NUMBER = re.compile(
-    r"(\b(?:seconds?|secondes?|segundos?|(?:the|this|that|each|no|any|other|which|every|only) one|one of|ones"
+    r"(\b(?:seconds?|secondes?|segundos?|(?:the|this|that|each|no|any|other|which|every|only) one"
+    r"|one of|ones|hundreds|thousands|[mb]illions"
     r"|eine?[mnrs]?|une?|un[oa]|uma?)\b)",
     re.IGNORECASE,
 )
@@ -28,7 +29,7 @@ _PART = re.compile(
 _SCALES = {"hundred": 1e2, "thousand": 1e3, "million": 1e6, "billion": 1e9, "bn": 1e9}
 _NUMBER = re.compile(
     r"(?P<sign>(?<![\w)%°-])(?<![\d)] )[-−–](?=[$€£]?[\d.,])|(?<=[=<>] )[-−–] "
-    r"|(?<![\d)] )\b(?:minus|negative|moins|menos) )?(?P<money>[$€£] ?)?"
+    r"|(?<![\d)] )\b(?:minus|negative|moins|menos?) )?(?P<money>[$€£] ?)?"
     r"(?<![^\W\d_])(?<![^\W\d_]{2}-)(?<![\d_^])(?<!\d[.,])"
     r"(?:(?:(?P<whole>\d{1,9}) )?(?P<above>\d{1,9})(?: ?[/⁄] ?| in | out of )"
     r"(?P<below>[1-9]\d{0,8})(?![.,]?\d)"
@@ -48,7 +49,7 @@ _RELATIONS = {
 _RELATION = re.compile(rf"(?:{'|'.join(f'({words})' for words in _RELATIONS.values())}) ?$", re.IGNORECASE)
 _BELOW_ZERO = re.compile(r" ?(?:below (?:0|freezing|sea level)|BCE?)\b", re.IGNORECASE)
 _RANGE = re.compile(" ?[-–] ?| to ")
-_LIST_MARK = re.compile(r"(?m)^\s*\d\d?[.):](?=\s*[^\W\d])")
+_LIST_MARK = re.compile(r"(?m)^[ \t]*\d\d?[.):](?=\s*[^\W\d])")
 _IN_A_LIST = re.compile(r"\d,\d(?:,\d\b)*,? ?(?:and|or|&) \d\b|\d,\d,")
 """As "1,2 and 3", which has no decimal comma."""
 _CLAUSE_END = re.compile(r"[.;!?,]\s|\n|\b(?:and|but|while)\b")
@@ -149,6 +150,7 @@ def _share_of(part: Quantity, whole: Quantity) -> float | None:
 
 def _read(text: str, code: str, loosely: bool) -> Iterator[Quantity]:
     rules, marks = language(code), {mark.end() - 1 for mark in _LIST_MARK.finditer(text)}
+    marks = marks if len(marks) > 1 else set()  # "8. Because ..." is an answer
 
     def stems(part: str) -> tuple[str, ...]:
         kept = (word for word in rules.words(part) if not (word in rules.function_words or word[0].isdigit()))

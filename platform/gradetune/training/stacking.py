@@ -26,6 +26,7 @@ _HEAD_RIDGE, _QUESTION_RIDGE = 1.0, 0.3
 """Per feature, each of which has variance 1."""
 _NGRAM_RIDGE = 3.0
 _MEMBER_PENALTY, _ORDER_PENALTY, _FREE_PENALTY, _BIAS_PENALTY = 0.3, 30.0, 60.0, 0.1
+_OWN_PENALTY = 5.0
 
 
 class FittedStack(NamedTuple):
@@ -159,11 +160,11 @@ def fit_layer(
 
     The weights are a sum of parts, so that few answers can fit them. A member's score for a grade counts for
     that grade, and its expected grade moves all grades along the scale's order: two weights for each member.
-    Neither is negative, or a member would count against its own evidence and unlearn what people graded.
-    Any other input may move the grades along that order. What is left of it is free, and is penalised most.
+    Any other input may move the grades along that order. What is left is penalised most, and of a member's
+    score it may only add to its own grade. So no member counts against its evidence, and unlearns a grade.
     A layer for new questions is given each answer's question in `groups`, to allow for `design_effects`.
     """
-    from scipy.optimize import minimize
+    from scipy.optimize import Bounds, minimize
     from scipy.special import log_softmax
     from threadpoolctl import threadpool_limits
 
@@ -177,28 +178,33 @@ def fit_layer(
     order = (positions - positions[levels].mean()) / max(positions[levels].std(), 0.1)
     blocks = np.eye(width, members * count).reshape(width, members, count) * spread[:, None, None]
     tied = np.concatenate([blocks, (blocks @ order)[..., None] * order], axis=1)
-    others = np.eye(width)[:, members * count :]
-    sizes = 2 * members, others.shape[1], others.shape[1] * count, count
+    sizes = 2 * members, width, width * count, count
+    is_score = np.arange(width) < members * count
+    is_own = (is_score[:, None] & np.equal.outer(np.arange(width) % count, np.arange(count))).ravel()
     penalties = np.repeat([_MEMBER_PENALTY, _ORDER_PENALTY, _FREE_PENALTY, _BIAS_PENALTY], sizes)
+    is_bound = np.concatenate(
+        [np.ones(sizes[0], bool), is_score, is_score.repeat(count), np.zeros(count, bool)]
+    )
+    may_rise = np.concatenate([np.ones(sizes[0], bool), np.zeros(width, bool), is_own, np.zeros(count, bool)])
+    penalties[-count - len(is_own) : -count][is_own] = _OWN_PENALTY
+    bounds = Bounds(np.where(is_bound, 0, -np.inf), np.where(is_bound & ~may_rise, 0, np.inf))
 
     def unpacked(parameters: Array) -> tuple[Array, Array]:
         of_members, along, free, bias = np.split(parameters, np.cumsum(sizes)[:-1])
-        of_others = np.outer(along, order) + free.reshape(-1, count)
-        return np.einsum("imk,m->ik", tied, of_members) + others @ of_others, bias
+        weights = np.einsum("imk,m->ik", tied, of_members) + np.outer(along, order)
+        return weights + free.reshape(width, count), bias
 
     def loss_and_gradient(parameters: Array) -> tuple[float, Array]:
         weights, bias = unpacked(parameters)
         logs = log_softmax(inputs @ weights + bias, axis=1)
         errors = np.exp(logs) - truth
         slope = inputs.T @ errors
-        rest = others.T @ slope
-        parts = np.einsum("imk,ik->m", tied, slope), rest @ order, rest.ravel(), errors.sum(0)
+        parts = np.einsum("imk,ik->m", tied, slope), slope @ order, slope.ravel(), errors.sum(0)
         loss = penalties @ parameters**2 / 2 - (logs * truth).sum()
         return float(loss), np.concatenate(parts) + penalties * parameters
 
     # numpy and scipy each bring a BLAS, whose idle threads spin. Taking turns, they are ten times slower.
     with threadpool_limits(1, "blas"):
-        bounds = [(0 if n < sizes[0] else None, None) for n in range(sum(sizes))]
         found = minimize(
             loss_and_gradient, np.zeros(sum(sizes)), jac=True, bounds=bounds, options={"ftol": 1e-7}
         )

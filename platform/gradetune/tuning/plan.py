@@ -11,8 +11,8 @@ from ..config.loading import Settings, with_overrides
 from ..config.network import PAPER_LAMBDA
 from ..config.schema import Config
 from ..config.search import LAMBDA, THRESHOLDS
-from ..data.answers import Answer
-from ..data.splits import TrainingData
+from ..data.answers import Answer, by_split
+from ..data.splits import TrainingData, shuffled
 from ..errors import InputError
 from ..evaluation.recorded_grades import probes_for
 from ..members import LEARNERS, learner_of
@@ -24,6 +24,7 @@ from ..training.records import Measured, Trial
 from .space import Space
 
 ROUND, _FEWEST_FOR_HEADS = 32, 40
+_SHARE_FOR_THE_TEST, _FEWEST_TESTED = 1 / 8, 1000
 _ROUND_OVER_ONE, _DRAWING_SECONDS = 3.0, 4.0
 """A round takes about so many times as long as one head's own trial, and more to draw and record."""
 
@@ -165,3 +166,26 @@ def data_size(config: Config, data: TrainingData, test: Sequence[Answer]) -> Dat
     )
     made_up = made_up_count(count, config.defence)
     return DataSize(count, len(data.validation), made_up, mean, asked, tokens([*test, *probes]) / mean)
+
+
+def answers_to_test(
+    config: Config, data: TrainingData, test: Sequence[Answer], speeds: Speeds
+) -> list[Answer]:
+    """All, unless that would take the time in which the frozen model could read the training answers.
+
+    The largest splits are then sampled. That hardly widens an interval, which is mostly over questions.
+    """
+    size, model = data_size(config, data, test), next(iter(config.stack.models), None)
+    each, minutes = size.tokens * speeds.per_token(model), config.search.total_minutes
+    most = config.search.test_answers
+    if most is None and config.search.stack and minutes and each:
+        sizes = [len(own) for own in by_split(test).values()]
+        spare = 60 * minutes * _SHARE_FOR_THE_TEST / each - (size.to_test - len(test))
+        fitting = (
+            n
+            for n in range(max(sizes, default=0), _FEWEST_TESTED, -1)
+            if sum(min(n, own) for own in sizes) <= spare
+        )
+        most = next(fitting, _FEWEST_TESTED)
+    kept = {id(answer) for own in by_split(test).values() for answer in shuffled(own)[:most]}
+    return [answer for answer in test if id(answer) in kept]

@@ -15,6 +15,7 @@ from ..config.presets import DEFAULT_SPACES, ON_CPUS, ON_GPUS
 from ..config.schema import ClusterConfig, Config
 from ..config.search import FIRST_TRIALS, TOTAL_MINUTES
 from ..errors import InputError
+from ..members.base import Speeds
 from ..modeling.pretrained import is_local
 from ..planning.sizing import Sizing, chosen_settings, cluster_hardware, left_to_plan
 from ..registry.packaging import code_version
@@ -22,6 +23,7 @@ from ..storage import Folder
 from .experiment import Experiment, checked_name, new_identity
 from .mlflow_sync import MlflowSync
 from .new_study import can_fetch, presets_for, with_defaults
+from .plan import answers_to_test
 from .registration import register_winner
 from .resuming import change_on_resume
 from .scheduler import minutes_for_a_model
@@ -147,7 +149,15 @@ class StudyRequest(Request[Study]):
             sizes=model_sizes(config),
         )
         data.warn(config)
-        return Study.write(folder, description, data.training, data.test, sizing)
+        speeds = Speeds.of(description.sizes, on_gpus, capacity.cpus)
+        if len(test := answers_to_test(config, data.training, data.test, speeds)) < len(data.test):
+            log.info(
+                "To leave time for training, it is tested on %d of the %d test answers. `gradetune evaluate` "
+                "scores all, and so does a study with a high search.test_answers.",
+                len(test),
+                len(data.test),
+            )
+        return Study.write(folder, description, data.training, test, sizing)
 
     def resolved(
         self,

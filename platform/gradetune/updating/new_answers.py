@@ -85,7 +85,7 @@ class NewAnswers:
                 f"has {len(fair)}. Add some, or run `gradetune tune` on all the answers."
             )
         lacking = (answer for answer in (*fair, *reviewed) if not answer.other_references)
-        stand_ins = StandIns(lacking, scale, parent.spec.tagger.quotes)
+        stand_ins = StandIns(lacking, scale, parent.training.config.tagger.quotes)
         fair, reviewed, test = (
             [a if a.other_references else stand_ins.given(a) for a in p] for p in (fair, reviewed, test)
         )

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -69,7 +70,9 @@ class Parent:
                 "trained with gate.keep_answers=false, or by an earlier release. Run `gradetune tune` on "
                 "all the answers."
             )
-        training = training or TrainingSet(config=_config_of(spec, evidence), answers=())
+        training = (
+            training.upgraded() if training else TrainingSet(config=_config_of(spec, evidence), answers=())
+        )
         known, learnt = QuestionIndex.load(folder), learnt_by(version, evidence)
         return cls(version, folder, spec, known, learnt, evidence, training, outputs, newest)
 
@@ -78,7 +81,12 @@ class Parent:
         if version != f"{self.version.name}/{self.version.version}":
             with suppress(InputError):
                 return BaseGrader.load(located(f"models:/{version}")[0])
-        return BaseGrader(self.spec, self.folder, outputs=as_deployed(self.outputs))
+        return BaseGrader(self.spec, self.folder, outputs=self.exact_outputs)
+
+    @cached_property
+    def exact_outputs(self) -> dict[str, Outputs]:
+        """Those that it would give as it grades. They gain whatever it grades during the update."""
+        return as_deployed(self.outputs)
 
 
 def _config_of(spec: GraderSpec, evidence: Evidence) -> Config:

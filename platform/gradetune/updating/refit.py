@@ -38,7 +38,8 @@ class Refitted(NamedTuple):
 
 def refit(parent: Parent, new: NewAnswers, folder: Path, deadline: float | None, to_test: int) -> Refitted:
     """Write the grader to `folder`. Until `deadline`, networks are trained further too."""
-    spec, config, outputs = _able_to_learn(parent, folder), parent.training.config, dict(parent.outputs)
+    spec, config = _able_to_learn(parent, folder), parent.training.config
+    outputs = {name: own | parent.exact_outputs[name] for name, own in parent.outputs.items()}
     replaced, reader = {*map(id, new.replaced)}, Reader(spec, folder, outputs)
     old, old_reviewed = (
         [a for a in part if id(a) not in replaced]

@@ -6,11 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
+from scipy.special import pdtr
+
 from ..config.data import ColumnsConfig
 from ..config.schema import DataConfig
 from ..data.answers import Answer, Corpus
 from ..data.columns import identifier, to_answer
-from ..data.exports import OF_REVIEW, REVIEWED
+from ..data.exports import OF_REVIEW, REVIEWED, SAME_CONFIDENCE, same_grade
 from ..data.formats.delimited import unescaped
 from ..data.headers import named, plain
 from ..data.scale import number
@@ -20,7 +22,8 @@ from ..grader.grader import BaseGrader, Graded
 log = logging.getLogger(__name__)
 _OUR_OWN = ("predictedgrade", "expectedgrade")
 _FEWEST_COPIES, _LEAST_CHANCE, _USUAL_CONFIDENCE = 10, 0.05, 0.95
-_NEARLY_ALL, _ROUNDING = 0.9, 0.002
+_MOST_CHANGED = 0.02
+_NEARLY_ALL = 0.9
 _NO = ("false", "0")
 Graders = Callable[[str], BaseGrader]
 """The grader that a `model_version` names."""
@@ -103,7 +106,7 @@ def _find_corrections(rows: Sequence[_Row], graders: Graders) -> None:
     """
     by_version = defaultdict(list)
     for row in rows:
-        if not row.reviewed and bool(row.predicted) != bool(row.answer.grade):
+        if not row.reviewed and (row.predicted or row.answer.grade):
             by_version[row.version].append(row)
     for version, own in by_version.items():
         grader = graders(version)
@@ -117,18 +120,21 @@ def _find_corrections(rows: Sequence[_Row], graders: Graders) -> None:
 
 def _is_corrected(row: _Row, again: Graded, grader: BaseGrader) -> bool:
     """The row's confidence shows whether the grader saw the answer as it does now."""
-    if _same(row.predicted, again.predicted_grade):
+    if same_grade(row.predicted, again.predicted_grade):
         return False
     stated, scale = number(row.confidence), grader.scale
+    is_as_then = stated is not None and abs(stated - (again.confidence or 0)) < SAME_CONFIDENCE
+    if row.answer.grade and (not is_as_then or same_grade(row.predicted, row.answer.grade)):
+        return False  # it has a person's grade, whoever made the prediction
     typed = replace(grader.read([row.answer])[0].answer, grade=unescaped(row.predicted))
     of_typed = again.probabilities.get(scale.names[scale.level(typed)], math.inf)
-    if stated is not None and abs(stated - of_typed) < _ROUNDING:
+    if stated is not None and abs(stated - of_typed) < SAME_CONFIDENCE:
         return False  # a near tie, which other hardware decided the other way
-    if stated is not None and abs(stated - (again.confidence or 0)) < _ROUNDING:
+    if is_as_then and not row.answer.grade:
         return True
     raise InputError(
         f"{row.answer.origin}: its predicted_grade is {row.predicted}, but {again.model_version} gives "
-        f"{again.predicted_grade}, and it is not known whose that is. Put any grades that a person typed "
+        f"{again.predicted_grade}, and it is not known which grade is meant. Put any that a person typed "
         f"there in a column {REVIEWED}, and delete the column predicted_grade."
     )
 
@@ -137,26 +143,20 @@ def _refuse_copies(rows: Sequence[_Row], name: str) -> None:
     """A person who grades for themselves differs from the grader now and then, as its confidence says."""
     for skipped, which in ((True, "skipped"), (False, "needed")):
         own = [row for row in rows if row.skipped == skipped and row.answer.grade and not row.reviewed]
-        chance = math.prod(number(row.confidence) or _USUAL_CONFIDENCE for row in own)
-        is_equal = all(_same(row.answer.grade or "", row.predicted) for row in own)
-        if is_equal and len(own) >= _FEWEST_COPIES and chance < _LEAST_CHANCE:
+        expected = sum(1 - (number(row.confidence) or _USUAL_CONFIDENCE) for row in own)
+        changed = sum(not same_grade(row.answer.grade or "", row.predicted) for row in own)
+        is_close = len(own) >= _FEWEST_COPIES and changed <= _MOST_CHANGED * len(own)
+        if is_close and pdtr(changed, expected) < _LEAST_CHANCE:
             raise InputError(
-                f"{name}: all {len(own)} grades of the rows that {which} review equal the grader's own, so "
-                "they look copied. If they were, empty those cells. If a person gave or checked each, rename "
-                f"their column to {REVIEWED}."
+                f"{name}: {len(own) - changed} of the {len(own)} grades of the rows that {which} review "
+                "equal the grader's own, so they look copied. If they were, empty those cells. If a person "
+                f"gave or checked each, copy them to a column {REVIEWED}."
             )
 
 
 def _cells(corpus: Corpus, header: str) -> Sequence[str]:
     places = named(header, corpus.table.columns)
-    return [identifier(row[places[0]]) if places else "" for row in corpus.table.rows]
-
-
-def _same(grade: str, predicted: str) -> bool:
-    score = number(grade)
-    return unescaped(grade).casefold() == unescaped(predicted).casefold() or (
-        score is not None and score == number(predicted)
-    )
+    return [next(filter(None, (identifier(row[n]) for n in places)), "") for row in corpus.table.rows]
 
 
 def _unescaped(answer: Answer) -> Answer:

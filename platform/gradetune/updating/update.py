@@ -25,9 +25,10 @@ from ..grader.spec import GraderSpec
 from ..modeling.outputs import as_deployed
 from ..registry.card import model_card
 from ..registry.evidence import Evidence
-from ..registry.models import PARENT_TAG, STUDY_OF_UPDATE_TAG, register, study_of
+from ..registry.kept import kept_folder
+from ..registry.models import CHALLENGER, PARENT_TAG, STUDY_OF_UPDATE_TAG, register, study_of
 from ..registry.packaging import code_version
-from ..registry.store import client, every_page, reaching_mlflow, registry_lock, shown, tracking_uri
+from ..registry.store import client, every_page, reaching_mlflow, shown, tracking_uri
 from ..registry.tracking import MlflowRun, Tracker
 from ..signals.questions import QuestionIndex
 from ..storage import Folder, scratch_folder
@@ -99,18 +100,24 @@ def _seconds_each(folder: Path, test: Sequence[Answer]) -> float:
     return (time.monotonic() - began) / max(len(sample), 1)
 
 
-def _require_no_rival(parent: Parent) -> None:
-    """The newest version is the challenger, and must not lack another update's answers unnoticed."""
-    name, number = parent.version.name, str(parent.version.version)
-    versions = every_page(client().search_model_versions, f"name = '{name}'")
-    if rivals := [
-        int(v.version) for v in versions if PARENT_TAG in v.tags and int(v.version) > parent.newest
-    ]:
+def _give_way_to_a_rival(parent: Parent, own: int) -> None:
+    """The newest version is the challenger, and must not lack another update's answers unnoticed.
+
+    MLflow has no lock. But of two updates at once, the one with the higher number always sees the other.
+    """
+    name, number, mlflow = parent.version.name, str(parent.version.version), client()
+    versions = every_page(mlflow.search_model_versions, f"name = '{name}'")
+    updates = {int(v.version): v.tags[PARENT_TAG] for v in versions if PARENT_TAG in v.tags}
+    if rival := max((n for n in updates if parent.newest < n < own), default=None):
+        mlflow.set_registered_model_alias(name, CHALLENGER, str(rival))
+        if kept := kept_folder(mlflow.get_model_version(name, str(own)).tags):
+            kept.remove()
+        mlflow.delete_model_version(name, str(own))
         raise GradetuneError(
-            f"Another update registered {name} version {max(rivals)} while this one ran, so this one was not "
-            f"registered: it lacks that one's answers. Run it again on models:/{name}/{max(rivals)}."
+            f"Another update registered {name} version {rival} while this one ran, so this one is withdrawn: "
+            f"it lacks that one's answers. Run it again on models:/{name}/{rival}."
         )
-    if earlier := [int(v.version) for v in versions if v.tags.get(PARENT_TAG) == number]:
+    if earlier := [n for n in updates if updates[n] == number and n < own]:
         log.warning(
             "Version %d is an update of version %s too, and this one lacks its answers. To have both, update "
             "that version instead.",
@@ -126,7 +133,7 @@ def _test_answers(parent: Parent, new: NewAnswers) -> tuple[list[Answer], Predic
     marks = dict(zip(parent.evidence.test, parent.evidence.record.test, strict=True))
     test = [*(answer for answer in parent.evidence.test if not is_learnt(answer)), *new.test]
     if unmarked := [answer for answer in test if answer not in marks]:
-        grader = BaseGrader(parent.spec, parent.folder, outputs=as_deployed(parent.outputs))
+        grader = BaseGrader(parent.spec, parent.folder, outputs=parent.exact_outputs)
         marks |= zip(unmarked, predictions_by(grader, unmarked), strict=True)
     before = Predictions.of(test, [marks[answer] for answer in test], parent.spec.scale)
     is_seen = (a.split in ("test_uq", "test_ud") and a.question_key in asked for a in test)
@@ -166,8 +173,7 @@ def _register(
     metrics = {f"{split}.{m}": own[m] for split, own in scores.items() for m in METRICS if own[m] is not None}
     title = f"update of version {parent.version.version}"
     run = MlflowRun("update", title, "RUNNING", settings_of(config), tags, metrics=metrics)
-    with reaching_mlflow("Nothing was registered. Run the update again."), registry_lock():
-        _require_no_rival(parent)
+    with reaching_mlflow("Nothing was registered. Run the update again."):
         tags = tags | {STUDY_OF_UPDATE_TAG: first} if (first := study_of(client(), parent.version)) else tags
         run_id = (tracker := Tracker(name, identity)).log(run)
         folders = Folder.at(scratch / "grader"), Folder.at(scratch / TRAINING_SET)
@@ -175,6 +181,7 @@ def _register(
             name, f"{identity}/update", run_id, folders[0], tags, evidence, card, folders[1], config
         )
         tracker.log(run._replace(status="FINISHED"))
+        _give_way_to_a_rival(parent, version)
     return {
         "name": name,
         "run_id": run_id,
