@@ -100,9 +100,10 @@ def with_range(one: Difference) -> str:
 
 
 def _verdict(effects: Sequence[Effect], briefly: bool = False) -> str:
-    """A gain is a log loss that is lower beyond noise. It tells with fewer answers than accuracy does."""
+    """A gain is a log loss that is lower beyond noise, and harm a higher one. It tells sooner than accuracy does."""
     parts = [
-        f"{'a gain' if e.log_loss.high < 0 else 'no gain'} on {e.questions} questions "
+        f"{'a gain' if e.log_loss.high < 0 else 'harm' if e.log_loss.low > 0 else 'no gain'} "
+        f"on {e.questions} questions "
         + (
             f"({with_range(e.log_loss)})"
             if briefly

@@ -27,7 +27,7 @@ _MOST_FAILURES = 4
 """Where only time limits the search, so many trials that fail in a row end it."""
 _CLOSING_ROUNDS = 4
 """Measuring the effects, and fitting the best head, take about as long as so many rounds of heads."""
-ROUNDS_WANTED, _MOST_FOR_HEADS = 8 + _CLOSING_ROUNDS, 1 / 6
+ROUNDS_WANTED, _MOST_FOR_HEADS = 11 + _CLOSING_ROUNDS, 1 / 4
 """The frozen model leaves time for these, up to this share of the budget."""
 
 
