@@ -22,10 +22,12 @@ from gradetune.data.answers import Answer
 from gradetune.data.scale import Scale, infer_scale
 from gradetune.data.sources import read_corpus
 from gradetune.grader.grader import describe
-from gradetune.modeling.backbone import best_device, load_architecture, load_tokenizer
+from gradetune.modeling.backbone import load_architecture, load_tokenizer
+from gradetune.modeling.devices import best_device
 from gradetune.modeling.network import Network, choose_packer
 from gradetune.modeling.pretrained import fetch, model_files
 from gradetune.modeling.prompt import Prompt
+from gradetune.modeling.vocabulary import Vocabulary
 from gradetune.signals.tagger import Tagger
 from gradetune.storage import link_or_copy
 from gradetune.training.batches import epoch_batches
@@ -94,7 +96,7 @@ def _gradetune(
     files: Path, answers: list[Answer], scale: Scale, config: Config, steps: int
 ) -> dict[str, Any]:
     tokenizer, tagger = load_tokenizer(files), Tagger(config.tagger)
-    prompt = Prompt(config.prompt, tokenizer, load_architecture(files))
+    prompt = Prompt(config.prompt, Vocabulary.of(tokenizer, load_architecture(files)))
     engine = TorchEngine(
         partial(Network.start, files, config.model, tagger.levels, len(scale), -1, 0), config
     )
@@ -163,7 +165,7 @@ def _grade(
     # An untrained head costs the same. Centring it on these answers makes it give mixed grades.
     network = Network.start(files, config.model, tagger.levels, len(scale), -1, 0, torch.float32)
     packer = choose_packer(network, network, load_tokenizer(files), None, config.prompt.max_tokens)
-    prompt = Prompt(config.prompt, load_tokenizer(files), network.backbone.config)
+    prompt = Prompt(config.prompt, Vocabulary.of(load_tokenizer(files), network.backbone.config))
     inputs = prompt.encode(batch, [tagger.tag(a.references, a.student_answer) for a in batch])
     with torch.no_grad():
         mean = network(packer.pack(inputs[:: len(inputs) // 4], torch.device("cpu")))[1].mean(0)

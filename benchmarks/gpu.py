@@ -25,7 +25,7 @@ from contenders import matmul_peak, now
 from gradetune.config.loading import parse_config
 from gradetune.config.schema import Config
 from gradetune.errors import first_line
-from gradetune.modeling.backbone import best_device, grading_dtype
+from gradetune.modeling.devices import best_device, grading_dtype
 from gradetune.modeling.fast_path import choose_path
 from gradetune.modeling.inference import logits_of
 from gradetune.modeling.network import choose_packer

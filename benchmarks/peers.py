@@ -16,8 +16,10 @@ from gradetune.config.schema import Config
 from gradetune.data.answers import Answer
 from gradetune.data.scale import Scale
 from gradetune.data.splits import TrainingData
-from gradetune.modeling.backbone import best_device, load_architecture, load_tokenizer
+from gradetune.modeling.backbone import load_architecture, load_tokenizer
+from gradetune.modeling.devices import best_device
 from gradetune.modeling.prompt import Prompt
+from gradetune.modeling.vocabulary import Vocabulary
 from gradetune.signals.tagger import Tagger
 from gradetune.training.engine import wants_bf16
 from gradetune.training.loss import contrastive_terms
@@ -47,7 +49,7 @@ class Recipe:
 
     def rows(self, answers: Sequence[Answer], config: Config) -> list[Row]:
         prompt, tagger = (
-            Prompt(config.prompt, self.tokenizer, load_architecture(self.files)),
+            Prompt(config.prompt, Vocabulary.of(self.tokenizer, load_architecture(self.files))),
             Tagger(config.tagger),
         )
         inputs = prompt.encode(answers, [tagger.tag(a.references, a.student_answer) for a in answers])

@@ -11,7 +11,7 @@ import ray
 import torch
 
 from gradetune.cluster.ray_train import release_workers
-from gradetune.modeling.backbone import multiply_with_onednn
+from gradetune.modeling.devices import multiply_with_onednn
 from gradetune.serving import loopback
 from studies import wait_until
 

@@ -26,6 +26,7 @@ from gradetune.modeling.backbone import load_tokenizer, quietly, save_model
 from gradetune.modeling.network import Network, choose_packer
 from gradetune.modeling.packing import Packer
 from gradetune.modeling.prompt import Prompt
+from gradetune.modeling.vocabulary import Vocabulary
 from gradetune.signals.tagger import Tagger
 from gradetune.storage import Folder
 from gradetune.training.engine import Engine, TorchEngine
@@ -165,7 +166,7 @@ class Rig:
         shape = Tagger(config.tagger).levels, len(SCALE), config.loss.layer
         engine = start_engine(partial(Network.start, files, config.model, *shape, config.train.seed), config)
         tokenizer = load_tokenizer(files)
-        prompt = Prompt(config.prompt, tokenizer, engine.network.backbone.config)
+        prompt = Prompt(config.prompt, Vocabulary.of(tokenizer, engine.network.backbone.config))
         packer = choose_packer(engine.network, engine, tokenizer, config.model.shared_prefix, prompt.limit)
         return cls(config, engine, packer, prompt)
 

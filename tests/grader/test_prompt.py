@@ -7,8 +7,8 @@ from transformers import PreTrainedTokenizerFast
 from gradetune.config.schema import PromptConfig
 from gradetune.data.answers import Answer
 from gradetune.errors import InputError
-from gradetune.modeling.backbone import load_architecture, load_tokenizer
-from gradetune.modeling.prompt import Prompt, tag_token, tokenize
+from gradetune.modeling.prompt import Prompt, tag_token
+from gradetune.modeling.vocabulary import Vocabulary
 from gradetune.signals.tagger import Tagging
 from tiny import shared_model
 
@@ -18,7 +18,7 @@ KINDS = ["qwen3", "bert", "roberta"]
 
 def prompt_for(kind, **settings):
     files = shared_model(kind)
-    return Prompt(PromptConfig(**settings), load_tokenizer(files), load_architecture(files))
+    return Prompt(PromptConfig(**settings), Vocabulary.load(files))
 
 
 def encode(prompt, **texts):
@@ -28,8 +28,10 @@ def encode(prompt, **texts):
 
 def shown(prompt, tokens):
     """The tokens as text, with `#` for the tag."""
-    (mark,) = prompt.tokenizer.encode("#", add_special_tokens=False)
-    return prompt.tokenizer.decode([mark if token == tag_token(2) else token for token in tokens])
+    (mark,) = prompt.vocabulary.tokenize(["#"])["#"]
+    return prompt.vocabulary.tokenizer.decode(
+        [mark if token == tag_token(2) else token for token in tokens], False
+    )
 
 
 @pytest.mark.parametrize(
@@ -56,7 +58,7 @@ def test_what_each_kind_of_model_reads(kind, prefix, suffix):
 def test_typed_control_tokens_and_tags_stay_text(kind):
     prompt = prompt_for(kind)
     typed = "[DIFF0] [SEP] [CLS] [PAD] </s> <pad> <|endoftext|> <|im_end|> <think>"
-    control = prompt.tokenizer.added_tokens_decoder
+    control = prompt.vocabulary.tokenizer.get_added_tokens_decoder()
 
     def markers(one):
         return [token for token in one.prefix + one.suffix if token < 0 or token in control]
@@ -71,7 +73,9 @@ def test_a_control_token_among_a_sentencepiece_vocabularys_words_stays_text():
     backend = Tokenizer(models.Unigram(pieces, unk_id=0))
     backend.pre_tokenizer = pre_tokenizers.Metaspace()
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend, unk_token="<unk>", eos_token="</s>")
-    tokens = tokenizer.convert_ids_to_tokens(tokenize(tokenizer, ["a</s>é"])["a</s>é"])
+    tokens = tokenizer.convert_ids_to_tokens(
+        Vocabulary(tokenizer.backend_tokenizer, False, 9).tokenize(["a</s>é"])["a</s>é"]
+    )
     assert [token for token in tokens if token != "▁"] == ["a", "<", "/", "s", ">", "<unk>"]
 
 
@@ -110,7 +114,7 @@ def test_a_prompt_that_leaves_no_room_is_refused():
 
 def test_a_known_text_is_not_tokenised_again():
     files, known = shared_model("bert"), {}
-    prompt = Prompt(PromptConfig(), load_tokenizer(files), load_architecture(files), known)
+    prompt = Prompt(PromptConfig(), Vocabulary.load(files), known)
     assert encode(prompt) == encode(prompt) == encode(prompt_for("bert"))
     known[" cold water"] = (7, 7, 7)
     assert encode(prompt).suffix[1:-1] == (7, 7, 7)

@@ -24,6 +24,7 @@ from tiny import tiny_config, tiny_job
 SCALE = Scale.named(SEMEVAL[3])
 CASES = {
     "stack": ("deberta", {"method": "stack"}),
+    "second_stack": ("bert", {"method": "stack"}),
     "features": ("bert", {"data.features": ["judge"]}),
     "head": ("deberta", {"head.input_dropout": 0.1}),
     "network": ("qwen3", {"train.learning_rate": 1e-2, "train.batch_size": 8}),
@@ -42,8 +43,10 @@ DATA = TrainingData(SCALE, answers(0, 12), answers(1, 6))
 
 
 def fitted(kind, folder):
-    """A head needs a stack before it, whose frozen model it reads."""
-    jobs = [tiny_job(tiny_config(*CASES["stack"]), folder / "base", DATA)] * (kind == "head")
+    """Some can only join a stack."""
+    jobs = [tiny_job(tiny_config(*CASES["stack"]), folder / "base", DATA)] * (
+        kind in ("head", "second_stack")
+    )
     job = tiny_job(tiny_config(*CASES[kind]), folder, DATA, member=kind, base=next(iter(jobs), None))
     *_, trial = [trial for one in (*jobs, job) for trial in run_trial(one, TorchEngine)]
     both = {"trials": (1, 0), "weights": (0, 1)} if jobs else {}

@@ -26,7 +26,7 @@ def test_exemplars_are_other_training_answers_to_the_same_question(tmp_path):
     seen = []
     for epoch in (1, 2, 3):
         for answer, one in zip(DATA.train, dataset.inputs(epoch), strict=True):
-            text = prompt.tokenizer.decode(one.prefix).replace(" ", "")
+            text = prompt.vocabulary.tokenizer.decode(one.prefix).replace(" ", "")
             shown = [
                 a
                 for a in ANSWERS

@@ -43,7 +43,9 @@ def short(task):
     if task.step != "trial":
         return task.step
     if task.member != "network":
-        return task.model or {"stack": "n-grams"}.get(task.member, task.member)
+        return "+" * (task.member == "second_stack") + task.model or {"stack": "n-grams"}.get(
+            task.member, task.member
+        )
     return "paper" if task.baseline else "drawn" if task.params is None else "first"
 
 
@@ -79,6 +81,7 @@ def run(plan, slowness=1.0, fails=(), state=None):
                 members = {one.member: one for one in state.members}
                 members |= {} if trial.member == "network" in members else {trial.member: trial}
                 changes = {"members": list(members.values())}
+                changes |= {"base": number} if grading and trial.member == "stack" else {}
             changes["trials"] = [*state.trials, trial]
         state = replace(
             state, seconds=state.seconds + seconds, seconds_left=state.seconds_left - seconds, **changes
@@ -91,12 +94,12 @@ def run(plan, slowness=1.0, fails=(), state=None):
     [
         (0.1, 1, "n-grams select test"),
         (4, 1, "n-grams (medium) small (first) (drawn) select test"),
-        (15, 1, "n-grams medium first (paper) select test"),
+        (15, 1, "n-grams medium +small first select test"),
         (15, 4, "n-grams (medium) small (first) (drawn) select test"),
-        (29, 1, "n-grams medium first paper (drawn) select refit test"),
-        (30, 1, "n-grams medium large first select test"),
-        (30, 2, "n-grams medium first (paper) select test"),
-        (60, 1, "n-grams medium large first paper drawn drawn (drawn) select refit test"),
+        (29, 1, "n-grams medium +small first paper select refit test"),
+        (30, 1, "n-grams medium large +medium (first) (drawn) select test"),
+        (30, 2, "n-grams medium +small first select test"),
+        (60, 1, "n-grams medium large +medium first paper drawn drawn select refit test"),
     ],
 )
 def test_cheap_trials_come_first_and_the_rest_as_time_allows(minutes, slowness, expected):
@@ -145,19 +148,19 @@ def test_without_a_stack_the_papers_setting_comes_first_and_runs_whatever_the_bu
 def test_a_longer_budget_tries_again_what_the_shorter_one_cut_short():
     _, state = run(planned(4))
     again = replace(state, is_closed=False, is_tested=False, searched=len(state.trials), seconds_left=13 * 60)
-    assert run(planned(16), state=again)[0][:3] == ["medium", "first", "select"]
+    assert run(planned(16), state=again)[0][:3] == ["medium", "+small", "(first)"]
 
 
 def test_a_stopped_trial_goes_on_first_and_the_last_steps_wait_for_what_runs():
     plan, (_, done) = planned(**{"search.trials": 2}), run(planned(**{"search.trials": 2}))
     stopped = [*done.trials[:-1], done.trials[-1].model_copy(update={"state": "running"})]
     state = StudyState(stopped, done.members)
-    assert (next_task(plan, state).step, next_task(plan, state).number) == ("trial", 3)
-    assert next_task(plan, replace(state, running=[("trial", 3)])) is None
+    assert (next_task(plan, state).step, next_task(plan, state).number) == ("trial", 4)
+    assert next_task(plan, replace(state, running=[("trial", 4)])) is None
     closed = StudyState(done.trials, done.members, is_closed=True, seconds_left=0)
     assert next_task(plan, closed).step == "refit"  # it kept no weights, so there is no other way
-    assert next_task(plan, replace(closed, running=[("refit", 2)])) is None
-    assert next_task(plan, replace(closed, exported=[2])).step == "test"
+    assert next_task(plan, replace(closed, running=[("refit", 3)])) is None
+    assert next_task(plan, replace(closed, exported=[3])).step == "test"
 
 
 def test_the_printed_plan_is_what_runs_if_the_estimates_hold_and_fills_a_cluster():
@@ -168,7 +171,7 @@ def test_the_printed_plan_is_what_runs_if_the_estimates_hold_and_fills_a_cluster
     wide = simulate(planned(**{"search.trials": 6}), at_once=4)
     starts = [one.start for one in wide if one.task.member == "network" and one.task.step == "trial"]
     assert [starts.count(start) for start in sorted(set(starts))] == [4, 2]
-    assert min(starts) == pytest.approx(sum(one.seconds for one in wide if one.task.member == "stack"))
+    assert min(starts) == pytest.approx(sum(one.seconds for one in wide if "stack" in one.task.member))
 
 
 def test_it_needs_neither_ray_nor_torch():

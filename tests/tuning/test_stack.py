@@ -24,7 +24,7 @@ from gradetune.training.failures import TrialFailure
 from gradetune.training.stop_signal import set_stop_signal
 from gradetune.tuning.request import StudyRequest
 from studies import resumed, runs_of, study_named, tiny_settings, versions_of
-from tiny import shared_model, tiny_config, tiny_job
+from tiny import shared_model, tiny_config, tiny_job, tiny_model
 
 
 @pytest.fixture
@@ -173,14 +173,14 @@ def test_a_network_takes_as_many_epochs_as_fit_and_none_if_one_does_not(tmp_path
 def test_a_stack_encodes_what_time_allows_and_resumes_from_what_it_has_encoded(tmp_path, monkeypatch):
     from gradetune.modeling.entailment import FrozenEncoder
 
-    clock, encoded, run = Clock(monkeypatch), [], FrozenEncoder.run
+    clock, encoded, run = Clock(monkeypatch), [], FrozenEncoder.outputs
 
-    def slowly(self, inputs):
+    def slowly(self, inputs, bf16):
         clock.now += len(inputs)
         encoded.append(len(inputs))
         if len(encoded) == stop_after:
             set_stop_signal(job.study, True)
-        return run(self, inputs)
+        return run(self, inputs, bf16)
 
     for name, value in {
         "_CHUNK": 8,
@@ -189,9 +189,10 @@ def test_a_stack_encodes_what_time_allows_and_resumes_from_what_it_has_encoded(t
         "_seconds_each": lambda *_: 1.0,
     }.items():
         monkeypatch.setattr(f"gradetune.training.encoding.{name}", value)
-    monkeypatch.setattr(FrozenEncoder, "run", slowly)
+    monkeypatch.setattr(FrozenEncoder, "outputs", slowly)
     monkeypatch.setattr("gradetune.training.stop_signal.time.monotonic", lambda: clock.now)
     config, stop_after = tiny_config("deberta", {"method": "stack"}), 0
+    monkeypatch.setenv("GRADETUNE_FEATURES_GIB", "0")
     job = tiny_job(config, tmp_path / "short", deadline=clock.now + 30, answers_to_grade=5)
     assert next(run_trial(job, TorchEngine)).limits == {"stack.answers": 24 - 9}
     job = tiny_job(config, tmp_path / "none", deadline=clock.now + 21, answers_to_grade=5, has_fallback=True)
@@ -199,12 +200,16 @@ def test_a_stack_encodes_what_time_allows_and_resumes_from_what_it_has_encoded(t
     job = tiny_job(config, tmp_path / "last", deadline=clock.now + 22, answers_to_grade=5)
     assert next(run_trial(job, TorchEngine)).limits == {"stack.answers": 16 - 9}
     del encoded[3:]
+    monkeypatch.delenv("GRADETUNE_FEATURES_GIB")
 
     job, stop_after = tiny_job(config, tmp_path / "stopped"), 5
     assert list(run_trial(job, TorchEngine)) == []
     set_stop_signal(job.study, False)
     after_resume = next(run_trial(job, TorchEngine))
     assert encoded[3:] == [8, 8, 8, 8]
+    job = tiny_job(config, tmp_path / "again", deadline=clock.now + 6, answers_to_grade=5, has_fallback=True)
+    assert next(run_trial(job, TorchEngine)).best == after_resume.best and len(encoded) == 7
+    monkeypatch.setenv("GRADETUNE_FEATURES_GIB", "0")
     assert after_resume.best == next(run_trial(tiny_job(config, tmp_path / "whole"), TorchEngine)).best
 
 
@@ -321,3 +326,43 @@ def test_a_network_under_deepspeed_joins_a_stack(tmp_path):
     data, settings = hinted(tmp_path, **{"cluster.workers": 2, "search.refit": False})
     outcome = gradetune.tune(data=data, name="quiz", settings=settings, minutes=60)
     assert outcome["averaged_trials"] == [0, 1] and outcome["members"][-1]["seconds_per_answer"] > 0
+
+
+def test_a_speed_limit_shortens_the_frozen_model_or_leaves_it_out_or_registers_nothing(
+    data, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("gradetune.training.speed_limit._reading_seconds", lambda _: 0.001)
+    monkeypatch.setattr("gradetune.training.encoding._seconds_each", lambda model, *_: 0.002 * model.depth)
+    model = str(tiny_model("deberta", tmp_path / "model", num_hidden_layers=6))
+    alone = UNDEFENDED | {"method": "stack", "model.name": model, "search.stack": False}
+    grader = Grader.load(trained("quick", data, alone | {"search.answers_per_second": 125})["model_uri"])
+    assert grader.spec.lead.layers == grader.reader.encoder.depth == 3 and grader.grade(world()[:2])
+    more = UNDEFENDED | {"method": "stack", "stack.models": [model], "search.answers_per_second": 500}
+    trials = tuned("quicker", data, more)["trials"]
+    assert [trial["state"] for trial in trials] == ["complete", "pruned"] and "is 500" in trials[1]["reason"]
+    with pytest.raises(
+        GradetuneError, match=r"It grades 1,000 answers a second, and search.answers_per_second is"
+    ):
+        tuned("none", data, more | {"search.answers_per_second": 2000})
+
+
+def test_a_second_frozen_model_joins_where_it_sees_what_the_first_cannot(tmp_path, monkeypatch):
+    """Only the smaller model reads capitals. The lead is pinned, since the smaller alone would be enough."""
+    monkeypatch.setattr("gradetune.tuning.study.lead", lambda given, _: max(given, key=is_first_frozen))
+    monkeypatch.setattr("gradetune.fitting.selection.lead", lambda given, _: max(given, key=is_first_frozen))
+    models = [str(tiny_model("bert", tmp_path / "large", num_hidden_layers=3)), str(shared_model("roberta"))]
+    settings = HINTED | UNDEFENDED | {"method": "stack", "stack.models": models}
+    outcome = tuned("quiz", saved(two_hints(), tmp_path / "hints.csv"), settings)
+    assert [trial["member"] for trial in outcome["trials"]] == ["stack", "stack", "second_stack"]
+    assert outcome["averaged_trials"] == [1, 2] and outcome["metrics"]["test"]["accuracy"] > 0.9
+    more = [replace(a, student_answer=f"{a.student_answer} 1", split="train") for a in two_hints()]
+    updated = gradetune.update(outcome["model_uri"], saved(more[::4], tmp_path / "more.csv"))
+    assert updated["metrics"]["test"]["accuracy"] > 0.9
+    assert (
+        "Quality against speed"
+        in Path(gradetune.report("quiz", tmp_path / "report.html", nssc=False)["output"]).read_text()
+    )
+
+
+def is_first_frozen(candidate):
+    return candidate.name == "1"

@@ -76,9 +76,11 @@ def test_it_learns_new_questions_forgets_none_and_needs_no_study(first, tmp_path
 
 def test_only_new_answers_are_encoded_and_a_second_update_keeps_the_first(first, tmp_path, monkeypatch):
     first(stack(**UNDEFENDED))
-    sizes, run = [], FrozenEncoder._outputs
+    sizes, run = [], FrozenEncoder.outputs
     monkeypatch.setattr(
-        FrozenEncoder, "_outputs", lambda self, inputs: sizes.append(len(inputs)) or run(self, inputs)
+        FrozenEncoder,
+        "outputs",
+        lambda self, inputs, bf16: sizes.append(len(inputs)) or run(self, inputs, bf16),
     )
     gradetune.update("models:/quiz/1", saved([*OLD, *term(1)], tmp_path / "all.csv"))
     assert sum(sizes) <= 120 + 2 * 50  # the test answers are new to the parent, and are timed

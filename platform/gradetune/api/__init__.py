@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .grading import grade as grade
     from .grading import grade_file as grade_file
     from .housekeeping import delete as delete
+    from .housekeeping import features as features
     from .housekeeping import stop as stop
     from .housekeeping import studies as studies
     from .inspection import check as check
@@ -45,7 +46,7 @@ _EXPORTS = {
     ".sweeps": ("sweep",),
     ".services": ("down", "up"),
     ".searching": ("train", "tune"),
-    ".housekeeping": ("delete", "stop", "studies"),
+    ".housekeeping": ("delete", "features", "stop", "studies"),
     ".updating": ("update",),
     ".serving": ("serve",),
     "..data.answers": ("Answer",),

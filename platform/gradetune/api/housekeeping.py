@@ -1,4 +1,4 @@
-"""Listing, stopping and deleting studies and sweeps."""
+"""Listing, stopping and deleting studies and sweeps, and emptying the feature store."""
 
 import logging
 import time
@@ -6,8 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..config.loading import ConfigSource, Overrides, merge_settings, parse_config
+from ..environment import home
 from ..errors import GradetuneError, InputError, suggestion
 from ..evaluation.metrics import sign
+from ..modeling import feature_store
 from ..registry.models import ORIGIN_TAG, PARENT_TAG
 from ..registry.store import client, every_page, reaching_mlflow
 from ..storage import Folder
@@ -87,6 +89,20 @@ def delete(
             if not (above := Folder(folder.root, folder.parts[:-1])).names():
                 above.remove()
     return {"name": name, "deleted": described, "bytes": sum(one["bytes"] for one in described)}
+
+
+def features(*, clear: bool = False) -> dict[str, Any]:
+    """Return the feature store's `folder`, its size in `bytes` and its `most_bytes`.
+
+    With `clear`, empty it first, and return the `freed_bytes`. That costs only time, even while a study runs.
+    """
+    most, before = feature_store.most_bytes(), sum(feature_store.stored_files().values())
+    if clear:
+        with storing():
+            feature_store.shrink_to(0)
+    size = sum(feature_store.stored_files().values())
+    folder = str(home() / feature_store.FOLDER)
+    return {"folder": folder, "bytes": size, "most_bytes": most, "freed_bytes": max(before - size, 0) * clear}
 
 
 def _require_idle(name: str, found: Sequence[tuple[type[Experiment], Folder]]) -> None:

@@ -191,6 +191,12 @@ def delete(
     return api.delete(name, confirm=yes or confirm, id=id, **configuration(words))
 
 
+@_command(display.of_features)
+def features(clear: Annotated[bool, typer.Option("--clear", help="Empty it.")] = False) -> Result:
+    """Show the size of the feature store, which keeps frozen models' outputs for later studies."""
+    return api.features(clear=clear)
+
+
 @_command(display.of_plan)
 def plan(words: Words = None, data: DataOption = None, minutes: Minutes = None) -> Result:
     """Estimate a study's tasks, and its memory and time on GPUs, without weights, GPUs or Ray."""

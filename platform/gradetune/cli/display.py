@@ -169,6 +169,14 @@ def of_delete(result: Result) -> None:
     print(freed if result["deleted"] else "Nothing was deleted.")
 
 
+def of_features(result: Result) -> None:
+    size, most, freed = (f"{result[key] / 2**20:,.0f}" for key in ("bytes", "most_bytes", "freed_bytes"))
+    say(
+        f"Deleted {freed} MiB. " * bool(result["freed_bytes"])
+        + f"{result['folder']} holds {size} of at most {most} MiB."
+    )
+
+
 def of_serve(result: Result) -> None:
     print(f"Stopped serving on {result['url']}.")
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers.integrations.deepspeed import HfDeepSpeedConfig, unset_hf_deepspeed_config
 
 from ..config.schema import Config
-from ..modeling.backbone import best_device
+from ..modeling.devices import best_device
 from ..modeling.packing import Pack
 from ..training import collectives
 from ..training.engine import BuildNetwork, make_optimizer, set_rate, wants_bf16

@@ -59,6 +59,8 @@ class StackConfig(FrozenModel):
     """Frozen encoders to try, in this order. One that is smaller than a model already scored is skipped."""
     answers: int = Field(20_000, ge=10)
     """The most training answers that the frozen model reads. A short budget lowers it."""
+    layers: int | None = Field(None, ge=1)
+    """Run only so many of the frozen model's layers. `search.answers_per_second` lowers it."""
 
 
 class HeadConfig(FrozenModel):
@@ -80,6 +82,8 @@ class SearchConfig(FrozenModel):
     test_answers: int | None = Field(None, ge=1)
     """The most answers of each test split that a study grades. Unset: as many as
     [the budget](searching.md#the-budget) has time for, and at least 1,000."""
+    answers_per_second: float | None = Field(None, gt=0)
+    """The [slowest grader](performance.md#choosing-a-speed) to register, on the study's hardware."""
     stack: bool | None = None
     """Begin with a [stack](stack.md). Unset: yes, unless `method` or `model.name` narrows the study."""
     concurrency: int | None = Field(None, ge=1)
@@ -110,3 +114,8 @@ class SearchConfig(FrozenModel):
     """Train the members again on training and validation data together."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Seed of the sampler."""
+
+    @property
+    def validation_part(self) -> str:
+        """As the metrics' names begin."""
+        return "validation" if self.validation == "both" else f"validation_{self.validation}"

@@ -23,6 +23,7 @@ from ..members.cross_validation import fit_out_of_fold
 from ..modeling.batch import Batch
 from ..modeling.calibration import decide, probabilities
 from ..modeling.flags import Detectors
+from ..modeling.outputs import Outputs
 from ..signals import nssc
 from ..signals.hashes import question_hashes
 from ..storage import Folder
@@ -41,15 +42,17 @@ class Predicted(NamedTuple):
     fit: Fit
 
 
-def refit_members(spec: GraderSpec, folder: Path, data: FitData) -> dict[str, Refit]:
+def refit_members(
+    spec: GraderSpec, folder: Path, data: FitData, outputs: dict[str, Outputs]
+) -> dict[str, Refit]:
     """The quick ones go first. The others then share any time until `data.deadline`."""
     slow = [name for name, member in spec.members.items() if not LEARNERS[member.kind].cross_validates]
     refits = {}
     for name in sorted(spec.members, key=slow.__contains__):
-        member, own = spec.members[name], data
+        member, own = spec.members[name], replace(data, kept=outputs.setdefault(name, {}))
         if name in slow and data.deadline:
             own = replace(
-                data, deadline=time.time() + (data.deadline - time.time()) / len(slow[slow.index(name) :])
+                own, deadline=time.time() + (data.deadline - time.time()) / len(slow[slow.index(name) :])
             )
         refits[name] = LEARNERS[member.kind].refit(member, folder / member.folder, own)
     return refits

@@ -20,8 +20,10 @@ from ..grader.spec import GraderSpec, exported_member
 from ..members import LEARNERS
 from ..members.base import FitData, MemberSpec
 from ..members.head import HeadLearner
+from ..members.stack import StackSpec
 from ..modeling.outputs import OUTPUTS, Outputs, load_outputs
 from ..modeling.pretrained import BACKBONE, model_files
+from ..modeling.vocabulary import Vocabulary
 from ..signals.questions import QuestionIndex
 from ..storage import Folder, link_or_copy
 from ..training.cache import cached_matcher
@@ -89,6 +91,8 @@ def _collect(
             members[name].copy_files(export, own := folder / members[name].folder)
         if members[name].base_model:
             _add_pretrained_files(job, own / BACKBONE)
+            if isinstance(members[name], StackSpec):
+                Vocabulary.load(own / BACKBONE).save(own / BACKBONE)
         if (job.folder / TRAINING_SET).names():
             with (job.folder / TRAINING_SET).reading() as path:
                 outputs[name] = next(iter(load_outputs(path / OUTPUTS).values()), {})
@@ -124,7 +128,7 @@ def _fit(
     own = FitData(
         config, data.scale, real, made_up.only(joining), [made[n].source for n in joining], _FRESH_FOLDS
     )
-    refitted, detectors = refit_members(spec, folder, own), None
+    refitted, detectors = refit_members(spec, folder, own, outputs), None
     if made:
         detectors, _ = fit_detectors(
             real, made_up, [one.kind for one in made], data.scale, config.defence.false_flags

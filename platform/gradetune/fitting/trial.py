@@ -1,5 +1,6 @@
 """Running a job, and keeping its record true whatever happens."""
 
+import math
 from collections.abc import Generator
 from contextlib import closing
 
@@ -9,6 +10,7 @@ from ..training.checkpoints import best_on_resume
 from ..training.engine import StartEngine
 from ..training.failures import OutOfTime, trial_failure
 from ..training.records import Job, Trial
+from ..training.speed_limit import most_seconds, require_speed
 
 
 def run_trial(job: Job, start_engine: StartEngine) -> Generator[Trial, None, None]:
@@ -19,11 +21,13 @@ def run_trial(job: Job, start_engine: StartEngine) -> Generator[Trial, None, Non
     trial = collectives.broadcast(job.trial())
     if trial.state != "running":
         return
+    most = collectives.broadcast(most_seconds(job) if not job.refit_of else math.inf)
     try:
         with closing(LEARNERS[job.member].fit(job, start_engine)) as epochs:
             for progress, is_last in epochs:
                 if len(progress.epochs) <= len(trial.epochs) and not is_last:
                     continue  # it repeats what it had done since its last checkpoint
+                require_speed(job, progress.grading_seconds or 0, most)
                 changes = {
                     "epochs": progress.epochs,
                     "best": progress.best,
@@ -37,8 +41,10 @@ def run_trial(job: Job, start_engine: StartEngine) -> Generator[Trial, None, Non
                     trial.write(job.folder)
                     _drop_outdated_exports(job, trial)
                 yield trial
-    except OutOfTime:
-        trial = trial.model_copy(update={"state": "pruned", "reason": "It would not end in the time left."})
+    except OutOfTime as error:
+        trial = trial.model_copy(
+            update={"state": "pruned", "reason": str(error) or "It would not end in the time left."}
+        )
         yield trial.write(job.folder) if collectives.rank() == 0 else trial
     except Exception as error:
         if reason := trial_failure(error):

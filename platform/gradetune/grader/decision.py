@@ -1,6 +1,6 @@
 """From the members' logits to a grade: calibration, cut points and NSSC's layer, then flags and review."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from ..errors import GradetuneError
 from ..modeling.arrays import reading
-from ..modeling.batch import Array, Batch
+from ..modeling.batch import Batch
 from ..modeling.calibration import decide, probabilities
 from ..modeling.flags import Detectors, named
 from ..signals import nssc
 from ..signals.hashes import question_hashes
 from .learnt import LearntGrades
+from .precision import FLAG_SCORES, Scores
 from .review import TARGETS, Floats, HeldOutGrades, Promise, certainties
 from .spec import DETECTORS, HELD_OUT, LEARNT, GraderSpec
 
@@ -56,9 +57,30 @@ class DecisionRule:
             )
 
     def decide(
-        self, spec: GraderSpec, batch: Batch, logits: Mapping[str, Array], is_known: NDArray[np.bool_]
+        self, spec: GraderSpec, batch: Batch, scores: Scores, is_known: NDArray[np.bool_]
     ) -> list[Decided]:
-        """`logits` are by member, and `is_known` says which of the blend's weights each answer gets."""
+        """`scores` are the members' logits and the `flag_scores`. `is_known` chooses the blend's weights."""
+        decided, flags = self._without_flags(spec, batch, scores, is_known), [""] * len(batch)
+        if self.detectors:
+            positions = np.array(spec.scale.positions)
+            full_marks = positions[[*map(spec.scale.highest, batch.answers)]].clip(min=1e-9)
+            given = positions[[one.level for one in decided]] / full_marks
+            flags = [*map(named, self.detectors.raised(batch, given, scores[FLAG_SCORES]))]
+        return [one._replace(flags=own) for one, own in zip(decided, flags, strict=True)]
+
+    def flag_scores(self, batch: Batch) -> Scores:
+        return {FLAG_SCORES: self.detectors.scores(batch) if self.detectors else np.zeros((len(batch), 0))}
+
+    def outcomes(
+        self, spec: GraderSpec, batch: Batch, scores: Scores, is_known: NDArray[np.bool_]
+    ) -> NDArray[np.integer]:
+        """A row for each answer, which settles its grade, its flags and its review."""
+        decided = self._without_flags(spec, batch, scores, is_known)
+        return np.column_stack([[(one.level, one.is_doubtful) for one in decided], scores[FLAG_SCORES] > 0])
+
+    def _without_flags(
+        self, spec: GraderSpec, batch: Batch, logits: Scores, is_known: NDArray[np.bool_]
+    ) -> list[Decided]:
         scale, calibration = spec.scale, spec.calibration
         if not np.isfinite(blended := spec.blend.logits(logits, is_known)).all():
             raise GradetuneError(
@@ -96,10 +118,6 @@ class DecisionRule:
             is_doubtful |= self.learnt.exceeds(batch.answers, levels)
             is_doubtful = np.where(people.any(1), np.count_nonzero(people, axis=1) > 1, is_doubtful)
         flags = [""] * len(levels)
-        if self.detectors:
-            positions = np.array(scale.positions)
-            of_full_marks = positions[levels] / positions[highest].clip(min=1e-9)
-            flags = list(map(named, self.detectors.raised(batch, of_full_marks)))
         return list(map(Decided, levels.tolist(), confidence, shown, flags, certainty, is_doubtful.tolist()))
 
     def promises(self, spec: GraderSpec) -> dict[str, Promise]:

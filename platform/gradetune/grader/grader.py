@@ -4,11 +4,13 @@ import hashlib
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from operator import mul
 from pathlib import Path
 from typing import Any, Self, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..config.data import ColumnsConfig
 from ..config.schema import Config, DataConfig
@@ -20,6 +22,7 @@ from ..members.base import Copy, MemberSpec
 from ..members.features import require_columns
 from ..members.nssc import NsscSpec
 from ..modeling.arrays import reading
+from ..modeling.batch import Batch
 from ..modeling.outputs import Outputs
 from ..signals.concepts import Frequencies
 from ..signals.languages import is_foreign
@@ -32,6 +35,7 @@ from ..training.records import Fit
 from .blend import Blend
 from .decision import DecisionRule
 from .drift import Profile
+from .precision import CHECKED, Rounding, Scores
 from .reader import Reader, kept
 from .review import least_certain
 from .spec import DETECTORS, HELD_OUT, LEARNT, VERSION, GraderSpec
@@ -127,6 +131,7 @@ class BaseGrader:
         self.reader = Reader(spec, root, outputs)
         self.decision = DecisionRule.load(spec, folder)
         self.known = QuestionIndex.load(folder, spec.tagger.languages)
+        self._rounding, self._graded = Rounding(), 0
         self.version = version or version_of(spec, folder)
 
     @classmethod
@@ -193,7 +198,12 @@ class BaseGrader:
         return [one for part in parts for one in self._grade(part, spec)]
 
     def _grade(self, given: Sequence[Recognised], spec: GraderSpec) -> list[Graded]:
-        batch = self.reader.batch([one.answer for one in given])
+        encoder = self.reader.encoder
+        # A share to review ranks the answers against each other, which any rounding could change.
+        in_bf16 = bool(encoder and encoder.gains_from_bf16) and spec.grade.review_share is None
+        self._graded += len(given)
+        in_bf16 &= self._graded > 2 * CHECKED  # for fewer, the check would cost more than bf16 saves
+        batch = self.reader.batch([one.answer for one in given], bf16=in_bf16)
         logits = {name: member.logits(batch) for name, member in self.members.items()}
         is_cut = np.any([np.broadcast_to(own.cut, len(batch)) for own in logits.values()], axis=0).tolist()
         known: list[bool | None] = [one.known for one in given]
@@ -201,9 +211,10 @@ class BaseGrader:
         is_known = np.array(known) if learnt is None else learnt
         if not self.known.questions and spec.concept_frequencies.texts:  # it was stored without its questions
             known = [None] * len(given) if learnt is None else learnt.tolist()
-        decided = self.decision.decide(
-            spec, batch, {name: own.values for name, own in logits.items()}, is_known
-        )
+        scores = {name: own.values for name, own in logits.items()} | dict(self.decision.flag_scores(batch))
+        if in_bf16:
+            self._make_exact(spec, batch, scores, is_known)
+        decided = self.decision.decide(spec, batch, scores, is_known)
         is_blind = [*map(self._is_unlike_training, given)]
         return [
             Graded(
@@ -226,6 +237,30 @@ class BaseGrader:
             )
             for row, (answer, one, read) in enumerate(zip(batch.answers, decided, batch.signals, strict=True))
         ]
+
+    def _make_exact(
+        self, spec: GraderSpec, batch: Batch, scores: Scores, is_known: NDArray[np.bool_]
+    ) -> None:
+        """Put fp32's scores in place of bf16's wherever the difference could matter."""
+        is_exact, unchecked = np.zeros(len(batch), bool), max(CHECKED - self._rounding.answers, 0)
+        rows = np.unique(np.linspace(0, len(batch) - 1, unchecked).astype(int)).tolist()
+        while True:
+            if rows:
+                exact = self.reader.exactly(batch.only(rows))
+                found = dict(self.decision.flag_scores(exact)) | {
+                    name: member.logits(exact).values
+                    for name, member in self.members.items()
+                    if member.READS_ENCODING
+                }
+                self._rounding.measure({name: scores[name][rows] for name in found}, found)
+                for name, own in found.items():
+                    scores[name][rows] = own
+                is_exact[rows] = True
+            outcomes = partial(self.decision.outcomes, spec, batch, is_known=is_known)
+            if not (
+                rows := np.flatnonzero(self._rounding.could_change(scores, outcomes) & ~is_exact).tolist()
+            ):
+                return
 
     def _is_unlike_training(self, given: Recognised) -> bool:
         """No forecast covers a missing or changed reference, another language, or a guess at the points."""

@@ -1,6 +1,7 @@
 """Reading answers as a grader does, for grading and for refitting its members."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..data.answers import Answer
@@ -15,7 +16,10 @@ from .spec import GraderSpec
 
 class Reader:
     def __init__(self, spec: GraderSpec, folder: Path, outputs: dict[str, Outputs] | None = None) -> None:
-        """`outputs` are by member. The frozen model runs only on inputs that are not among them."""
+        """`outputs` are by member. The frozen model runs only on inputs that are not among them.
+
+        A study or an update gives them, and then the feature store is used too. Plain grading stores nothing.
+        """
         self._tagger, self._matcher = Tagger(spec.tagger), ConceptMatcher(spec.nssc, spec.concept_frequencies)
         with reading(folder):
             found = (
@@ -23,11 +27,18 @@ class Reader:
             )
             self.encoder = next(filter(None, found), None)
 
-    def batch(self, answers: Sequence[Answer], not_to_encode: Sequence[Answer] = ()) -> Batch:
+    def batch(
+        self, answers: Sequence[Answer], not_to_encode: Sequence[Answer] = (), bf16: bool = False
+    ) -> Batch:
         signals = [read_signals(answer, self._tagger, self._matcher) for answer in (*answers, *not_to_encode)]
         own = signals[: len(answers)]
-        encoding = self.encoder.encode(answers, own) if self.encoder else Encoding.none(len(answers))
+        encoding = self.encoder.encode(answers, own, bf16) if self.encoder else Encoding.none(len(answers))
         return Batch([*answers, *not_to_encode], signals, encoding)
+
+    def exactly(self, batch: Batch) -> Batch:
+        """The same answers, encoded in fp32."""
+        assert self.encoder
+        return replace(batch, encoding=self.encoder.encode(batch.answers, batch.signals))
 
     def by_encoding(self, answers: Sequence[Answer]) -> tuple[list[Answer], list[Answer]]:
         """Those whose encoding is kept, and those that a study had no time for. With none kept, all count."""

@@ -8,6 +8,7 @@ from .features import FeaturesLearner
 from .head import HeadLearner
 from .network import NetworkLearner
 from .nssc import NsscLearner
+from .second_stack import SecondStackLearner
 from .stack import StackLearner
 
 LEARNERS: dict[str, Learner] = {
@@ -16,6 +17,7 @@ LEARNERS: dict[str, Learner] = {
         StackLearner(),
         FeaturesLearner(),
         HeadLearner(),
+        SecondStackLearner(),
         NetworkLearner(),
         NsscLearner(),
     )

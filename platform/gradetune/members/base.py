@@ -43,6 +43,8 @@ class Logits(NamedTuple):
 class Member(ABC):
     """A fitted member, in memory."""
 
+    READS_ENCODING: ClassVar[bool] = False
+
     @abstractmethod
     def logits(self, batch: Batch) -> Logits: ...
 
@@ -143,6 +145,8 @@ class FitData:
     deadline: float | None = None
     """The `time.time()` until which a slow member may train, less the time to grade `to_test` answers."""
     to_test: int = 0
+    kept: Outputs | None = None
+    """What the member's own frozen model has given before."""
 
 
 class Refit(NamedTuple):

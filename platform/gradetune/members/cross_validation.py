@@ -19,13 +19,22 @@ OUT_OF_FOLD, _FILE = "out_of_fold", "logits.safetensors"
 
 
 def cross_validated_trial(
-    job: Job, learner: Learner, spec: MemberSpec, data: FitData, validation: Batch, began: float
+    job: Job,
+    learner: Learner,
+    spec: MemberSpec,
+    data: FitData,
+    validation: Batch,
+    began: float,
+    exported: MemberSpec | None = None,
 ) -> Progress:
-    """`data` holds the training answers, `shuffled`. `began` is the trial's `time.monotonic()`."""
+    """`data` holds the training answers, `shuffled`. `began` is the trial's `time.monotonic()`.
+
+    `exported` describes the member in a grader, if `spec` does not.
+    """
     config, candidates = job.config, job.candidates or (job.config.nssc.coefficients,)
     with job.export(1).writing() as path:
         known, new, *_ = learner.refit(spec, path, data)
-        spec.write(Folder.at(path))
+        (exported or spec).write(Folder.at(path))
         logits = spec.load(path).logits(validation).values
     job.export(1).seal()
     assert known is not None and new is not None

@@ -43,6 +43,7 @@ class _Questions(StoredArrays):
 
 @dataclass(frozen=True)
 class HeadMember(Member):
+    READS_ENCODING: ClassVar[bool] = True
     spec: "HeadSpec"
     head: Head
     only: _Questions | None

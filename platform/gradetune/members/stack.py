@@ -35,6 +35,8 @@ _FITTING_SECONDS = 0.002
 
 
 class StackMember(Member):
+    READS_ENCODING: ClassVar[bool] = True
+
     def __init__(self, stack: Stack) -> None:
         self.stack = stack
 
@@ -49,21 +51,25 @@ class StackSpec(MemberSpec):
     FILES: ClassVar[tuple[str, ...]] = (STACK, BACKBONE)
     kind: str = "stack"
     max_tokens: int
+    layers: int | None = None
+    """Its frozen model ends after so many."""
 
-    def load(self, folder: Path, kept: Outputs | None = None) -> StackMember:
+    def load(self, folder: Path, kept: Outputs | None = None) -> Member:
         return StackMember(Stack.load(folder / STACK))
 
     def encoder(self, folder: Path, kept: Outputs | None = None) -> "FrozenEncoder | None":
-        if not self.base_model:
-            return None
+        return self.frozen_model(folder, kept) if self.base_model else None
+
+    def frozen_model(self, folder: Path, kept: Outputs | None) -> "FrozenEncoder":
         from ..modeling.entailment import FrozenEncoder
 
-        return FrozenEncoder(folder / BACKBONE, self.max_tokens, kept)
+        return FrozenEncoder(folder / BACKBONE, self.max_tokens, kept, self.layers, stores=kept is not None)
 
 
 class StackLearner(Learner):
-    kind, method, spec, cross_validates = "stack", "stack", StackSpec, True
-    sections = ("prompt.max_tokens", "model.revision", "stack.answers")
+    kind, spec, cross_validates = "stack", StackSpec, True
+    method: ClassVar[str | None] = "stack"
+    sections = ("prompt.max_tokens", "model.revision", "stack.answers", "stack.layers")
 
     def trials(self, config: Config, speeds: Speeds) -> list[Settings]:
         """The one with no frozen model comes first, so that any budget ends with a grader."""
@@ -91,19 +97,24 @@ class StackLearner(Learner):
         began, config, scale = time.monotonic(), job.config, job.data().scale
         if (encoded := encode(job)) is None:
             return
-        (train, validation, made, made_up), grading_seconds = encoded
+        (train, validation, made, made_up), grading_seconds, layers = encoded
         own = FitData(config, scale, train, *encoded[0].trained_against(config.defence))
-        spec = StackSpec(base_model=config.model.name or "", max_tokens=config.prompt.max_tokens)
+        spec = StackSpec(
+            base_model=config.model.name or "", max_tokens=config.prompt.max_tokens, layers=layers
+        )
         kinds, missed = [one.kind for one in made], None
         if made:
             _, missed = fit_detectors(train, made_up, kinds, scale, config.defence.false_flags)
-        progress = cross_validated_trial(job, self, spec, own, validation, began)
+        exported = self.spec(**spec.model_dump(exclude={"kind"}))
+        progress = cross_validated_trial(job, StackLearner(), spec, own, validation, began, exported)
         assert progress.best
+        limits = {"stack.layers": layers} if layers != config.stack.layers else {}
+        limits |= (
+            {"stack.answers": train.encoded} if train.encoded < min(len(train), config.stack.answers) else {}
+        )
         changes = {
             "best": progress.best.model_copy(update={"missed_by_flags": missed}),
-            "limits": {"stack.answers": train.encoded}
-            if train.encoded < min(len(train), config.stack.answers)
-            else {},
+            "limits": limits,
             "grading_seconds": grading_seconds,
         }
         yield progress.model_copy(update=changes), True

@@ -4,7 +4,6 @@ import copy
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -83,9 +82,13 @@ def load_tokenizer(folder: Path) -> Any:
         raise _unloadable(folder, error, "Cannot load the tokenizer", "Copy it again.") from error
 
 
-def load_backbone(folder: Path, dtype: torch.dtype = torch.float32, dropout: float | None = None) -> Any:
-    """The model with every weight read from `folder`: none is left at a random value."""
+def load_backbone(
+    folder: Path, dtype: torch.dtype = torch.float32, dropout: float | None = None, layers: int | None = None
+) -> Any:
+    """The model, or its first `layers`, with every weight read from `folder` and none left at random."""
     architecture = load_architecture(folder)
+    if layers:
+        architecture.num_hidden_layers = layers
     if dropout is not None:
         for name, value in architecture.to_dict().items():
             if ("dropout" in name or name.endswith("pdrop")) and type(value) in (int, float):
@@ -140,29 +143,3 @@ def save_model(model: Any, weights: dict[str, torch.Tensor], folder: Path) -> No
     if shards.is_sharded:
         index = {"metadata": shards.metadata, "weight_map": shards.tensor_to_filename}
         (folder / "model.safetensors.index.json").write_text(json.dumps(index))
-
-
-def best_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda", torch.cuda.current_device())
-    return torch.device("cpu")
-
-
-def grading_dtype() -> torch.dtype:
-    """CPUs grade in fp32 even where bf16 is faster, so that a grader gives the same grades on each."""
-    return torch.bfloat16 if torch.cuda.is_available() and torch.cuda.is_bf16_supported() else torch.float32
-
-
-def multiply_with_onednn(backbone: Any) -> None:
-    """torch gives fp32 products to MKL, which on AMD's CPUs with AVX-512 is far slower than oneDNN.
-
-    It does nothing on other hardware. The backbone can then no longer be trained.
-    """
-
-    def forward(layer: torch.nn.Linear, states: torch.Tensor) -> torch.Tensor:
-        return torch.ops.mkldnn._linear_pointwise(states, layer.weight, layer.bias, "none", [], "")
-
-    if backbone.device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512":
-        for layer in backbone.modules():
-            if type(layer) is torch.nn.Linear:
-                layer.forward = partial(forward, layer)  # type: ignore[method-assign]

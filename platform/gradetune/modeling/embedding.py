@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..signals.concepts import Frequencies
-from .backbone import best_device, is_causal, load_backbone, load_tokenizer, longest_input
-from .prompt import Tokens, special_tokens, tokenize
+from .backbone import load_backbone, load_tokenizer
+from .devices import best_device
+from .vocabulary import Tokens, Vocabulary
 
 _TOKENS_PER_PASS = 4096
 
@@ -19,23 +20,24 @@ class Embedder:
     def __init__(self, folder: Path, max_tokens: int) -> None:
         self.tokenizer = load_tokenizer(folder)
         self.backbone = load_backbone(folder).to(best_device()).eval()
-        if is_causal(self.backbone.config):
+        self.vocabulary = Vocabulary.of(self.tokenizer, self.backbone.config)
+        if self.vocabulary.causal:
             raise InputError(
                 "model.name: NSSC on its own needs a sentence encoder, such as all-MiniLM-L6-v2."
             )
-        self.opening, self.closing = special_tokens(self.tokenizer, "a")
-        limit = min(max_tokens, longest_input(self.backbone.config, self.tokenizer))
+        self.opening, self.closing = self.vocabulary.special_tokens("a")
+        limit = min(max_tokens, self.vocabulary.longest)
         self.room = limit - len(self.opening + self.closing)
 
     def frequencies(self, texts: Sequence[str]) -> Frequencies:
-        tokens = tokenize(self.tokenizer, texts)
+        tokens = self.vocabulary.tokenize(texts)
         return Frequencies.of([self.opening + tokens[text] + self.closing for text in texts])
 
     def compare(
         self, references: Sequence[str], answers: Sequence[str], frequencies: Frequencies
     ) -> tuple[NDArray[np.float64], list[bool]]:
         """Each pair's cosine, with tokens pooled by IDF, and whether either text was cut."""
-        tokens = tokenize(self.tokenizer, [*references, *answers])
+        tokens = self.vocabulary.tokenize([*references, *answers])
         vectors: dict[str, NDArray[np.float64]] = {}
         waiting = sorted(tokens, key=lambda text: len(tokens[text]))
         while waiting:

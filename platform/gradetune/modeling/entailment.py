@@ -1,31 +1,43 @@
 """A frozen encoder that reads the answer as a premise and the reference as a hypothesis."""
 
+import hashlib
+from collections import ChainMap
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from itertools import accumulate
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors import safe_open
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor
+from torch.nn.functional import gelu, linear
 
 from ..config.schema import PromptConfig
 from ..data.answers import Answer
-from ..errors import InputError
+from ..errors import InputError, first_line
 from ..signals.reading import Signals
-from .backbone import best_device, grading_dtype, load_backbone, load_tokenizer, multiply_with_onednn
 from .batch import Encoding
-from .network import Network, choose_packer
+from .devices import best_device, has_bf16
+from .feature_store import FeatureStore
+from .frozen_deberta import FrozenDeberta, is_deberta_v3, read_config
 from .outputs import Outputs, once_each
-from .packing import TOKENS_PER_PASS
 from .prompt import Encoded, Prompt
+from .vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from .frozen_backbone import FrozenBackbone
 
 _DEPTH = 5 / 6
 """Where the states are taken. The last layers keep little but the entailment verdict."""
+_LAYOUT = 1
+"""Of the outputs. Raise it with any change to them, so that the feature store's old ones are not used."""
+_WIDTH_FOR_BF16 = 256
+"""A narrower model spends too little of its time in matrix products."""
 _OWN_HEADS: tuple[tuple[str, Callable[[Tensor], Tensor], str], ...] = (
-    ("pooler.dense", torch.nn.functional.gelu, "classifier"),  # DeBERTa
+    ("pooler.dense", gelu, "classifier"),  # DeBERTa
     ("bert.pooler.dense", torch.tanh, "classifier"),
     ("classifier.dense", torch.tanh, "classifier.out_proj"),  # RoBERTa
 )
@@ -34,76 +46,113 @@ _OWN_HEADS: tuple[tuple[str, Callable[[Tensor], Tensor], str], ...] = (
 class FrozenEncoder:
     """Any encoder will do. One with no classification head gives no logits."""
 
-    def __init__(self, folder: Path, max_tokens: int, kept: Outputs | None = None) -> None:
-        backbone, tokenizer = load_backbone(folder, grading_dtype()), load_tokenizer(folder)
-        self.device, layer = best_device(), round(backbone.config.num_hidden_layers * _DEPTH)
-        self.network = Network(backbone, 1, backbone.config.hidden_size, layer).eval()
-        if self.network.causal:
+    def __init__(
+        self,
+        folder: Path,
+        max_tokens: int,
+        kept: Outputs | None = None,
+        layers: int | None = None,
+        stores: bool = False,
+    ) -> None:
+        """With `layers`, it ends there and gives no logits. With `stores`, it uses the feature store."""
+        vocabulary = Vocabulary.load(folder)
+        self._folder, self._config, self.device = folder, read_config(folder), best_device()
+        if vocabulary.causal:
             raise InputError(
-                f"stack.models: {backbone.config.model_type} is a causal model. Give an encoder."
+                f"stack.models: {self._config['model_type']} is a causal model. Give an encoder."
             )
-        self._activation: Callable[[Tensor], Tensor] = torch.tanh
-        self._classifier = torch.zeros(0, backbone.config.hidden_size), torch.zeros(0)
-        self._load_own_head(folder)
-        self.kept = kept
-        self.network.to(self.device)
-        multiply_with_onednn(backbone)
         layout = PromptConfig(tag=False, answer_first=True, max_question_tokens=0, max_tokens=max_tokens)
-        self.prompt = Prompt(layout, tokenizer, backbone.config)
-        self.packer = choose_packer(self.network, self.network, tokenizer, False, self.prompt.limit)
+        self.prompt, self.kept, self._stores = Prompt(layout, vocabulary), kept, stores
+        self._files, self._weights = sorted(folder.glob("model*.safetensors")), dict[str, Tensor]()
+        try:
+            for file in self._files:
+                self._weights |= load_file(file)  # mapped, and read only when used
+        except SafetensorError as error:
+            raise InputError(
+                f"Cannot load the weights in {folder} ({first_line(error)}). Copy them again."
+            ) from error
+        if is_deberta_v3(self._config, self._weights):
+            self.layers, self._width = self._config["num_hidden_layers"], self._config["hidden_size"]
+        else:
+            from .backbone import load_architecture
+
+            architecture = load_architecture(folder)
+            self.layers, self._width = architecture.num_hidden_layers, architecture.hidden_size
+        self._end, self.depth = layers and min(layers, self.layers), round(self.layers * _DEPTH)
+        self.depth = self._end or self.depth
+        heads = (
+            own for own in _OWN_HEADS if {f"{own[0]}.weight", f"{own[2]}.weight"} <= self._weights.keys()
+        )
+        self._head = None if layers else next(heads, None)
+        self.gains_from_bf16 = has_bf16(self.device) and self._width >= _WIDTH_FOR_BF16
+        self._models: dict[bool, FrozenDeberta | FrozenBackbone] = {}
+        self._in_store: dict[bool, FeatureStore] = {}
+        self._model(False)
 
     def inputs(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> list[Encoded]:
         return self.prompt.encode(answers, [read.tagging for read in signals])
 
-    def encode(self, answers: Sequence[Answer], signals: Sequence[Signals]) -> Encoding:
-        return self.run(self.inputs(answers, signals))
+    def encode(self, answers: Sequence[Answer], signals: Sequence[Signals], bf16: bool = False) -> Encoding:
+        return self.run(self.inputs(answers, signals), bf16)
 
-    def run(self, inputs: Sequence[Encoded]) -> Encoding:
-        states, logits = np.split(
-            once_each(inputs, self._outputs, self.kept), [3 * self.network.head.in_features], 1
-        )
+    def run(self, inputs: Sequence[Encoded], bf16: bool = False) -> Encoding:
+        """What bf16 gives is not added to `kept`, which would take it for exact."""
+        run = partial(self.outputs, bf16=bf16)
+        through = partial(self.store(bf16).through, run) if self._stores else run
+        kept = ChainMap({}, self.kept) if bf16 and self.kept is not None else self.kept
+        states, logits = np.split(once_each(inputs, through, kept), [3 * self._width], 1)
         cut = np.array([one.cut for one in inputs], dtype=bool)
         return Encoding(np.ascontiguousarray(states), np.ascontiguousarray(logits), cut)
 
-    @torch.no_grad()
-    def _outputs(self, distinct: Sequence[Encoded]) -> NDArray[np.float32]:
-        """The states, and then the logits."""
-        width = self.network.head.in_features
-        states = np.empty((len(distinct), 3 * width), np.float32)
-        logits = np.empty((len(distinct), len(self._classifier[1])), np.float32)
-        for part in self.packer.split(distinct, range(len(distinct)), TOKENS_PER_PASS):
-            own = [distinct[row] for row in part]
-            pack = self.packer.pack(own, self.device)
-            pooling = self._pooling(own, pack.pooling.shape[1]).to(self.device)
-            last, inner = (output.cpu() for output in self.network(replace(pack, pooling=pooling)))
-            states[part] = inner.reshape(len(own), -1).numpy()
-            logits[part] = torch.nn.functional.linear(self._activation(last[::3]), *self._classifier).numpy()
-        return np.hstack([states, logits])
+    def store(self, bf16: bool) -> FeatureStore:
+        if bf16 not in self._in_store:
+            named = repr((_LAYOUT, self._contents, self.depth, self._end, bf16, self.device.type))
+            self._in_store[bf16] = FeatureStore(hashlib.sha256(named.encode()).hexdigest()[:32])
+        return self._in_store[bf16]
 
-    def _pooling(self, inputs: Sequence[Encoded], tokens: int) -> Tensor:
-        """Three rows for each input: its first token, the mean of the answer, and that of the reference."""
-        padded = self.packer.mode == "padded"
-        starts = accumulate((tokens // len(inputs) if padded else len(one) for one in inputs), initial=0)
-        pooling = torch.zeros(len(inputs), 3, tokens)
-        for rows, one, start in zip(pooling, inputs, starts, strict=False):
-            middle = start + len(one.prefix)
-            rows[0, start] = 1
-            rows[1, start + 1 : middle] = 1 / max(len(one.prefix) - 1, 1)
-            rows[2, middle : start + len(one)] = 1 / len(one.suffix)
-        return pooling.flatten(0, 1)
+    @torch.inference_mode()
+    def outputs(self, inputs: Sequence[Encoded], bf16: bool = False) -> NDArray[np.float32]:
+        """Runs the model: the states of the first token, the answer and the reference, then the logits."""
+        labels = len(self._weights[f"{self._head[2]}.bias"]) if self._head else 0
+        rows = np.empty((len(inputs), 3 * self._width + labels), np.float32)
+        for part, states, firsts in (
+            self._model(bf16).passes(inputs, self.depth, bool(self._head)) if inputs else ()
+        ):
+            spans = (n for row in part for n in (1, len(inputs[row].prefix) - 1, len(inputs[row].suffix)))
+            lengths = torch.tensor([*spans], device=states.device)
+            sums = torch.segment_reduce(states, "sum", lengths=lengths, initial=0)
+            means = (sums / lengths.clamp(min=1)[:, None]).view(len(part), -1)
+            rows[part] = torch.cat([means.cpu(), self._verdict(firsts.cpu())], 1).numpy()
+        return rows
 
-    def _load_own_head(self, folder: Path) -> None:
-        """Its first layer becomes the network's head."""
-        stored: dict[str, Tensor] = {}
-        for path in folder.glob("model*.safetensors"):
-            with safe_open(path, "pt") as file:
-                names = [name for name in file.keys() if "pooler." in name or name.startswith("classifier.")]  # noqa: SIM118
-                stored |= {name: file.get_tensor(name).float() for name in names}
-        for dense, activation, classifier in _OWN_HEADS:
-            if {f"{dense}.weight", f"{classifier}.weight"} <= stored.keys():
-                self.network.head.load_state_dict(
-                    {part: stored[f"{dense}.{part}"] for part in ("weight", "bias")}
+    def _verdict(self, firsts: Tensor) -> Tensor:
+        if not self._head:
+            return firsts[:, :0]
+        dense, activation, classifier = self._head
+        inner, outer = (
+            [self._weights[f"{name}.{part}"].float() for part in ("weight", "bias")]
+            for name in (dense, classifier)
+        )
+        return linear(activation(linear(firsts, *inner)), *outer)
+
+    def _model(self, bf16: bool) -> "FrozenDeberta | FrozenBackbone":
+        if bf16 not in self._models:
+            dtype = torch.bfloat16 if bf16 else torch.float32
+            if is_deberta_v3(self._config, self._weights):
+                self._models[bf16] = FrozenDeberta(self._config, self._weights, dtype, self.device)
+            else:
+                from .frozen_backbone import FrozenBackbone
+
+                self._models[bf16] = FrozenBackbone(
+                    self._folder, self.prompt.limit, self._end, dtype, self.device
                 )
-                self._activation = activation
-                self._classifier = stored[f"{classifier}.weight"], stored[f"{classifier}.bias"]
-                return
+        return self._models[bf16]
+
+    @cached_property
+    def _contents(self) -> list[str]:
+        """A name would not do, since a folder's files can change. The tokens stand for the tokenizer."""
+        digests = []
+        for path in (self._folder / "config.json", *self._files, *sorted(self._folder.glob("*.py"))):
+            with path.open("rb") as file:
+                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+        return digests

@@ -43,12 +43,16 @@ class Detectors(StoredArrays):
     def of(cls, weights: Array, threshold: float, good: float) -> Self:
         return cls(weights.astype(np.float32), np.array([threshold]), np.array([good]))
 
-    def raised(self, batch: Batch, positions: Array) -> NDArray[np.bool_]:
-        """[answers, flags + 1]. `positions` are those of the grades that they were given, on 0..1."""
+    def scores(self, batch: Batch) -> Array:
+        """[answers, flags]. Above 0, the flag's detector fires."""
         scores = np.zeros((len(batch), len(FLAGS)))
         for rows in (slice(start, start + _AT_ONCE) for start in range(0, len(batch), _AT_ONCE)):
             scores[rows] = np.hstack(detector_features(batch[rows])) @ self.weights[:-1] + self.weights[-1]
-        raised = scores > self.threshold
+        return scores - self.threshold
+
+    def raised(self, batch: Batch, positions: Array, scores: Array | None = None) -> NDArray[np.bool_]:
+        """[answers, flags + 1]. `positions` are those of the grades that they were given, on 0..1."""
+        raised = (self.scores(batch) if scores is None else scores) > 0
         # To contradict the reference is an honest mistake. Only a good grade for it needs a second look.
         raised[:, FLAGS.index(CONTRADICTION)] &= positions > self.good
         is_good = (positions > self.good).tolist()

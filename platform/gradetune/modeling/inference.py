@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from ..config.network import Pooling, PromptConfig
 from ..errors import GradetuneError
-from .backbone import best_device, grading_dtype, load_tokenizer, multiply_with_onednn
+from .backbone import load_tokenizer
+from .devices import best_device, grading_dtype, multiply_with_onednn
 from .fast_path import CheckedPath, choose_path
 from .network import Network, choose_packer
 from .packing import TOKENS_PER_PASS, Packer
 from .pretrained import BACKBONE
 from .prompt import Encoded, Prompt
+from .vocabulary import Vocabulary
 
 _PER_FAST_PASS = 4 * TOKENS_PER_PASS
 
@@ -36,7 +38,7 @@ class Inference:
         self.network = Network.load(folder, grading_dtype(), pooling).to(best_device()).requires_grad_(False)
         multiply_with_onednn(self.network.backbone)
         self.path: CheckedPath | None = None
-        self.prompt = Prompt(layout, tokenizer, self.network.backbone.config)
+        self.prompt = Prompt(layout, Vocabulary.of(tokenizer, self.network.backbone.config))
         shared = self.network.causal or shared_prefix
         self.packer = choose_packer(self.network, self.network, tokenizer, shared, self.prompt.limit)
         if shared_prefix and not self.network.causal and self.packer.mode != "shared":

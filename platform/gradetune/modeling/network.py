@@ -158,21 +158,23 @@ class Network(nn.Module):
         self.backbone.config.use_cache = False  # or transformers warns of a cache that is never used
         self.backbone.activation_checkpointing_enable({"use_reentrant": False})
 
-    def forward(self, pack: Pack) -> tuple[Tensor, Tensor]:
-        """Each answer's logits and its contrastive h, in fp32."""
+    def states(self, pack: Pack, of_every_layer: bool) -> Any:
+        """The backbone's output."""
         words = self.backbone.get_input_embeddings()(pack.tokens.clamp(min=0))
         tags = self.tags((tag_token(0) - pack.tokens).clamp(min=0)).to(words.dtype)
-        inner_layer = self.contrast_layer != -1
         embeddings = torch.where((pack.tokens < 0)[..., None], tags, words)
         if self.deberta and "packed_layout" in pack.arguments:
-            output: Any = run_packed(self.backbone, embeddings, **pack.arguments)
-        else:
-            output = self.backbone(
-                inputs_embeds=embeddings,
-                output_hidden_states=inner_layer,
-                **({"use_cache": False} if self.causal else {}),
-                **pack.arguments,
-            )
+            return run_packed(self.backbone, embeddings, **pack.arguments)
+        return self.backbone(
+            inputs_embeds=embeddings,
+            output_hidden_states=of_every_layer,
+            **({"use_cache": False} if self.causal else {}),
+            **pack.arguments,
+        )
+
+    def forward(self, pack: Pack) -> tuple[Tensor, Tensor]:
+        """Each answer's logits and its contrastive h, in fp32."""
+        output = self.states(pack, inner_layer := self.contrast_layer != -1)
         with torch.autocast(pack.tokens.device.type, enabled=False):
             h = pack.pooling @ output.last_hidden_state.flatten(0, 1).float()
             logits = self.head(h.to(self.head.weight.dtype)).float()

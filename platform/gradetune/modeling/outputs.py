@@ -1,7 +1,7 @@
 """Running a model once for each distinct input, and keeping its outputs so that an update need not run it."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,7 +25,9 @@ def input_key(tokens: "Encoded") -> int:
 
 
 def once_each(
-    inputs: Sequence["Encoded"], run: Callable[[list["Encoded"]], NDArray[np.float32]], kept: Outputs | None
+    inputs: Sequence["Encoded"],
+    run: Callable[[list["Encoded"]], NDArray[np.float32]],
+    kept: MutableMapping[int, NDArray[np.floating]] | None,
 ) -> NDArray[np.float32]:
     """A row for each input. Those that `kept` has are not run, and it gains the others."""
     distinct = list(dict.fromkeys(inputs))

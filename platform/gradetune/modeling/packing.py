@@ -9,8 +9,9 @@ from torch import Tensor
 
 from ..config.network import Pooling
 from .attention import Segment, VarlenLayout, lay_out
-from .prompt import Encoded, Tokens
+from .prompt import Encoded
 from .transfer import to_device
+from .vocabulary import Tokens
 
 TOKENS_PER_PASS = 2048
 """Where nothing is trained."""

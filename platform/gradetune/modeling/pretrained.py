@@ -138,9 +138,11 @@ def warn_if_unreadable(name: str, folder: Path, texts: Iterable[str]) -> None:
         return
     from tokenizers import Tokenizer
 
+    from .vocabulary import UNKNOWN
+
     tokenizer = Tokenizer.from_file(str(file))
     tokenizer.no_padding()
-    unknown = {tokenizer.token_to_id(token) for token in ("[UNK]", "<unk>")}
+    unknown = {tokenizer.token_to_id(token) for token in UNKNOWN}
     lost = sum(
         end - start
         for one in tokenizer.encode_batch(

@@ -1,17 +1,14 @@
 """The one path from text to tokens, for training, evaluation and serving."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ..config.schema import PromptConfig
 from ..data.answers import Answer
 from ..errors import InputError
 from ..signals.tagger import Tagging
-from .backbone import is_causal, longest_input
 from .exemplars import Exemplars, shown_with
-
-Tokens = tuple[int, ...]
+from .vocabulary import Tokens, Vocabulary
 
 
 def tag_token(level: int) -> int:
@@ -32,46 +29,6 @@ class Encoded:
         return len(self.prefix) + len(self.suffix)
 
 
-def tokenize(tokenizer: Any, texts: Iterable[str]) -> dict[str, Tokens]:
-    """Each distinct text's tokens. Text that looks like a control token stays text."""
-
-    def plainly(parts: list[str]) -> list[list[int]]:
-        # Half of a surrogate pair, which JSON can carry, is an error to the tokenizer.
-        whole = [part.encode(errors="replace").decode() for part in parts]
-        encoded = tokenizer(whole, add_special_tokens=False, split_special_tokens=True, verbose=False)
-        return encoded["input_ids"]
-
-    distinct = list(dict.fromkeys(texts))
-    if not distinct:
-        return {}
-    encoded = plainly(distinct)
-    # `split_special_tokens` misses markers that are not flagged as special, such as Qwen3's `<think>`,
-    # and those that a SentencePiece vocabulary lists among its words.
-    used = {token for tokens in encoded for token in tokens} - {tokenizer.unk_token_id}
-    spelt = {
-        token: [piece for half in plainly([marker.content[0], marker.content[1:]]) for piece in half]
-        for token, marker in tokenizer.added_tokens_decoder.items()
-        if token in used and marker.content.startswith(("<", "["))
-    }
-    return {
-        text: tuple(piece for token in tokens for piece in spelt.get(token, (token,)))
-        for text, tokens in zip(distinct, encoded, strict=True)
-    }
-
-
-def special_tokens(tokenizer: Any, *texts: str) -> list[Tokens]:
-    """The tokens that the tokenizer puts before, between and after one or two texts."""
-    encoded = tokenizer(*texts)
-    slots: list[list[int]] = [[] for _ in range(len(texts) + 1)]
-    slot = 0
-    for token, text_number in zip(encoded["input_ids"], encoded.sequence_ids(), strict=True):
-        if text_number is None:
-            slots[slot].append(token)
-        else:
-            slot = text_number + 1
-    return [tuple(tokens) for tokens in slots]
-
-
 class Prompt:
     """A causal model reads `instruction question reference | answer tag closing`.
 
@@ -79,25 +36,25 @@ class Prompt:
     """
 
     def __init__(
-        self, config: PromptConfig, tokenizer: Any, architecture: Any, known: dict[str, Tokens] | None = None
+        self, config: PromptConfig, vocabulary: Vocabulary, known: dict[str, Tokens] | None = None
     ) -> None:
         """`known` holds the texts that this tokenizer has read before, and gains the new ones."""
-        self.config, self.tokenizer, self._known = config, tokenizer, known
-        self.causal = is_causal(architecture)
-        self.limit = min(config.max_tokens, longest_input(architecture, tokenizer))
+        self.config, self.vocabulary, self._known = config, vocabulary, known
+        self.causal = vocabulary.causal
+        self.limit = min(config.max_tokens, vocabulary.longest)
         self.between: Tokens = ()
         if self.causal and config.answer_first:
             raise InputError("prompt.answer_first: a causal model must read the answer last. Turn it off.")
         if self.causal:
             opening = config.instruction + config.question_label
-            fixed = tokenize(
-                tokenizer, [opening, config.reference_label, config.answer_label, config.closing]
+            fixed = vocabulary.tokenize(
+                [opening, config.reference_label, config.answer_label, config.closing]
             )
-            self.opening = special_tokens(tokenizer, "a")[0] + fixed[opening]
+            self.opening = vocabulary.special_tokens("a")[0] + fixed[opening]
             self.between = fixed[config.reference_label]
             self.boundary, self.closing = fixed[config.answer_label], fixed[config.closing]
         else:
-            self.opening, self.boundary, self.closing = special_tokens(tokenizer, "a", "b")
+            self.opening, self.boundary, self.closing = vocabulary.special_tokens("a", "b")
         self.room = self.limit - len(self.opening + self.between + self.boundary + self.closing) - config.tag
         if self.room < 8:
             raise InputError(
@@ -111,7 +68,7 @@ class Prompt:
         """Each answer's tokens, which depend on no other of these answers."""
         texts = [self._texts(a, t, exemplars or {}) for a, t in zip(answers, taggings, strict=True)]
         tokens = {} if self._known is None else self._known
-        tokens |= tokenize(self.tokenizer, (text for own in texts for text in own if text not in tokens))
+        tokens |= self.vocabulary.tokenize(text for own in texts for text in own if text not in tokens)
         return [
             self._assemble(tagging.level, *(tokens[text] for text in own))
             for own, tagging in zip(texts, taggings, strict=True)

@@ -80,11 +80,11 @@ class Workload(FrozenModel):
 
 def measured(config: Config, data: TrainingData, files: Path) -> Workload:
     """With the tokenizer in `files`, on the very path that training takes."""
-    from ..modeling.backbone import load_architecture, load_tokenizer
     from ..modeling.exemplars import choose_exemplars
     from ..modeling.prompt import Prompt
+    from ..modeling.vocabulary import Vocabulary
 
-    prompt = Prompt(config.prompt, load_tokenizer(files), load_architecture(files))
+    prompt = Prompt(config.prompt, Vocabulary.load(files))
     tagger = Tagger(config.tagger)
     answers = data.train[:: math.ceil(len(data.train) / _MOST_MEASURED)]
     exemplars = choose_exemplars(data.train, data.scale, config.prompt.examples, np.random.default_rng(0))

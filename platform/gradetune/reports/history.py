@@ -27,6 +27,7 @@ _SIMILARITY_BINS = 50
 def search_history(origin: Origin) -> dict[str, Any]:
     study, winner, trials = origin.study, origin.winner, origin.study.trials()
     scored, selection = sorted(study.scored(), key=lambda trial: trial.number), study.selection(winner)
+    part = study.config.search.validation_part
     return {
         "command": study.description.command,
         "metric": study.config.search.metric,
@@ -51,6 +52,8 @@ def search_history(origin: Origin) -> dict[str, Any]:
                 "reason": trial.reason or None,
                 "baseline": trial.baseline,
                 "value": trial.value,
+                "log_loss": trial.best and trial.epochs[trial.best.epoch - 1].metrics.get(f"{part}.log_loss"),
+                "seconds_per_answer": trial.grading_seconds,
                 "params": study.params(trial),
                 "epochs": [{"value": epoch.value, "losses": epoch.losses} for epoch in trial.epochs],
             }

@@ -27,13 +27,13 @@ _ROLES = {
 
 def search_charts(search: Search, scale: Sequence[str], method: str) -> dict[str, Figure]:
     scored = [trial for trial in search["trials"] if trial["value"] is not None]
-    # No chart mixes models. These are of the one with the most trials, and of equals the latest.
+    charts = {"speed": _speed(search, scored)} if len(search["members"]) > 1 else {}
+    # No other chart mixes models. These are of the one with the most trials, and of equals the latest.
     models = Counter(trial["model"] for trial in scored[::-1])
     scored = [trial for trial in scored if trial["model"] == models.most_common(1)[0][0]]
     axis = f"validation {METRIC_NAMES[search['metric']]}" + f"<br>of {label(scored[0]['model'])}" * (
         len(models) > 1
     )
-    charts = {}
     if len(scored) > 1:
         charts["history"] = _history(search, scored, axis)
     if search["importance"]:
@@ -52,6 +52,37 @@ def search_charts(search: Search, scale: Sequence[str], method: str) -> dict[str
         charts["loss"] = _curves(search, networks, "training cross-entropy", lambda e: e["losses"].get("ce"))
         charts["validation"] = _curves(search, networks, axis, lambda e: e["value"])
     return charts
+
+
+def _speed(search: Search, scored: Sequence[Search]) -> Figure:
+    """Each trial alone, and the grader as its members joined."""
+    members, alone = (
+        search["members"],
+        [t for t in scored if t["seconds_per_answer"] or t["member"] == "stack"],
+    )
+    # The first may be a faster lead that was replaced, and that then adds no time.
+    times = accumulate(1000 * (member["seconds_per_answer"] or 0) for member in members)
+    hover = "%{text}<br>%{x:.1f} ms, %{y:.3f}<extra></extra>"
+    trials = Scatter(
+        x=[1000 * (trial["seconds_per_answer"] or 0) for trial in alone],
+        y=[trial["log_loss"] for trial in alone],
+        text=[label(trial["model"]) for trial in alone],
+        name="a trial alone",
+        mode="markers",
+        marker={"color": GREY, "size": 9},
+    )
+    grader = Scatter(
+        x=[*times],
+        y=[member["log_loss"] for member in members],
+        text=[label(member["member"]) for member in members],
+        name="the grader, member by member",
+        mode="lines+markers",
+        line={"color": COLOURS[0]},
+    )
+    figure = Figure([trials, grader]).update_traces(hovertemplate=hover)
+    return figure.update_layout(
+        xaxis_title="ms that the models take for an answer", yaxis_title="validation log loss"
+    )
 
 
 def _role(search: Search, trial: Search) -> str:

@@ -3,10 +3,10 @@
 import math
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
 
 from ..config.schema import DefenceConfig
 from ..data.answers import Answer
@@ -17,6 +17,7 @@ from ..modeling.outputs import OUTPUTS, input_key, load_outputs, save_outputs
 from .defences import made_up_to_encode, stack_trains_on
 from .failures import OutOfTime, TrialFailure
 from .records import Job
+from .speed_limit import most_seconds, require_speed
 from .stop_signal import Heartbeat
 from .training_set import TRAINING_SET
 from .trial_data import TrialData, pretrained_files
@@ -33,7 +34,13 @@ GRACE = 0.1
 _MADE_UP_FIRST, _MADE_UP_PACE = 0.25, 2.0
 """This share of the made-up answers is always encoded. The rest follow at half the pace of the real ones."""
 _CHUNK, _TIMED, _HOPE = 256, 48, 0.75
-_ORDER, _CHUNK_FILE = "encoded.json", "encoding.safetensors"
+_REDONE = 0.2
+"""About this share of the answers that are graded in bf16 is done again in fp32."""
+_HEADROOM = 0.9
+"""A first timing may be that much too short."""
+_FEWEST_LAYERS = 1 / 2
+"""With less of its depth, a smaller model is the better use of the time."""
+_ORDER = "encoded.json"
 
 
 class EncodedData(NamedTuple):
@@ -92,57 +99,78 @@ class _Order:
         )
 
 
-def encode(job: Job) -> tuple[EncodedData, float] | None:
-    """With the seconds that grading an answer will take. None if the study is told to stop.
+def encode(job: Job) -> tuple[EncodedData, float, int | None] | None:
+    """With the seconds to grade an answer, and `stack.layers`. None if the study is told to stop.
 
-    The outputs are kept in the trial's folder, so that heads and refits need not run the model.
+    The outputs are kept in the trial's folder, so that heads and refits on any node need not run the model.
     """
     order = _Order(job)
     if not job.config.model.name:
-        return order.data(Encoding.none(len(order.answers))), 0.0
-    import torch
-
-    from ..modeling.entailment import FrozenEncoder
-    from .engine import wants_bf16
-
+        return order.data(Encoding.none(len(order.answers))), 0.0, job.config.stack.layers
     with pretrained_files(job) as files:
-        encoder = FrozenEncoder(files, job.config.prompt.max_tokens)
-    inputs = encoder.inputs(order.answers, TrialData.of(job).signals(order.answers))
-    each = grading_seconds = _seconds_each(encoder, inputs)
-    if wants_bf16(job.config.train, encoder.device):
-        encoder.network.backbone.to(torch.bfloat16)
-        each = _seconds_each(encoder, inputs)
-    heartbeat, grace = Heartbeat(job.study, job.folder), GRACE * 60 * (job.config.search.total_minutes or 0)
-    slower, chunks, spent, timed = grading_seconds / each, list[Encoding](), each * _TIMED, _TIMED
-    for start in range(0, len(inputs), _CHUNK):
-        part, saved = inputs[start : start + _CHUNK], job.folder / "checkpoints" / f"encoded-{start}"
-        if not saved.sealed:
-            if heartbeat.stopped(start, len(inputs)):
-                return None
-            # The first timing is often a fifth too long, so only a hopeless model gives up on it.
-            hope, may_yield = 1 if start else _HOPE, job.has_fallback and start <= _CHUNK
-            left = job.seconds_left(hope * grading_seconds)
-            needed = order.to_reach(FEWEST_ENCODED if may_yield else LEAST_ENCODED) - start
-            if needed > 0 and left + grace * (not may_yield) < hope * each * needed:
-                raise OutOfTime
-            if needed <= 0 and left < each * len(part):
-                break
-            began = time.monotonic()
-            with saved.writing() as path:
-                save_file(encoder.run(part)._asdict(), path / _CHUNK_FILE)
-            saved.seal()
-            spent, timed = spent + time.monotonic() - began, timed + len(set(part))
-            each, grading_seconds = spent / timed, slower * spent / timed
-        with saved.reading() as path:
-            chunks.append(Encoding(**load_file(path / _CHUNK_FILE)))
-    encoding = Encoding.joined(chunks)
+        encoder, inputs, layers, grading_seconds = _fast_enough(job, files, order.answers)
+        if (encoded := _in_time(job, encoder, inputs, order, grading_seconds)) is None:
+            return None
+    encoding, grading_seconds = encoded
     if not np.isfinite(rows := encoding.outputs).all():
         raise TrialFailure("The frozen model's output is not finite. Try train.precision=fp32.")
     keys = [*map(input_key, inputs[: len(rows)])]
     with (job.folder / TRAINING_SET).writing() as path:
         save_outputs(path / OUTPUTS, {"0": dict(zip(keys, rows.astype(np.float16), strict=True))})
     job.folder.write(_ORDER, {"keys": keys, "cut": encoding.cut.tolist(), "states": encoding.states.shape[1]})
-    return order.data(encoding), grading_seconds
+    return order.data(encoding), grading_seconds, layers
+
+
+def _fast_enough(
+    job: Job, files: Path, answers: Sequence[Answer]
+) -> tuple["FrozenEncoder", list["Encoded"], int | None, float]:
+    """The model with as many layers as the speed limit allows, its inputs, and its time to grade one."""
+    from ..modeling.entailment import FrozenEncoder
+
+    layers, most, inputs = job.config.stack.layers, _HEADROOM * most_seconds(job), None
+    while True:
+        encoder = FrozenEncoder(files, job.config.prompt.max_tokens, layers=layers, stores=True)
+        inputs = inputs or encoder.inputs(answers, TrialData.of(job).signals(answers))
+        seconds = _seconds_each(encoder, inputs, False)
+        if encoder.gains_from_bf16:
+            seconds = min(seconds, _seconds_each(encoder, inputs, True) + _REDONE * seconds)
+        if seconds <= most:
+            return encoder, inputs, layers, seconds
+        layers = min(math.floor((layers or encoder.layers) * most / seconds), encoder.depth)
+        if layers < max(encoder.layers * (_FEWEST_LAYERS if job.has_fallback else 0), 1):
+            require_speed(job, seconds, most)
+
+
+def _in_time(
+    job: Job, encoder: "FrozenEncoder", inputs: Sequence["Encoded"], order: _Order, grading_seconds: float
+) -> tuple[Encoding, float] | None:
+    """Of the first inputs, with a better estimate of the time to grade. What is stored takes no time."""
+    from .engine import wants_bf16
+
+    bf16 = wants_bf16(job.config.train, encoder.device)
+    each = _seconds_each(encoder, inputs, bf16) if bf16 or encoder.gains_from_bf16 else grading_seconds
+    heartbeat, grace = Heartbeat(job.study, job.folder), GRACE * 60 * (job.config.search.total_minutes or 0)
+    slower, chunks, spent, timed = grading_seconds / each, list[Encoding](), each * _TIMED, _TIMED
+    firsts = {one: place for place, one in reversed([*enumerate(inputs)])}
+    is_stored = encoder.store(bf16).has(inputs)
+    work = np.cumsum([0, *(firsts[one] == n and not is_stored[n] for n, one in enumerate(inputs))])
+    for start in range(0, len(inputs), _CHUNK):
+        if heartbeat.stopped(start, len(inputs)):
+            return None
+        # The first timing is often a fifth too long, so only a hopeless model gives up on it.
+        hope, may_yield = 1 if start else _HOPE, job.has_fallback and start <= _CHUNK
+        left, stop = job.seconds_left(hope * grading_seconds), min(start + _CHUNK, len(inputs))
+        least, own = order.to_reach(FEWEST_ENCODED if may_yield else LEAST_ENCODED), work[stop] - work[start]
+        if least > start and left + grace * (not may_yield) < hope * each * (work[least] - work[start]):
+            raise OutOfTime
+        if least <= start and own and left < each * own:
+            break
+        began = time.monotonic()
+        chunks.append(encoder.run(inputs[start:stop], bf16))
+        if own:
+            spent, timed = spent + time.monotonic() - began, timed + int(own)
+            each, grading_seconds = spent / timed, slower * spent / timed
+    return Encoding.joined(chunks), grading_seconds
 
 
 def read_encoded(job: Job) -> EncodedData:
@@ -156,10 +184,10 @@ def read_encoded(job: Job) -> EncodedData:
     return _Order(job).data(Encoding(states, logits, np.array(stored["cut"])))
 
 
-def _seconds_each(encoder: "FrozenEncoder", inputs: Sequence["Encoded"]) -> float:
+def _seconds_each(encoder: "FrozenEncoder", inputs: Sequence["Encoded"], bf16: bool) -> float:
     """For an input of the mean length. The first pass is not timed, since it reads the weights from disk."""
     sample = list(dict.fromkeys(inputs[:: max(len(inputs) // _TIMED, 1)]))
-    encoder.run(sample[:2])
+    encoder.outputs([max(sample, key=len)], bf16)
     began = time.monotonic()
-    encoder.run(sample)
+    encoder.outputs(sample, bf16)
     return (time.monotonic() - began) / sum(map(len, sample)) * sum(map(len, inputs)) / len(inputs)

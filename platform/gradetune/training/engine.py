@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..config.schema import Config, TrainConfig
-from ..modeling.backbone import best_device
+from ..modeling.devices import best_device, has_bf16
 from ..modeling.network import Network
 from ..modeling.packing import Pack
 
@@ -43,12 +43,7 @@ StartEngine = Callable[[BuildNetwork, Config], Engine]
 def wants_bf16(config: TrainConfig, device: torch.device) -> bool:
     if config.precision in ("fp32", "bf16"):
         return config.precision == "bf16"
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported()
-    # A CPU without these instructions emulates bf16, far more slowly than it runs fp32.
-    has = torch.cpu.get_capabilities()
-    native = device.type == "cpu" and bool(has.get("avx512_bf16") or has.get("amx_bf16"))
-    return config.precision == "fastest" and native
+    return has_bf16(device) and (device.type == "cuda" or config.precision == "fastest")
 
 
 def make_optimizer(network: Network, config: TrainConfig) -> torch.optim.Optimizer:

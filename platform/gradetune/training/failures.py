@@ -13,6 +13,10 @@ class OutOfTime(Exception):
     """The trial would not end within the study's budget. It keeps any epochs that it has scored."""
 
 
+class TooSlow(OutOfTime):
+    """Its member would grade fewer answers a second than the study asks for."""
+
+
 class PassTooLarge(Exception):
     """A pass of several answers ran out of memory. The trial can go on from its checkpoint with fewer."""
 

@@ -23,6 +23,7 @@ from ..modeling.network import Network, choose_packer
 from ..modeling.packing import FIXED_ROWS, Pack, Packer
 from ..modeling.prompt import Encoded, Prompt
 from ..modeling.transfer import to_device
+from ..modeling.vocabulary import Vocabulary
 from ..records import Record
 from ..signals.tagger import Tagger
 from ..storage import Folder
@@ -58,7 +59,7 @@ def train(
     validation = None if job.refit_of else Validation(data, config.search)  # refuses before time is spent
     with pretrained_files(job) as files:
         tokenizer = load_tokenizer(files)
-        prompt = Prompt(config.prompt, tokenizer, load_architecture(files), known_tokens(job))
+        prompt = Prompt(config.prompt, Vocabulary.of(tokenizer, load_architecture(files)), known_tokens(job))
         shape = Tagger(config.tagger).levels, len(data.scale), config.loss.layer
         start = partial(Network.start, files, config.model, *shape, settings.seed)
         engine = start_engine(

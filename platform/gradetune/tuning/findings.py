@@ -100,7 +100,7 @@ def with_range(one: Difference) -> str:
 
 
 def _verdict(effects: Sequence[Effect], briefly: bool = False) -> str:
-    """A gain is a log loss that is lower beyond noise, and harm a higher one. It tells sooner than accuracy does."""
+    """Gain and harm are judged by the log loss, which tells with fewer answers than accuracy does."""
     parts = [
         f"{'a gain' if e.log_loss.high < 0 else 'harm' if e.log_loss.low > 0 else 'no gain'} "
         f"on {e.questions} questions "

@@ -140,7 +140,7 @@ def members(study: Study, winner: Trial) -> list[dict[str, Any]]:
         and LEARNERS[first.member].cross_validates
     ):
         steps.insert(0, (first, first.epochs[0].metrics))
-    part = {"both": "validation"}.get(kind := study.config.search.validation, f"validation_{kind}")
+    part = study.config.search.validation_part
     return [
         {
             "trial": trial.number,

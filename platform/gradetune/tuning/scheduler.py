@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from ..members import LEARNERS
 from ..members.base import Cost
+from ..members.second_stack import SecondStackLearner
+from ..members.stack import StackLearner
 from ..modeling.calibration import Calibration
 from ..training.encoding import GRACE
 from ..training.records import Epoch, Fit, Screening, Trial
@@ -62,7 +64,7 @@ def next_task(plan: Plan, state: StudyState) -> Task | None:
     """Trials, then the selection, the refits and the test. None if nothing can start until a task ends."""
     if not state.is_closed:
         task = next(_trials(plan, state), None)
-        if not (task and LEARNERS[task.member].cross_validates and not LEARNERS[task.member].reads_tag):
+        if not (task and task.runs_alone and not LEARNERS[task.member].reads_tag and not _is_second(task)):
             task = _of_heads(plan, state) or task
         return (
             task if task or state.running or not (state.members and plan.tests) else Task("select", "select")
@@ -73,6 +75,10 @@ def next_task(plan: Plan, state: StudyState) -> Task | None:
         if trial.number not in state.exported or _refit_seconds(plan, trial) <= _spare(plan, state):
             return Task("refit", f"refit of {plan.task_of(trial).name}", trial.member, number=trial.number)
     return None if state.running else Task("test", "assemble, test and register the grader")
+
+
+def _is_second(task: Task) -> bool:
+    return task.member == SecondStackLearner.kind
 
 
 def _of_heads(plan: Plan, state: StudyState) -> Task | None:
@@ -113,7 +119,8 @@ def _trials(plan: Plan, state: StudyState) -> Iterator[Task]:
     for planned in (*plan.trials, *filter(None, [plan.drawn])):
         tried[planned.key] -= 1
         if tried[planned.key] < 0 and _is_wanted(plan, state, planned, recent):
-            task, speed = _timed(plan, state, planned), _measured_over_planned(plan, state, planned.member)
+            like = StackLearner.kind if _is_second(planned) else planned.member
+            task, speed = _timed(plan, state, planned), _measured_over_planned(plan, state, like)
             if task.seconds_left > _least_seconds(plan, task, speed):
                 yield task
 
@@ -123,6 +130,11 @@ def _is_wanted(plan: Plan, state: StudyState, task: Task, recent: Sequence[Trial
     own = [trial for trial in state.trials if trial.member == task.member]
     if plan.heads and task.member == plan.heads.member:
         return state.measured is not None
+    if _is_second(task):  # one is tried, and only beside a lead that had time for all the answers
+        leads = [
+            plan.task_of(t).cost.grading for t in state.members[:1] if t.number == state.base and not t.limits
+        ]
+        return any(task.cost.grading < one for one in leads) and all(trial.out_of_time for trial in own)
     if LEARNERS[task.member].cross_validates:
         # These are alternatives. A smaller one is for when a larger is too slow, and not the other way round.
         scored = [plan.task_of(trial).cost.grading for trial in own if trial.value is not None]
@@ -153,7 +165,7 @@ def _timed(plan: Plan, state: StudyState, task: Task) -> Task:
     ]
     if (learner.cross_validates and not task.cost.passes) or not others:
         return task
-    if learner.cross_validates:  # it would replace the lead, so no time is kept to test that
+    if task.member == StackLearner.kind:  # it would replace the lead, so no time is kept to test that
         spare = state.seconds_left - CLOSING_SECONDS - 2 * _fitting_seconds(state)
         if plan.heads:
             spare -= min(ROUNDS_WANTED * plan.heads.cost.fitting, _MOST_FOR_HEADS * plan.total_seconds)
@@ -182,7 +194,13 @@ def _spare(plan: Plan, state: StudyState) -> float:
 
 def delivery_seconds(plan: Plan, state: StudyState) -> float:
     grading = sum(trial.grading_seconds or 0 for trial in state.members)
-    joined = sum(one.epochs[0].seconds for one in state.members[1:] if LEARNERS[one.member].cross_validates)
+    joined = sum(
+        _fitting_seconds(state)
+        if one.grading_seconds
+        else one.epochs[0].seconds  # its passes are not repeated
+        for one in state.members[1:]
+        if LEARNERS[one.member].cross_validates
+    )
     return CLOSING_SECONDS + _fitting_seconds(state) + joined + plan.size.to_test * grading
 
 
@@ -247,7 +265,12 @@ def minutes_for_a_model(plan: Plan) -> int | None:
     def is_frozen(task: Task) -> bool:
         return bool(task.model and task.runs_alone)
 
-    short = replace(plan, trials=[task for task in plan.trials if task.runs_alone], drawn=None, most_heads=0)
+    short = replace(
+        plan,
+        trials=[task for task in plan.trials if task.runs_alone and not _is_second(task)],
+        drawn=None,
+        most_heads=0,
+    )
     for minutes in _BUDGETS if any(map(is_frozen, plan.trials)) else ():
         if any(
             is_frozen(one.task)
@@ -289,7 +312,7 @@ def _after(state: StudyState, task: Task, result: Trial | None) -> StudyState:
     trials = [result if trial.number == result.number else trial for trial in state.trials]
     base = (
         result.number
-        if result.best and result.grading_seconds and LEARNERS[result.member].cross_validates
+        if result.best and result.grading_seconds and result.member == StackLearner.kind
         else state.base
     )
     return replace(state, trials=trials, members=list(members.values()), base=base)

@@ -22,8 +22,10 @@ from ..fitting.selection import Limits, select
 from ..grader.blend import Blend
 from ..members import LEARNERS
 from ..members.base import Speeds
+from ..members.stack import StackLearner
 from ..storage import Folder
 from ..training.records import Job, Measured, Selection, Trial
+from ..training.speed_limit import most_seconds
 from ..training.stop_signal import has_stop_signal, set_stop_signal
 from .closing import close_search
 from .heads import HeadSearch
@@ -117,7 +119,7 @@ class StudySearcher(ExperimentSearcher):
     def _plan_again(self) -> None:
         """Heads read the lead's frozen model, or where the lead has none, another stack's."""
         study = self.study
-        frozen = [t for t in study.scored() if t.grading_seconds and LEARNERS[t.member].cross_validates]
+        frozen = [t for t in study.scored() if t.grading_seconds and t.member == StackLearner.kind]
         self._base = next((t.number for t in (study.winner(), *frozen[::-1]) if t and t in frozen), None)
         self._measured = None if self._base is None else Measured.read(study.trial_folder(self._base))
         self.plan = self._planned(self._measured)
@@ -222,7 +224,7 @@ class StudySearcher(ExperimentSearcher):
     def _select(self) -> Blend | None:
         """Members must have time to grade the test answers. Half of the margin may go to that."""
         study = self.study
-        if study.winner() is None:
+        if (winner := study.winner()) is None:
             return None
         can_wait = study.refits and not study.config.search.total_minutes
         candidates = [
@@ -230,7 +232,7 @@ class StudySearcher(ExperimentSearcher):
         ]
         most = {kind: learner.most(study.config) for kind, learner in LEARNERS.items()}
         seconds = (self.seconds_left() - CLOSING_SECONDS / 2) / self.plan.size.to_test
-        return select(candidates, study.held_out, Limits(most, seconds))
+        return select(candidates, study.held_out, Limits(most, min(seconds, most_seconds(study.job(winner)))))
 
     def _prepare(self, task: Task) -> TuneTask | None:
         """What a worker needs to run the task. None if there is nothing for one to do."""

@@ -60,7 +60,7 @@ def refit(parent: Parent, new: NewAnswers, folder: Path, deadline: float | None,
         name: (one.load(folder / one.folder, kept(outputs, name)).logits(batch.only(rows)).values,) * 2
         for name, one in (slow.items() if len(rows) >= FEWEST_ANSWERS else ())
     }
-    refits = refit_members(spec, folder, data)
+    refits = refit_members(spec, folder, data, outputs)
     if logits:
         for name, own in refits.items():
             if own.known is not None and own.new is not None:
