@@ -1,4 +1,4 @@
-"""The default search beside ridge regression, SetFit, and Trainer with Optuna: same splits, same minutes.
+"""The default search beside ridge regression, SetFit, Trainer and AutoGluon: same splits, same minutes.
 
     python benchmarks/quality.py --semeval semeval-5way.zip --saf SAF2_0.zip --minutes 15
 
@@ -31,7 +31,7 @@ from gradetune.tuning.labels import described
 from gradetune.tuning.study import Study
 from gradetune.tuning.study_data import StudyData
 
-OURS, PEERS = "gradetune", ("ridge", "setfit", "trainer")
+OURS, PEERS = "gradetune", ("ridge", "setfit", "trainer", "autogluon")
 AS_ENGLISH, PER_QUESTION = "as_english", "ridge_per_question"
 """More contenders: the default search as if the data were English, and a peer that needs no reference."""
 SEEN, BARE = "+seen", "+bare"

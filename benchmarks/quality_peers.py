@@ -166,3 +166,39 @@ def trainer(data: TrainingData, test: Sequence[Answer], minutes: float) -> Resul
             Trainer(best["model"], arguments(), processing_class=tokenizer).predict(rows(test)).predictions
         )
     return {"levels": logits.argmax(1).tolist(), "validation_curve": curve}
+
+
+def autogluon(data: TrainingData, test: Sequence[Answer], minutes: float) -> Result:
+    """Its tabular predictor on the question, our signals and our frozen model, whose time counts."""
+    deadline = time.monotonic() + minutes * 60
+    import pandas as pd
+    from autogluon.tabular import TabularPredictor
+
+    from gradetune.config.schema import NsscConfig, TaggerConfig
+    from gradetune.config.search import ENTAILMENT_MODELS
+    from gradetune.modeling.batch import Batch
+    from gradetune.modeling.entailment import FrozenEncoder
+    from gradetune.modeling.pretrained import fetch
+    from gradetune.modeling.stack import signal_features
+    from gradetune.signals.concepts import ConceptMatcher, stem_frequencies
+    from gradetune.signals.reading import read_signals
+    from gradetune.signals.tagger import Tagger
+
+    train, scale, encoder = data.merged().train, data.scale, FrozenEncoder(fetch(ENTAILMENT_MODELS[0]), 512)
+    tagger, matcher = Tagger(TaggerConfig()), ConceptMatcher(NsscConfig(), stem_frequencies(train))
+
+    def table(answers: Sequence[Answer]) -> pd.DataFrame:
+        signals = [read_signals(answer, tagger, matcher) for answer in answers]
+        batch = Batch(answers, signals, encoder.encode(answers, signals, encoder.gains_from_bf16))
+        numbers = pd.DataFrame(np.hstack([batch.encoding.states, signal_features(batch)])).add_prefix("x")
+        return numbers.assign(question=pd.Categorical([answer.question_key for answer in answers]))
+
+    truth, rows, tested = Labels.of(train, scale), table(train), table(test)
+    with tempfile.TemporaryDirectory() as scratch:
+        kind = "regression" if scale.numeric else "multiclass" if len(scale) > 2 else "binary"
+        predictor = TabularPredictor("grade", kind, path=scratch, verbosity=0)
+        labelled = rows.assign(grade=truth.values if scale.numeric else truth.levels)
+        predicted = predictor.fit(labelled, time_limit=max(deadline - time.monotonic(), 60)).predict(tested)
+    return {
+        "levels": (Labels.at(predicted.to_numpy(), scale).levels if scale.numeric else predicted).tolist()
+    }

@@ -121,16 +121,18 @@ def main() -> None:
     parser.add_argument(
         "--move-to", nargs="*", default=[], help="Versions to give @champion in turn, under load."
     )
+    parser.add_argument("--baseline", help="Another model for MLflow's server, such as an earlier release's.")
     options = parser.parse_args()
     answers = read_corpus(options.data, parse_config(parse_pairs(options.settings)).data).answers
     tested = [answer for answer in answers if answer.split.startswith("test")] or answers
     keys = [*dict.fromkeys(answer.question_key for answer in reversed(tested))][: options.questions]
     records = [{text: getattr(a, text) for text in TEXTS} for a in tested if a.question_key in keys]
     random.Random(0).shuffle(records)
-    grades: dict[int, set[str]] = {}
+    grades: dict[tuple[str, int], set[str]] = {}
     print("| server | clients | answers a second | p50, ms | p99, ms |\n| --- | --- | --- | --- | --- |")
     for server in ("mlflow", "gradetune"):
-        with running(server, options.model, records[0], options.processes) as port:
+        model = (server == "mlflow" and options.baseline) or options.model
+        with running(server, model, records[0], options.processes) as port:
             for clients in options.clients:
                 done = load(port, records, clients, options.seconds)
                 p50, p99 = np.percentile([1000 * one[1] for one in done], [50, 99])
@@ -139,7 +141,7 @@ def main() -> None:
                     flush=True,
                 )
                 for _, _, number, reply in done:
-                    grades.setdefault(number, set()).add(reply["predicted_grade"])
+                    grades.setdefault((model, number), set()).add(reply["predicted_grade"])
             if server == "gradetune" and options.move_to:
                 name = options.model.removeprefix("models:/").partition("@")[0]
                 time_promotions(port, name, records, options.clients[-1], options.move_to)

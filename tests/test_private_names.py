@@ -9,9 +9,10 @@ from pathlib import Path
 
 import ray
 import torch
+from torch.nn.functional import gelu, linear
 
 from gradetune.cluster.ray_train import release_workers
-from gradetune.modeling.devices import multiply_with_onednn
+from gradetune.modeling.devices import multiply, multiply_with_onednn
 from gradetune.serving import loopback
 from studies import wait_until
 
@@ -63,3 +64,5 @@ def test_onednn_multiplies_as_torch_does(monkeypatch):
         multiply_with_onednn(backbone)
         assert all("forward" in vars(layer) for layer in backbone)
         torch.testing.assert_close(backbone(states), expected)
+        own = backbone[0].weight, backbone[0].bias
+        torch.testing.assert_close(multiply(states, *own, gelu=True), gelu(linear(states, *own)))

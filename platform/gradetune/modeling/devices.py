@@ -26,22 +26,24 @@ def grading_dtype() -> torch.dtype:
     return torch.bfloat16 if torch.cuda.is_available() and torch.cuda.is_bf16_supported() else torch.float32
 
 
-def multiply(states: Tensor, weight: Tensor, bias: Tensor | None, gelu: bool = False) -> Tensor:
-    """A linear layer in its weight's format, with no gradient.
+def _prefers_onednn(device: torch.device) -> bool:
+    """torch gives fp32 products to MKL. On AMD's CPUs it is faster with AVX2, but far slower with AVX-512."""
+    return device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
-    torch gives fp32 products to MKL, which is slower than oneDNN on AMD's CPUs and cannot fuse the GELU.
-    """
+
+def multiply(states: Tensor, weight: Tensor, bias: Tensor | None, gelu: bool = False) -> Tensor:
+    """A linear layer in its weight's format, with no gradient."""
     states = states.to(weight.dtype)
-    if states.is_cpu and weight.dtype == torch.float32 and torch.backends.mkldnn.is_available():
+    if weight.dtype == torch.float32 and _prefers_onednn(states.device):
         after, kind = ("gelu", "none") if gelu else ("none", "")
         return torch.ops.mkldnn._linear_pointwise(states, weight, bias, after, [], kind)
     product = torch.nn.functional.linear(states, weight, bias)
-    return torch.nn.functional.gelu(product) if gelu else product
+    return torch.ops.aten.gelu_(product) if gelu else product
 
 
 def multiply_with_onednn(backbone: Any) -> None:
-    """Where that is far faster: on a CPU with AVX-512. The backbone can then no longer be trained."""
-    if backbone.device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512":
+    """Where that is faster. The backbone can then no longer be trained."""
+    if _prefers_onednn(backbone.device):
         for layer in backbone.modules():
             if type(layer) is torch.nn.Linear:
                 layer.forward = partial(multiply, weight=layer.weight, bias=layer.bias)  # type: ignore[method-assign]

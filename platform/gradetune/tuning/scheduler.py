@@ -29,6 +29,7 @@ _MOST_FAILURES = 4
 """Where only time limits the search, so many trials that fail in a row end it."""
 _CLOSING_ROUNDS = 4
 """Measuring the effects, and fitting the best head, take about as long as so many rounds of heads."""
+_ENOUGH_HEADS = 7 * ROUND
 ROUNDS_WANTED, _MOST_FOR_HEADS = 11 + _CLOSING_ROUNDS, 1 / 4
 """The frozen model leaves time for these, up to this share of the budget."""
 
@@ -65,7 +66,7 @@ def next_task(plan: Plan, state: StudyState) -> Task | None:
     if not state.is_closed:
         task = next(_trials(plan, state), None)
         if not (task and task.runs_alone and not LEARNERS[task.member].reads_tag and not _is_second(task)):
-            task = _of_heads(plan, state) or task
+            task = _of_heads(plan, state, task) or task
         return (
             task if task or state.running or not (state.members and plan.tests) else Task("select", "select")
         )
@@ -81,8 +82,11 @@ def _is_second(task: Task) -> bool:
     return task.member == SecondStackLearner.kind
 
 
-def _of_heads(plan: Plan, state: StudyState) -> Task | None:
-    """Rounds, for as long as time is left to measure the effects after them. Then that."""
+def _of_heads(plan: Plan, state: StudyState, waiting: Task | None) -> Task | None:
+    """Rounds, for as long as time is left to measure the effects after them. Then that.
+
+    Once there are enough heads, they also leave the time for a second stack that is `waiting`.
+    """
     if plan.heads is None or state.base is None or any(step != "trial" for step, _ in state.running):
         return None
     heads, spare = [t for t in state.trials if t.screening and t.base == state.base], _spare(plan, state)
@@ -91,7 +95,12 @@ def _of_heads(plan: Plan, state: StudyState) -> Task | None:
     each = ROUND * (heads[-1].screening or Screening()).seconds
     goes_on = state.measured != len(heads) or heads[-1].number < state.searched
     has_room = len(heads) < plan.most_heads and state.can_draw_heads and heads[-1].state != "failed"
-    has_time = spare > (1 + _CLOSING_ROUNDS) * each and state.seconds < plan.search_seconds
+    for_rounds = spare - _CLOSING_ROUNDS * each
+    if waiting and _is_second(waiting) and len(heads) >= _ENOUGH_HEADS:
+        speed = _measured_over_planned(plan, state, StackLearner.kind)
+        needed = _least_seconds(plan, waiting, speed) + _fitting_seconds(state)
+        for_rounds -= needed * (needed < for_rounds)
+    has_time = for_rounds > each and state.seconds < plan.search_seconds
     if any(trial.state == "running" for trial in heads) or (goes_on and has_room and has_time):
         return plan.heads
     if state.measured == len(heads) or not any(trial.state == "complete" for trial in heads):
