@@ -4,7 +4,8 @@
     python benchmarks/frozen.py semeval-5way.zip graders precision --grader FOLDER --baseline FOLDER CHECKOUT
 
 The answers are SciEntsBank's. Contenders take turns, and each figure is the median of the turns.
-ONNX Runtime and OpenVINO are timed if they are installed, with `onnx`.
+ONNX Runtime and OpenVINO are timed if they are installed, with `onnx`. Install OpenVINO with
+`--no-deps`, which leaves out its telemetry.
 """
 
 import argparse
@@ -15,9 +16,11 @@ import sys
 import tempfile
 import time
 import tracemalloc
-from collections import Counter
+from collections import Counter, defaultdict
+from contextlib import ExitStack
 from functools import partial
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -31,17 +34,11 @@ from gradetune.environment import temporarily
 
 TURNS, SHORT, LONG, BATCH = 3, 240, 4, 16
 GRADING = """
-import json, resource, sys, time
+import json, sys
 from gradetune import Grader
-folder, began, parts = sys.argv[1], float(sys.argv[2]), json.load(sys.stdin)
-grader, found = Grader.load(folder), {}
-grader.grade(parts.pop("first"))
-found["seconds to the first grade"] = time.time() - began
-for name, answers in parts.items():
-    began = time.time()
-    grader.grade(answers)
-    found[name] = len(answers) / (time.time() - began)
-print(json.dumps(found | {"GiB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20}))
+grader = Grader.load(sys.argv[1])
+for line in sys.stdin:
+    print(len(grader.grade(json.loads(line))), flush=True)
 """
 
 
@@ -117,17 +114,32 @@ def graders(answers, options):
         | {"question": "Why?"}
         for n in range(LONG)
     ]
-    parts = json.dumps({"first": short[-1:], "answers a second": short[:SHORT], "long ones a second": long})
     contenders = {"gradetune": (options.grader, Path(__file__).parents[1]), "baseline": options.baseline}
+    found, running = defaultdict(list), {}
 
-    def turn(folder, checkout):
-        command = [sys.executable, "-c", GRADING, folder, str(time.time())]
+    def grade(name, part):
+        print(json.dumps(part), file=running[name].stdin, flush=True)
+        assert int(running[name].stdout.readline()) == len(part)
+
+    def start(name, folder, checkout):
         variables = os.environ | {"PYTHONPATH": f"{checkout}/platform"}
-        return json.loads(subprocess.check_output(command, input=parts, env=variables, text=True))
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": variables}
+        running[name] = processes.enter_context(
+            subprocess.Popen([sys.executable, "-c", GRADING, folder], **pipes)
+        )
+        grade(name, short[-1:])
 
-    turns = [{name: turn(*own) for name, own in contenders.items() if own} for _ in range(TURNS)]
-    for name, own in turns[0].items():
-        print(name, {key: round(median(turn[name][key] for turn in turns), 2) for key in own})
+    with ExitStack() as processes:
+        for _, (name, own) in product(range(TURNS), contenders.items()):
+            found[name, "seconds to the first grade"].append(timed(partial(start, name, *own)))
+        parts = [("answers a second", short[64 * n :][:64]) for n in range(3 * TURNS)]
+        for (figure, part), name in product([*parts, *[("long ones a second", long)] * TURNS], contenders):
+            found[name, figure].append(len(part) / timed(partial(grade, name, part)))
+        for name, process in running.items():
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            found[name, "GiB"].append(int(status.partition("VmHWM:")[2].split()[0]) / 2**20)
+    for (name, figure), values in sorted(found.items()):
+        print(f"{name}: {median(values):.2f} {figure} ({min(values):.2f} to {max(values):.2f})")
 
 
 def precision(answers, options):

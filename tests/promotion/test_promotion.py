@@ -101,7 +101,7 @@ def test_a_better_grader_passes_and_a_rollback_restores_the_former_grades(run):
     imported = set(sys.modules)
     first = gradetune.promote("quiz", BLIND)
     assert first["promoted"] and statuses(first)["champion"] == "skipped"
-    assert "top marks to the negated reference (40 of 40)" in first["notes"][0]
+    assert "top marks to the negated reference (12 of 12)" in first["notes"][0]
     former = grades()
     code, output, _ = run("promote", "quiz", GOOD, "--dry-run")
     assert (code, champion()) == (0, BLIND) and "would become" in output and "The tagger changes" in output

@@ -92,6 +92,7 @@ def test_results_keep_their_fields_and_a_finished_study_its_version(root, tmp_pa
 
 
 @pytest.mark.parametrize("version", EXPECTED["grades"])
+@pytest.mark.slow
 def test_a_version_is_updated_and_keeps_what_it_knew(version, tmp_path, monkeypatch):
     released.unpack(tmp_path, "stacks.tar.xz")
     monkeypatch.setenv("GRADETUNE_HOME", str(tmp_path / "home"))

@@ -61,6 +61,7 @@ def effects(outcome, setting, member="head"):
     return [e for e in outcome["effects"] if (e["member"], e["setting"]) == (member, setting)]
 
 
+@pytest.mark.slow
 def test_it_finds_planted_thresholds_and_every_record_has_the_graders_own(tmp_path, capsys):
     outcome = tuned("quiz", saved(planted(), tmp_path / "answers.csv"), settings(64))
     best, heads = outcome["best_params"], [t for t in outcome["trials"] if t["screening"]]

@@ -188,6 +188,7 @@ def test_cells_and_headers_mean_what_they_did_to_the_parent(tmp_path):
 
 
 @pytest.mark.parametrize("lora", [False, True])
+@pytest.mark.slow
 def test_minutes_train_the_network_further(first, tmp_path, lora):
     own = {
         "model.name": str(shared_model("qwen3")),

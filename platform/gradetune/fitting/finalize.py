@@ -20,10 +20,8 @@ from ..grader.spec import GraderSpec, exported_member
 from ..members import LEARNERS
 from ..members.base import FitData, MemberSpec
 from ..members.head import HeadLearner
-from ..members.stack import StackSpec
 from ..modeling.outputs import OUTPUTS, Outputs, load_outputs
 from ..modeling.pretrained import BACKBONE, model_files
-from ..modeling.vocabulary import Vocabulary
 from ..signals.questions import QuestionIndex
 from ..storage import Folder, link_or_copy
 from ..training.cache import cached_matcher
@@ -91,8 +89,7 @@ def _collect(
             members[name].copy_files(export, own := folder / members[name].folder)
         if members[name].base_model:
             _add_pretrained_files(job, own / BACKBONE)
-            if isinstance(members[name], StackSpec):
-                Vocabulary.load(own / BACKBONE).save(own / BACKBONE)
+            members[name].prepare(own)
         if (job.folder / TRAINING_SET).names():
             with (job.folder / TRAINING_SET).reading() as path:
                 outputs[name] = next(iter(load_outputs(path / OUTPUTS).values()), {})

@@ -75,6 +75,10 @@ class MemberSpec(Record):
         """The frozen model whose encoding it needs in each `Batch`."""
         return None
 
+    def prepare(self, folder: Path) -> None:
+        """Write whatever lets it load sooner, once its pretrained files are in `folder`."""
+        return
+
     def backbone(self, folder: Path) -> Path:
         return folder / BACKBONE
 
@@ -170,6 +174,8 @@ class Learner(ABC):
     cross_validates: ClassVar[bool] = False
     """It fits so quickly that `refit` also gives out-of-fold logits. Such a learner's trials run first, one
     at a time in one process, and do not count toward `search.trials`."""
+    complements: ClassVar[bool] = False
+    """It runs a smaller model than the lead's on the same answers. One is tried, after the heads."""
     distributed: ClassVar[bool] = False
     """Its trials may run on several workers, under DeepSpeed."""
     remembers: ClassVar[bool] = False
@@ -178,6 +184,11 @@ class Learner(ABC):
     """Its trials search DiffCL's settings, and the grader's tag follows the first such member's."""
     sections: ClassVar[tuple[str, ...]] = ()
     """The settings that it reads, and that its model card shows."""
+
+    @property
+    def leads_out_of_fold(self) -> bool:
+        """Its trials are alternatives, of which one leads."""
+        return self.cross_validates and self.method is not None
 
     def trials(self, config: Config, speeds: Speeds) -> list[Settings]:
         """What a study should try of it, in this order, apart from any search."""

@@ -45,7 +45,7 @@ class SecondStackSpec(StackSpec):
 
 
 class SecondStackLearner(StackLearner):
-    kind, method, spec = "second_stack", None, SecondStackSpec
+    kind, method, spec, complements = "second_stack", None, SecondStackSpec, True
 
     def trials(self, config: Config, speeds: Speeds) -> list[Settings]:
         """The largest first. The scheduler takes one that is smaller than the lead's."""

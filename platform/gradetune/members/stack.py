@@ -60,6 +60,11 @@ class StackSpec(MemberSpec):
     def encoder(self, folder: Path, kept: Outputs | None = None) -> "FrozenEncoder | None":
         return self.frozen_model(folder, kept) if self.base_model else None
 
+    def prepare(self, folder: Path) -> None:
+        from ..modeling.vocabulary import Vocabulary
+
+        Vocabulary.load(folder / BACKBONE).save(folder / BACKBONE)
+
     def frozen_model(self, folder: Path, kept: Outputs | None) -> "FrozenEncoder":
         from ..modeling.entailment import FrozenEncoder
 

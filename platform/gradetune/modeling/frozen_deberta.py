@@ -41,7 +41,7 @@ _PARTS = {
 }
 _WORDS, _DISTANCES = "embeddings.word_embeddings.weight", "encoder.rel_embeddings.weight"
 _NORMS = ("embeddings.LayerNorm", "encoder.LayerNorm")
-_TOKENS_PER_PASS = {"cpu": 1024, "cuda": 65_536}
+_TOKENS_PER_PASS = {"cpu": 2048, "cuda": 65_536}
 _REACH_STEP, _QUERIES_AT_ONCE = 128, 128
 Affine = tuple[Tensor, Tensor]
 

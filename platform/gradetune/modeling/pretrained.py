@@ -17,6 +17,7 @@ from ..errors import InputError, first_line
 log = logging.getLogger(__name__)
 BACKBONE, ADAPTER, HEAD = "backbone", "adapter", "head.safetensors"
 """Where a stored member keeps its model."""
+UNKNOWN = ("[UNK]", "<unk>")
 _SAMPLED_TEXTS, _MOST_UNKNOWN = 200, 0.1
 _DESCRIPTION = ["*.json", "*.txt", "*.model"]
 _WEIGHTS = ["model*.safetensors"]
@@ -137,8 +138,6 @@ def warn_if_unreadable(name: str, folder: Path, texts: Iterable[str]) -> None:
     if all(map(str.isascii, sample)) or not (file := folder / "tokenizer.json").exists():
         return
     from tokenizers import Tokenizer
-
-    from .vocabulary import UNKNOWN
 
     tokenizer = Tokenizer.from_file(str(file))
     tokenizer.no_padding()

@@ -9,9 +9,9 @@ from tokenizers import Tokenizer
 
 from ..records import Record
 from ..storage import Folder
+from .pretrained import UNKNOWN
 
 Tokens = tuple[int, ...]
-UNKNOWN = ("[UNK]", "<unk>")
 
 
 class _Stored(Record):

@@ -18,7 +18,6 @@ from ..evaluation.recorded_grades import probes_for
 from ..members import LEARNERS, learner_of
 from ..members.base import Cost, DataSize, Learner, Speeds
 from ..members.head import HeadLearner
-from ..members.second_stack import SecondStackLearner
 from ..planning.workload import CHARACTERS_PER_TOKEN
 from ..training.defences import made_up_count
 from ..training.records import Measured, Trial
@@ -129,7 +128,7 @@ def make_plan(
             cost=Cost(fitting=_DRAWING_SECONDS + _ROUND_OVER_ONE * best.cost.fitting),
         )
         trials += [best] * (found.best is not None)
-    trials.sort(key=lambda task: task.member == SecondStackLearner.kind)  # the best head goes before it
+    trials.sort(key=lambda task: LEARNERS[task.member].complements)  # the best head goes before it
     searched, search, drawn = learner_of(config.method), config.search, None
     if not searched.cross_validates:
         points = Space(config, []).set_points(start) if tunes else []

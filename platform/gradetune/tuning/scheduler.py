@@ -11,8 +11,6 @@ from typing import NamedTuple
 
 from ..members import LEARNERS
 from ..members.base import Cost
-from ..members.second_stack import SecondStackLearner
-from ..members.stack import StackLearner
 from ..modeling.calibration import Calibration
 from ..training.encoding import GRACE
 from ..training.records import Epoch, Fit, Screening, Trial
@@ -79,7 +77,7 @@ def next_task(plan: Plan, state: StudyState) -> Task | None:
 
 
 def _is_second(task: Task) -> bool:
-    return task.member == SecondStackLearner.kind
+    return LEARNERS[task.member].complements
 
 
 def _of_heads(plan: Plan, state: StudyState, waiting: Task | None) -> Task | None:
@@ -97,7 +95,7 @@ def _of_heads(plan: Plan, state: StudyState, waiting: Task | None) -> Task | Non
     has_room = len(heads) < plan.most_heads and state.can_draw_heads and heads[-1].state != "failed"
     for_rounds = spare - _CLOSING_ROUNDS * each
     if waiting and _is_second(waiting) and len(heads) >= _ENOUGH_HEADS:
-        speed = _measured_over_planned(plan, state, StackLearner.kind)
+        speed = _measured_over_planned(plan, state, waiting)
         needed = _least_seconds(plan, waiting, speed) + _fitting_seconds(state)
         for_rounds -= needed * (needed < for_rounds)
     has_time = for_rounds > each and state.seconds < plan.search_seconds
@@ -128,8 +126,7 @@ def _trials(plan: Plan, state: StudyState) -> Iterator[Task]:
     for planned in (*plan.trials, *filter(None, [plan.drawn])):
         tried[planned.key] -= 1
         if tried[planned.key] < 0 and _is_wanted(plan, state, planned, recent):
-            like = StackLearner.kind if _is_second(planned) else planned.member
-            task, speed = _timed(plan, state, planned), _measured_over_planned(plan, state, like)
+            task, speed = _timed(plan, state, planned), _measured_over_planned(plan, state, planned)
             if task.seconds_left > _least_seconds(plan, task, speed):
                 yield task
 
@@ -174,7 +171,7 @@ def _timed(plan: Plan, state: StudyState, task: Task) -> Task:
     ]
     if (learner.cross_validates and not task.cost.passes) or not others:
         return task
-    if task.member == StackLearner.kind:  # it would replace the lead, so no time is kept to test that
+    if learner.leads_out_of_fold:  # it would replace the lead, so no time is kept to test that
         spare = state.seconds_left - CLOSING_SECONDS - 2 * _fitting_seconds(state)
         if plan.heads:
             spare -= min(ROUNDS_WANTED * plan.heads.cost.fitting, _MOST_FOR_HEADS * plan.total_seconds)
@@ -187,8 +184,9 @@ def _least_seconds(plan: Plan, task: Task, speed: float) -> float:
     return _LOADING_SECONDS + speed * (task.cost.least + task.cost.grading * plan.size.to_test)
 
 
-def _measured_over_planned(plan: Plan, state: StudyState, member: str) -> float:
-    """The least of this kind's trials, or 0 if none has been timed."""
+def _measured_over_planned(plan: Plan, state: StudyState, like: Task) -> float:
+    """The least of its kind's trials, or of the lead's if it complements that. 0 if none was timed."""
+    member = state.members[0].member if _is_second(like) else like.member
     pairs = ((t.grading_seconds, plan.task_of(t)) for t in state.trials if t.member == member)
     ratios = (
         own / task.cost.grading for own, task in pairs if own and task.cost.grading and task is not plan.drawn
@@ -321,7 +319,7 @@ def _after(state: StudyState, task: Task, result: Trial | None) -> StudyState:
     trials = [result if trial.number == result.number else trial for trial in state.trials]
     base = (
         result.number
-        if result.best and result.grading_seconds and result.member == StackLearner.kind
+        if result.best and result.grading_seconds and LEARNERS[result.member].leads_out_of_fold
         else state.base
     )
     return replace(state, trials=trials, members=list(members.values()), base=base)

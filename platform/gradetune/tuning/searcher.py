@@ -22,7 +22,6 @@ from ..fitting.selection import Limits, select
 from ..grader.blend import Blend
 from ..members import LEARNERS
 from ..members.base import Speeds
-from ..members.stack import StackLearner
 from ..storage import Folder
 from ..training.records import Job, Measured, Selection, Trial
 from ..training.speed_limit import most_seconds
@@ -119,7 +118,7 @@ class StudySearcher(ExperimentSearcher):
     def _plan_again(self) -> None:
         """Heads read the lead's frozen model, or where the lead has none, another stack's."""
         study = self.study
-        frozen = [t for t in study.scored() if t.grading_seconds and t.member == StackLearner.kind]
+        frozen = [t for t in study.scored() if t.grading_seconds and LEARNERS[t.member].leads_out_of_fold]
         self._base = next((t.number for t in (study.winner(), *frozen[::-1]) if t and t in frozen), None)
         self._measured = None if self._base is None else Measured.read(study.trial_folder(self._base))
         self.plan = self._planned(self._measured)
