@@ -203,7 +203,9 @@ def test_the_work_and_the_memory_of_a_long_answer_grow_in_step_with_it(texts, mo
         tracemalloc.stop()
         return len(calls), peak
 
-    assert all(large <= 6 * small for small, large in zip(cost(100), cost(400), strict=True))
+    # The least of two runs, since a cache that other tests have filled may be resized in one.
+    costs = [min(cost(size), cost(size)) for size in (100, 400)]
+    assert all(large <= 6 * small for small, large in zip(*costs, strict=True))
 
 
 def test_a_portuguese_pronoun_does_not_end_a_negation():

@@ -22,6 +22,7 @@ SEMEVAL = {
 _SPELLINGS = {"partially_correct": "partially_correct_incomplete", "nondomain": "non_domain"}
 # `1,5` has a decimal comma. `1,500` could be either, and is no number here.
 _EITHER = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_SIGNS = str.maketrans("−－＋٫．，", "--+..,")
 _NUMBER = re.compile(r"[+-]?(\d{1,15}(\.\d*|,\d+)?|[.,]\d+)([eE][+-]?\d{1,2}|[eE]-\d{3})?")
 DECIMAL_HINT = " If its comma is a decimal mark, say data.decimal=, and if it parts thousands, data.decimal=."
 _STEPS = (1.0, 0.5, 0.25)
@@ -34,7 +35,7 @@ def _canonical(grade: str) -> str:
 
 
 def number(grade: str) -> float | None:
-    text = grade.strip().replace("−", "-").replace("٫", ".")
+    text = grade.strip().translate(_SIGNS)
     is_number = _NUMBER.fullmatch(text) and not _EITHER.fullmatch(text)
     return float(text.replace(",", ".")) + 0.0 if is_number else None
 

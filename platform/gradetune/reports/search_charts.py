@@ -56,15 +56,12 @@ def search_charts(search: Search, scale: Sequence[str], method: str) -> dict[str
 
 def _speed(search: Search, scored: Sequence[Search]) -> Figure:
     """Each trial alone, and the grader as its members joined."""
-    members, alone = (
-        search["members"],
-        [t for t in scored if t["seconds_per_answer"] or t["member"] == "stack"],
-    )
+    members, alone = search["members"], [trial for trial in scored if trial["seconds_per_answer"]]
     # The first may be a faster lead that was replaced, and that then adds no time.
     times = accumulate(1000 * (member["seconds_per_answer"] or 0) for member in members)
     hover = "%{text}<br>%{x:.1f} ms, %{y:.3f}<extra></extra>"
     trials = Scatter(
-        x=[1000 * (trial["seconds_per_answer"] or 0) for trial in alone],
+        x=[1000 * trial["seconds_per_answer"] for trial in alone],
         y=[trial["log_loss"] for trial in alone],
         text=[label(trial["model"]) for trial in alone],
         name="a trial alone",
