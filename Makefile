@@ -29,10 +29,9 @@ test: install
 test-slow: install
 	$(PYTEST) -m slow $(ARGS)
 
-test-gpu: install
-	$(BIN)/python benchmarks/gpu.py $(ARGS)
-	$(BIN)/pytest -m '' -k on_a_gpu
-	$(BIN)/pytest -m slow tests/cluster/test_zero.py
+# It installs nothing, so that it runs on a stock CUDA image with no network.
+test-gpu:
+	$(if $(wildcard $(INSTALLED)),$(BIN)/python,$(PYTHON)) benchmarks/gpu.py $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,16 +1,22 @@
-"""Training and grading beside Trainer, on random weights at Qwen3's real shapes. It needs no network.
+"""Training and grading beside Trainer, on random weights at Qwen3's real shapes, and then the GPU's tests.
+
+It needs no network, no Ray and no installed gradetune. docs/gpus.md lists what a stock CUDA image lacks.
 
     python benchmarks/gpu.py           # on one GPU
     python benchmarks/gpu.py --tiny    # anywhere, to see that it runs
 
 Each row is measured in a new process, on random tokens with SciEntsBank's lengths. A row that fails says why,
-and the rest go on.
+and the rest go on. A row whose fast path fell back to a slower one fails. Without a GPU, a slow kernel for
+CPUs stands in for FlashAttention.
 """
 
 import argparse
 import json
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import nullcontext
 from multiprocessing import get_context
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,12 +26,15 @@ import torch
 import transformers
 from transformers.trainer_pt_utils import get_length_grouped_indices
 
+ROOT = Path(__file__).resolve().parents[1]
+sys.path[:0] = [str(ROOT / "platform"), str(ROOT / "tests")]
+
 import peers
 from contenders import matmul_peak, now
-from gradetune.config.loading import parse_config
+from gradetune.config.loading import parse_config, with_overrides
 from gradetune.config.schema import Config
 from gradetune.errors import first_line
-from gradetune.modeling.devices import best_device, grading_dtype
+from gradetune.modeling.devices import best_device
 from gradetune.modeling.fast_path import choose_path
 from gradetune.modeling.inference import logits_of
 from gradetune.modeling.network import choose_packer
@@ -37,7 +46,9 @@ from gradetune.planning.timing import trial_times
 from gradetune.planning.workload import recorded
 from gradetune.training.engine import TorchEngine
 from gradetune.training.synthetic import SCALE, TINY_QWEN3, Stepper, random_inputs, random_network
+from operators import kernel_on_cpus
 
+TESTS = ("grader/test_fast_path.py", "grader/test_network.py", "planning/test_memory.py")
 ROWS = (
     *(
         ("train", "0.6B", name)
@@ -125,14 +136,12 @@ def their_training(architecture: dict[str, Any], config: Config, steps: int, gro
 
 @torch.no_grad()
 def grading(architecture: dict[str, Any], config: Config, steps: int, ours: bool) -> Figures:
-    answers, device, dtype, ends = inputs(steps, PER_QUESTION), best_device(), grading_dtype(), []
+    answers, device, dtype, ends = inputs(steps, PER_QUESTION), best_device(), torch.bfloat16, []
     if ours:
         with device:
             network = random_network(architecture, config, dtype).requires_grad_(False)
         plain = choose_packer(network, network, None, True, 512)
-        packer, path = choose_path(
-            network, network, plain, answers[:BATCH], 512, bf16=dtype == torch.bfloat16
-        )
+        packer, path = choose_path(network, network, plain, answers[:BATCH], 512, bf16=True)
         found = {"tokens": packer.tokens(answers), "path": path}
     else:
         model = classifier(architecture, dtype).eval()
@@ -153,13 +162,18 @@ def measure(task: str, size: str, contender: str, steps: int, tiny: bool) -> Fig
     qwen3 = catalog()["qwen3"]
     architecture = TINY_QWEN3 if tiny else qwen3["shared"] | qwen3["sizes"][size]
     path = {"model.fast_path": contender} if contender in ("plain", "varlen", "compiled") else {}
-    config = parse_config({"model.lora": task == "train-lora", "train.group_size": GROUP} | path)
-    if task == "grade":
-        found = grading(architecture, config, steps, contender == "gradetune")
-    elif path:
-        found = our_training(architecture, config, steps)
-    else:
-        found = their_training(architecture, config, steps, contender == "trainer-grouped")
+    config = parse_config(
+        {"model.lora": task == "train-lora", "train.group_size": GROUP} | path
+    )
+    with nullcontext() if torch.cuda.is_available() else kernel_on_cpus():
+        if task == "grade":
+            found = grading(architecture, config, steps, contender == "gradetune")
+        elif path:
+            found = our_training(architecture, with_overrides(config, {"train.precision": "bf16"}), steps)
+        else:
+            found = their_training(architecture, config, steps, contender == "trainer-grouped")
+    if found.get("path", contender) != {"gradetune": "varlen"}.get(contender, contender):
+        raise RuntimeError(f"it fell back to the path {found['path']}")
     if torch.cuda.is_available():
         found["peak_gib"] = torch.cuda.max_memory_allocated() / GIB
     hardware = detected([look_at_node()])
@@ -174,12 +188,21 @@ def measure(task: str, size: str, contender: str, steps: int, tiny: bool) -> Fig
     }
 
 
+def tests_pass() -> bool:
+    """Those that need a GPU, or without one those that stand in for them. They need no conftest.py."""
+    chosen = ["-m", "", "-k", "on_a_gpu"] if torch.cuda.is_available() else ["-k", "kernel or dense_masks"]
+    options = ["-q", "--noconftest", "-o", "pythonpath=platform tests", *chosen]
+    command = [sys.executable, "-m", "pytest", *options, *(f"tests/{name}" for name in TESTS)]
+    return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--tiny", action="store_true", help="A tiny model in place of each size.")
     parser.add_argument("--steps", type=int, default=24)
+    parser.add_argument("--no-tests", action="store_true", help="Only the benchmark.")
     parser.add_argument("--output", type=Path, default=Path("build/gpu.json"))
     options, began = parser.parse_args(), time.monotonic()
     if not (options.tiny or torch.cuda.is_available()):
@@ -214,7 +237,7 @@ def main() -> None:
         device = torch.cuda.get_device_name() if torch.cuda.is_available() else "cpu"
         options.output.write_text(json.dumps({"device": device, "results": results}, indent=1))
     print(f"It took {(time.monotonic() - began) / 60:.1f} minutes.")
-    raise SystemExit(any("failure" in row for row in results))
+    raise SystemExit(not (options.no_tests or tests_pass()) or any("failure" in row for row in results))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 # gradetune sweep configs/sweep_qwen3.yaml
-# Which Qwen3 size is worth its cost? To estimate the cost first: gradetune plan configs/sweep_qwen3.yaml
+# Which Qwen3 size is worth its cost, and does DiffCL help it?
+# To estimate the cost first: gradetune plan configs/sweep_qwen3.yaml
 # On more than one node, add cluster.storage=SHARED. The plan chooses each size's GPUs and ZeRO stage.
 sweep:
   name: qwen3
@@ -9,8 +10,11 @@ sweep:
     4B: {model.name: Qwen/Qwen3-4B, search.trials: 6}
     8B: {model.name: Qwen/Qwen3-8B, search.trials: 4}
   data: [scientsbank, beetle]
+  variants:
+    CE: {loss.lambda: 0}
+    DiffCL: {}
   seeds: [0, 1, 2]
-  gpu_hours: 64
+  gpu_hours: 128
 cluster:
   hardware: a800
   nodes: 2

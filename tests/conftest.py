@@ -100,6 +100,7 @@ def pytest_collection_modifyitems(items):
     first = (
         "test_faults",
         "test_hosts",
+        "test_gpu_job",
         "test_driver",
         "test_cluster",
         "test_heads",

@@ -23,7 +23,8 @@ _ENTER = 'hostname {name} && mount -B {own}/hosts /etc/hosts && mount -B {own}/d
 class Host:
     """`local` is a path at which each host has a disk of its own."""
 
-    def __init__(self, name, address, folder, token):
+    def __init__(self, name, address, folder, token, gpus=0):
+        self.gpus = gpus
         self.name, self.address, self.space = name, address, f"gt{os.getpid()}{name}"
         self.own, self.local, self.ray = folder / name, folder / "l", None
         for path in (self.local, self.own / "disk" / "home"):
@@ -46,7 +47,7 @@ class Host:
     def ip(self, words):
         subprocess.run(["ip", "-n", self.space, *words.split()], check=True)
 
-    def start(self, *command, variables=None):
+    def start(self, *command, variables=None, output=subprocess.PIPE):
         """A command, among the processes of this host's Ray."""
         inside = [
             "nsenter",
@@ -54,7 +55,7 @@ class Host:
             f"--target={psutil.Process(self.ray.pid).children()[0].pid}",
             f"--wd={ROOT}",
         ]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        pipes = {"stdout": output, "stderr": output, "text": True}
         return subprocess.Popen(
             [*inside, *map(str, command)], env=self.variables | (variables or {}), **pipes
         )
@@ -80,7 +81,7 @@ class Host:
         role = (
             ["--head", "--dashboard-host=127.0.0.1"] if self.address == HEAD else [f"--address={HEAD}:6379"]
         )
-        sizes = ["--num-cpus=1", "--num-gpus=0", f"--object-store-memory={80 << 20}"]
+        sizes = ["--num-cpus=1", f"--num-gpus={self.gpus}", f"--object-store-memory={80 << 20}"]
         with (log := self.own / "ray.log").open("w") as file:
             self.ray = self._boot(
                 *("ray", "start", "--block", f"--node-ip-address={self.address}", *role, *sizes),
@@ -106,9 +107,10 @@ def obstacle():
 
 
 @contextmanager
-def two_hosts(folder):
+def two_hosts(folder, gpus=0):
+    """Each has one core, and declares so many GPUs. Ray hands those out, and the workers compute on CPUs."""
     token = secrets.token_hex(32)
-    hosts = Host("first", HEAD, folder, token), Host("second", "10.77.0.2", folder, token)
+    hosts = Host("first", HEAD, folder, token, gpus), Host("second", "10.77.0.2", folder, token, gpus)
     with ExitStack() as stack:
         for host in hosts:
             subprocess.run(["ip", "netns", "add", host.space], check=True)

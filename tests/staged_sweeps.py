@@ -44,6 +44,6 @@ def finish(study, job, validation=0.5, test=0.5, seconds=1.0):
     epoch = Epoch(number=1, losses={"loss": 1}, value=validation, seconds=seconds)
     trial = job.trial().write(job.folder, state="complete", best=best, epochs=(epoch,))
     predictions = [Prediction(SCALE.names[level]) for level in levels(read_test_answers(study.folder), test)]
-    RecordedGrades(test=predictions, probes=(), probe_marks=(), seconds=0).write(job.folder)
+    RecordedGrades(test=predictions, probes=(), probe_marks=(), seconds=3).write(job.folder)
     (job.folder / "workers").write("0000.json", {"gpus": 2, "cpus": 1})
     study.winner_folder(trial).write("scores.json", {})

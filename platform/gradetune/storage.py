@@ -81,11 +81,11 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.write_bytes(content)
 
 
-def downloaded_once(source: str, download: Callable[[Path], str | Path]) -> Path:
+def downloaded_once(source: str, download: Callable[[Path], str | Path], under: str = "downloads") -> Path:
     """This machine's copy of a folder that never changes. Other processes wait while one downloads it."""
     from filelock import FileLock
 
-    kept = home() / "downloads" / hashlib.sha256(source.encode()).hexdigest()[:16]
+    kept = home() / under / hashlib.sha256(source.encode()).hexdigest()[:16]
     with FileLock(kept.with_suffix(".lock")):
         if not kept.exists():
             with scratch_folder(kept.parent) as scratch:

@@ -7,7 +7,6 @@ import pytest
 import torch
 import transformers
 
-from gradetune import InputError
 from gradetune.config.schema import NsscConfig, TaggerConfig
 from gradetune.modeling.backbone import save_model
 from gradetune.modeling.entailment import FrozenEncoder
@@ -50,9 +49,21 @@ def test_an_encoder_with_no_head_gives_states_alone_and_says_what_it_cut():
     assert found.states.shape == (11, 96) and found.logits.shape == (11, 0) and found.cut.any()
 
 
-def test_a_causal_model_is_refused():
-    with pytest.raises(InputError, match=r"stack\.models.*Give an encoder"):
-        FrozenEncoder(shared_model("qwen3"), 512)
+@pytest.mark.parametrize("kind", ["qwen3", "mistral"])
+def test_a_causal_models_states_equal_those_of_transformers_on_each_input_alone(kind, tmp_path):
+    folder = tiny_model(kind, tmp_path, num_hidden_layers=6)
+    encoder, model = (
+        FrozenEncoder(folder, 512, stores=True),
+        transformers.AutoModel.from_pretrained(folder).eval(),
+    )
+    inputs, found = encoder.inputs(ANSWERS, SIGNALS), encoder.encode(ANSWERS, SIGNALS)
+    assert len({one.prefix for one in inputs}) == 3 and found.logits.shape == (11, 0)
+    for row, one in enumerate(inputs):
+        with torch.no_grad():
+            output = model(torch.tensor([one.prefix + one.suffix]), output_hidden_states=True)
+            states = model.norm(output.hidden_states[4][0])
+        expected = torch.cat([states[-1], states[len(one.prefix) :].mean(0)])
+        np.testing.assert_allclose(found.states[row], expected, atol=2e-4)
 
 
 def random_inputs(rng, count, longest):

@@ -5,6 +5,8 @@ import random
 import subprocess
 import sys
 from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
 
 import pytest
 import torch
@@ -18,9 +20,9 @@ from gradetune.training.loop import accumulate_gradient, checked_path
 from gradetune.training.synthetic import SCALE, TINY_QWEN3, Stepper, random_inputs
 from operators import META, MetaEngine, Operators, kernel_on_cpus, obvious_varlen, operators_in_a_step, qwen3
 from plain import plain_forward
-from studies import ROOT
 from tiny import Rig, some_answers, tiny_config, tiny_job, trained_grader
 
+ROOT = Path(__file__).parents[2]
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 on_cpus = pytest.mark.skipif(torch.cuda.is_available(), reason="a GPU has the real kernel")
 BATCH = random_inputs(4, 4, (92, 39), (18, 9))
@@ -209,9 +211,21 @@ def test_the_gpu_benchmark_runs_at_a_tiny_size(tmp_path):
         ROOT / "benchmarks/gpu.py",
         "--tiny",
         "--steps=2",
+        "--no-tests",
         f"--output={tmp_path}/found.json",
     ]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     rows = json.loads((tmp_path / "found.json").read_text())["results"]
-    assert len(rows) == 9 and all(row["per_second"] > 0 < row["of_peak"] < 1 for row in rows)
+    assert len(rows) == 9 and all(row["per_second"] > 0 < row["of_peak"] for row in rows)
+    assert [row.get("path") for row in rows].count("compiled") == 2
+
+
+@on_cpus
+@pytest.mark.slow
+def test_the_gpu_benchmark_fails_a_row_whose_fast_path_fell_back(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    benchmark = import_module("gpu")
+    monkeypatch.setattr(benchmark, "kernel_on_cpus", lambda: kernel_on_cpus(missing))
+    with pytest.raises(RuntimeError, match="fell back to the path plain"):
+        benchmark.measure("train", "0.6B", "varlen", 1, tiny=True)

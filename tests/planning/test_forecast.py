@@ -96,7 +96,7 @@ def test_a_profile_of_ones_own_is_read_and_checked(tmp_path, capsys):
     profile.write_text("name: L4\ngpu_gb: 22\n")
     with pytest.raises(InputError, match="gpu_gib: Field required"):
         gradetune.plan(settings={"cluster.hardware": str(profile)})
-    with pytest.raises(InputError, match="one of a100, a100-40, a800, h100"):
+    with pytest.raises(InputError, match="one of a10, a100, a100-40, a800, h100, h200, l4, l40s"):
         gradetune.plan(settings={"cluster.hardware": "a900"})
 
 

@@ -7,7 +7,6 @@ import pytest
 import torch
 
 from footprint import measure_under_zero, planned_and_measured
-from gradetune.cluster.ray_train import run_on_workers
 from gradetune.config.loading import parse_config
 from gradetune.planning.memory import ParallelLayout, Training, states
 from gradetune.planning.shapes import read_shape, shipped
@@ -100,6 +99,8 @@ def test_an_encoders_peak_is_within_15_percent_too(tmp_path, record_property):
 @on_cpu
 @pytest.mark.slow
 def test_the_fuller_of_two_zero_workers_is_within_15_percent(models, local_ray, tmp_path, record_property):
+    from gradetune.cluster.ray_train import run_on_workers  # the GPU's tests here run without Ray
+
     common = {"model.name": models["8B"], "cluster.workers": 2, "train.tokens_per_micro_batch": 512}
     configs = {
         f"zero{stage}{'-lora' * lora}": parse_config(

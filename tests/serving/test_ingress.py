@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-import drill
 import pytest
 from ray.exceptions import RayError
 from starlette.requests import Request
 
+import drill
 import gradetune
 from gradetune.config.schema import ServeConfig
 from gradetune.serving.access import TOKEN

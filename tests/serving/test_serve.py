@@ -11,9 +11,9 @@ from pathlib import Path
 
 import psutil
 import pytest
-from drill import drill
 
 import gradetune
+from drill import drill
 from graders import nssc, saved, trained, world
 from gradetune import InputError
 from gradetune.cluster.services import free_port

@@ -179,3 +179,22 @@ def test_a_variant_that_fails_leaves_its_reason_and_the_others_go_on(swept):
     assert "Lower train.learning_rate" in reasons[0] and reasons[1] == "Its search failed."
     assert "loss.layer" in reasons[2] and reasons[3] is None
     assert result["state"] == "failed" and [winner["variant"] for winner in result["winners"]] == ["fine"]
+
+
+def test_frozen_causal_sizes_show_diffcls_effect_out_of_fold_and_along_the_grid(local_ray, tmp_path):
+    sizes = {size: {"stack.models": [scaled_models()[size]]} for size in ("small", "medium")}
+    sweep = {"models": sizes, "grid": {"loss.lambda": [0, 5]}, "folds": True, "seeds": [0], "concurrency": 1}
+    config = {"method": "stack", "defence.enabled": False, "cluster.gpus_per_worker": 0, "sweep": sweep}
+    result = gradetune.sweep(config, data=sweep_answers(tmp_path / "answers.csv"))
+    assert result["state"] == "complete" and len(result["runs"]) == 4
+    assert [(one["model"], one["against"]) for one in result["effects"]] == [
+        (size, "loss.lambda=0") for size in sizes
+    ]
+    assert result["splits"]["answers"]["cross_validation"]["answers"] == 36
+    assert all(cell["grading"]["cpu_hours"] > 0 < cell["training"]["cpu_hours"] for cell in result["cells"])
+    for winner in result["winners"]:
+        lead, head = gradetune.Grader.load(winner["model_uri"]).spec.members.values()
+        assert lead.base_model == scaled_models()[winner["model"]]
+        assert f"loss.lambda={head.loss.lambda_:g}" == winner["variant"]
+    page = Path(result["report"]).read_text()
+    assert "Quality against loss.lambda" in page and "Recommended for answers" in page

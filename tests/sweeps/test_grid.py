@@ -128,3 +128,42 @@ def test_tune_sends_a_sweeps_config_to_sweep():
 )
 def test_a_job_falls_back_on_its_own_config(arguments, gets_default):
     assert with_config(arguments, "own.yaml") == ["own.yaml"] * gets_default + arguments
+
+
+def test_each_combination_of_the_grid_is_a_variant(read):
+    text = "data.source: sample\nsweep:\n  models: [a/b]\n"
+    text += "  grid: {loss: {lambda: [0, 0.6]}, tagger.thresholds: [[0.5], [0.6, 0.2]]}"
+    cells = read("sweep.grid.loss.lambda=[0, 1]", text=text).cells
+    assert [cell.variant for cell in cells][::3] == [
+        "loss.lambda=0, tagger.thresholds=[0.5]",
+        "loss.lambda=1, tagger.thresholds=[0.6,0.2]",
+    ]
+    assert [(cell.config.loss.lambda_, len(cell.config.tagger.thresholds)) for cell in cells] == [
+        (0, 1),
+        (0, 2),
+        (1, 1),
+        (1, 2),
+    ]
+    assert cells[2].varied == {"loss.lambda": 1, "tagger.thresholds": [0.5]}
+    for pair, told in {
+        "sweep.grid.loss.tau=0.1": "give each setting a list",
+        "sweep.grid.loss.tau=[0.1, 0.1]": "is there twice",
+        "sweep.grid.loss.tau=[]": "sweep.grid",
+        "sweep.grid.loss.taw=[0.1]": "loss.tau",
+        "sweep.grid.data.ways=[2, 3]": "other answers",
+        "loss.lambda=0.3": "sweep.grid varies it",
+    }.items():
+        with pytest.raises(InputError, match=told):
+            read(pair, text=text)
+
+
+def test_a_frozen_size_gets_a_head_only_where_diffcls_settings_vary(read):
+    text = "data.source: sample\nmethod: stack\nsweep: {models: {small: {stack.models: [a/b]}}}"
+    (cell,) = read(text=text).cells
+    assert (cell.config.model.name, cell.config.head.trials) == ("a/b", 0)
+    assert [cell.config.head.trials for cell in read("sweep.grid.loss.lambda=[0, 1]", text=text).cells] == [
+        1,
+        1,
+    ]
+    with pytest.raises(InputError, match="add method: stack"):
+        read("method=diffcl", text=text)

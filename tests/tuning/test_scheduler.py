@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pytest
 
+from gradetune.cluster.layout import Capacity, Nodes
 from gradetune.config.loading import parse_config
 from gradetune.data.answers import Answer
 from gradetune.data.scale import SEMEVAL, Scale
@@ -17,8 +18,10 @@ from gradetune.evaluation.effects import Effect
 from gradetune.members.base import DataSize, Speeds
 from gradetune.modeling.calibration import Calibration
 from gradetune.training.records import Epoch, Fit, Measured, Trial
+from gradetune.tuning.placement import Placer
 from gradetune.tuning.plan import answers_to_test, make_plan
-from gradetune.tuning.scheduler import CLOSING_SECONDS, StudyState, minutes_for_a_model, next_task, simulate
+from gradetune.tuning.scheduler import CLOSING_SECONDS, StudyState, next_task
+from gradetune.tuning.simulation import minutes_for_a_model, simulate
 
 SIZE = DataSize(answers=4000, validation=1000, made_up=800, tokens=30, question_tokens=0, to_test=1000)
 SIZES = {"small": 1_000_000, "medium": 4_000_000, "large": 16_000_000, "network": 1_000_000}
@@ -168,7 +171,8 @@ def test_the_printed_plan_is_what_runs_if_the_estimates_hold_and_fills_a_cluster
         ran = [name for name in run(planned(minutes))[0] if name[0] != "(" and name != "select"]
         assert [short(one.task) for one in simulate(planned(minutes))][:3] == ran[:3]
         assert sum(one.seconds for one in simulate(planned(minutes))) <= 60 * minutes
-    wide = simulate(planned(**{"search.trials": 6}), at_once=4)
+    config = parse_config(STACKING | {"search.trials": 6})
+    wide = simulate(make_plan(config, SIZE, SPEEDS, True, placer=Placer(config, Capacity([Nodes(8, 0)]))))
     starts = [one.start for one in wide if one.task.member == "network" and one.task.step == "trial"]
     assert [starts.count(start) for start in sorted(set(starts))] == [4, 2]
     assert min(starts) == pytest.approx(sum(one.seconds for one in wide if "stack" in one.task.member))

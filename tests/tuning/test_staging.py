@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from gradetune.storage import Folder
+from gradetune.tuning import staging
 from gradetune.tuning.staging import KeptOnNode
 from s3 import s3_bucket
 
@@ -74,3 +75,20 @@ def test_workers_that_start_together_download_each_file_once(tmp_path):
         assert [worker.wait(200) for worker in workers] == [0, 0, 0]
         server.shutdown()
     assert downloads == dict.fromkeys(FILES.values(), 1)
+
+
+def test_a_node_drops_its_oldest_staged_models_beyond_the_bound_unless_they_may_be_loading(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(staging, "MOST_STAGED_BYTES", 250)
+
+    def left(*hours):
+        for number, age in enumerate(hours):
+            (tmp_path / str(number)).mkdir(exist_ok=True)
+            (tmp_path / str(number) / "weights").write_bytes(bytes(100))
+            os.utime(tmp_path / str(number), (time.time() - 3600 * age,) * 2)
+        staging._make_room(tmp_path)
+        return sorted(path.name for path in tmp_path.iterdir())
+
+    assert left(2, 9, 5, 0) == ["0", "3"]
+    assert left(0.5, 9, 0, 0) == ["0", "2", "3"]

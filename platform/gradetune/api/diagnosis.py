@@ -37,7 +37,7 @@ def doctor(
 
     check_output(output, config if isinstance(config, str | Path) else None, suffixes=(".yaml", ".yml"))
     asked, tasks = Asked.of(config, data, settings, minutes), []
-    items = asked.items(on_gpus=True)
+    items = asked.items(asked.gpus)
     findings, (hardware, _) = [check_mlflow()], hardware_for(items[0].config)
     with ExitStack() as ray:
         try:
@@ -48,15 +48,13 @@ def doctor(
             usable = capacity = read_capacity()
             plan = []
             if not capacity.gpus or items[0].config.cluster.gpus_per_worker == 0:
-                items, usable = (
-                    asked.items(on_gpus=False),
-                    Capacity([n._replace(gpus=0) for n in capacity.nodes]),
-                )
+                usable = Capacity([nodes._replace(gpus=0) for nodes in capacity.nodes])
+            items = asked.items(usable.gpus)
             with suppress(InputError):  # the checks of the GPUs and of the model then say why
                 if found := cluster_hardware(items[0].config, capacity):
                     plan = forecast(items, asked.is_sweep, hardware=(hardware := found))["parts"]
             with suppress(InputError):
-                tasks = asked.schedule(usable, plan)["tasks"]
+                tasks = asked.schedule(usable, hardware, plan)["tasks"]
             models = dict.fromkeys(task["model"] for task in tasks if task["model"])
             models |= {
                 one.config.model.name: one.config.model.revision for one in items if one.config.model.name

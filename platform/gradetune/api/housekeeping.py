@@ -3,10 +3,10 @@
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from ..config.loading import ConfigSource, Overrides, merge_settings, parse_config
-from ..environment import home
 from ..errors import GradetuneError, InputError, suggestion
 from ..evaluation.metrics import sign
 from ..modeling import feature_store
@@ -91,18 +91,23 @@ def delete(
     return {"name": name, "deleted": described, "bytes": sum(one["bytes"] for one in described)}
 
 
-def features(*, clear: bool = False) -> dict[str, Any]:
+def features(
+    *, clear: bool = False, config: ConfigSource = None, settings: Overrides = None
+) -> dict[str, Any]:
     """Return the feature store's `folder`, its size in `bytes` and its `most_bytes`.
 
     With `clear`, empty it first, and return the `freed_bytes`. That costs only time, even while a study runs.
+    Studies with a `cluster.storage` have their store there.
     """
-    most, before = feature_store.most_bytes(), sum(feature_store.stored_files().values())
+    storage = parse_config(merge_settings(config, settings)).cluster.storage
+    folder = Path(feature_store.shared_folder(storage) or feature_store.own_folder())
+    most, before = feature_store.most_bytes(), sum(feature_store.stored_files(folder).values())
     if clear:
         with storing():
-            feature_store.shrink_to(0)
-    size = sum(feature_store.stored_files().values())
-    folder = str(home() / feature_store.FOLDER)
-    return {"folder": folder, "bytes": size, "most_bytes": most, "freed_bytes": max(before - size, 0) * clear}
+            feature_store.shrink_to(0, folder)
+    size = sum(feature_store.stored_files(folder).values())
+    freed = max(before - size, 0) * clear
+    return {"folder": str(folder), "bytes": size, "most_bytes": most, "freed_bytes": freed}
 
 
 def _require_idle(name: str, found: Sequence[tuple[type[Experiment], Folder]]) -> None:

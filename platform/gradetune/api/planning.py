@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
 
-from ..cluster.layout import Capacity, Nodes, lay_out
+from ..cluster.layout import Capacity, Nodes
 from ..config import presets
 from ..config.loading import ConfigSource, flatten, merge_settings, with_overrides
 from ..config.schema import Config
@@ -17,18 +16,19 @@ from ..config.search import TOTAL_MINUTES
 from ..data.frames import Data
 from ..data.sources import local_path
 from ..errors import InputError
-from ..members import LEARNERS
 from ..members.base import DataSize, Speeds
-from ..planning.forecast import Item, forecast, hardware_for
-from ..planning.hardware import look_at_node
+from ..planning.forecast import Item, forecast, hardware_for, sizing_for
+from ..planning.hardware import Hardware, look_at_node
 from ..planning.sizing import left_to_plan, model_corners
 from ..planning.workload import recorded, stated
-from ..sweeps.grid import Grid, is_sweep
+from ..sweeps.grid import Cell, Grid, is_sweep
+from ..sweeps.power import ASSUMPTION, detectable_accuracy
 from ..training.defences import made_up_count
 from ..tuning.new_study import is_narrowed
+from ..tuning.placement import Placer
 from ..tuning.plan import ROUND, Plan, answers_to_test, data_size, make_plan
 from ..tuning.request import StudyRequest
-from ..tuning.scheduler import Scheduled, simulate
+from ..tuning.simulation import Scheduled, gpu_seconds, simulate
 from ..tuning.staging import model_sizes
 from ..tuning.study_data import StudyData
 from .frames import takes_frames
@@ -49,7 +49,7 @@ def plan(
     Returns what `gradetune plan --json` prints. A model that does not fit has `fits` false, and a `remedy`.
     """
     asked = Asked.of(config, data, settings, minutes)
-    items = asked.items(on_gpus=True)
+    items = asked.items(asked.gpus)
     result, hardware = forecast(items, asked.is_sweep, asked.gpu_hours), hardware_for(items[0].config)[0]
     cluster = items[0].config.cluster
     # Who names no model and no hardware asks what `tune` would do here.
@@ -60,7 +60,10 @@ def plan(
         capacity = Capacity([Nodes(len(os.sched_getaffinity(0)), 0)])
     else:
         capacity = Capacity([Nodes(8 * hardware.gpus_per_node, hardware.gpus_per_node, hardware.nodes)])
-    return result | asked.schedule(capacity, result["parts"] if capacity.gpus else [])
+    result["assumptions"] += [ASSUMPTION] * asked.is_sweep
+    return result | asked.schedule(
+        capacity, hardware, result["parts"] if capacity.gpus or asked.is_sweep else []
+    )
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,11 @@ class Asked:
     def gpu_hours(self) -> float | None:
         return self._grid.settings.gpu_hours if self.is_sweep else None
 
+    @property
+    def gpus(self) -> int:
+        """Of the hardware that is named, found on this machine or assumed."""
+        return hardware_for(self._grid.cells[0].config if self.is_sweep else self._request.config)[0].gpus
+
     @cached_property
     def _grid(self) -> Grid:
         return Grid.read(self.config, self.data, None, self.settings)
@@ -106,47 +114,52 @@ class Asked:
         return StudyRequest("train" if trains else "tune", self.config, self.data, None, self.settings)
 
     @cached_property
-    def _studies(self) -> dict[bool, tuple[Config, StudyData | None]]:
+    def _studies(self) -> dict[int, tuple[Config, StudyData | None]]:
         return {}
 
-    def _study(self, on_gpus: bool) -> tuple[Config, StudyData | None]:
+    def _study(self, gpus: int) -> tuple[Config, StudyData | None]:
         """Its config, and its data unless counts that are stated or recorded can stand in."""
-        if on_gpus not in self._studies:
+        if gpus not in self._studies:
             request, data = self._request, None
             source = (
-                request.config.data.source or (presets.ON_GPUS if on_gpus else presets.ON_CPUS)["data.source"]
+                request.config.data.source or (presets.ON_GPUS if gpus else presets.ON_CPUS)["data.source"]
             )
             if source == "sample" or local_path(source).exists():
                 data = request.data or StudyData.read(with_overrides(request.config, {"data.source": source}))
             elif not (stated(request.config) or recorded(source)):
                 with suppress(InputError):  # the forecast says what to do without it
                     data = request.data
-            self._studies[on_gpus] = request.resolved(data, on_gpus, lambda _: True, quietly=True), data
-        return self._studies[on_gpus]
+            self._studies[gpus] = request.resolved(data, gpus, lambda _: True, quietly=True), data
+        return self._studies[gpus]
 
-    def items(self, on_gpus: bool) -> list[Item]:
+    def items(self, gpus: int) -> list[Item]:
         """The trials of the searched method, by model."""
         items = []
         if self.is_sweep:
             for cell in self._grid.cells:
-                corners, part = (
-                    model_corners(left_to_plan(cell.config, cell.given)),
-                    f"{cell.data}, {cell.variant}",
-                )
+                corners, part = model_corners(left_to_plan(cell.config, cell.given)), _part(cell)
                 for number, corner in enumerate(corners):
-                    seeds = len(self._grid.settings.seeds) * (number == 0)
+                    seeds = (
+                        len(self._grid.settings.seeds)
+                        * (1 + cell.fold_runs(self._grid.settings))
+                        * (number == 0)
+                    )
                     items.append(Item(cell.model, corner, cell.searches / len(corners), seeds, part))
             return items
-        study = left_to_plan(self._study(on_gpus)[0], self._request.given)
+        study = left_to_plan(self._study(gpus)[0], self._request.given)
         for number, corner in enumerate(corners := model_corners(study)):
             label = f"{corner.model.name}{' with LoRA' * corner.model.lora}"
             refits = self._request.command == "tune" and study.search.refit and number == 0
             items.append(Item(label, corner, 1 / len(corners), int(refits)))
+        for model in study.search.larger_models[-1:]:  # a pair and a refit, at the costliest size
+            items.append(
+                Item(model, with_overrides(study, {"model.name": model, "model.revision": None}), 0, 3)
+            )
         return items
 
-    def schedule(self, capacity: Capacity, parts: list[Row]) -> Row:
-        """The tasks in their order. `parts` are the forecast's, which times networks on GPUs."""
-        on_gpus, rows = capacity.gpus > 0, {row["name"]: row for row in reversed(parts)}
+    def schedule(self, capacity: Capacity, hardware: Hardware, parts: list[Row]) -> Row:
+        """The tasks in their order. `parts` are the forecast's, which times a sweep's networks on GPUs."""
+        on_gpus = capacity.gpus > 0
         about = {"device": "gpu" if on_gpus else "cpu", "devices": capacity.gpus or capacity.cpus}
         if self.is_sweep:
             tasks = [
@@ -157,41 +170,54 @@ class Asked:
                     "start": None,
                 }
                 | {"seconds": 3600 * (row["hours_per_trial"] or 0), "devices": row["gpus_per_trial"]}
-                for row in parts
+                for row in parts * on_gpus
                 for _ in range(row["trials"])
             ]
-            return about | {"tasks": tasks, "seconds": None}
-        config, data = self._study(on_gpus)
-        cluster, at_once = config.cluster, max((row["trials_at_once"] for row in parts), default=0)
-        with suppress(InputError):  # the forecast, or the doctor's step, says what does not fit
-            cluster, fitting = lay_out(cluster, capacity, config.search.concurrency, config.search.trials)
-            at_once = at_once or fitting
-        cpus = capacity.cpus // max(at_once, 1) // cluster.workers or 1
-        speeds = Speeds.of(model_sizes(config), on_gpus, cpus)
+            sizes = {
+                cell.data: row["tokens"]
+                for cell in self._grid.cells
+                for row in parts
+                if row["part"] == _part(cell)
+            }
+            found = {data: detectable_accuracy(own, self._grid.settings) for data, own in sizes.items()}
+            return about | {"tasks": tasks, "seconds": None, "detectable_accuracy": found}
+        planned = self.study_plan(capacity, hardware)
+        schedule, tasks = simulate(planned), []
+        for task, start, seconds in _with_rounds_joined(schedule):
+            named = {"name": task.name, "member": task.member or None, "model": task.model or None}
+            devices = task.devices or (1 if on_gpus else capacity.cpus)
+            tasks.append(named | {"start": round(start), "seconds": round(seconds), "devices": devices})
+        end = max(one.start + one.seconds for one in schedule)
+        busy = gpu_seconds(schedule) / end / capacity.gpus if on_gpus else None
+        return about | {"tasks": tasks, "seconds": round(end), "gpus_busy": busy}
+
+    def study_plan(self, capacity: Capacity, hardware: Hardware) -> Plan:
+        (config, data), sizing = self._study(capacity.gpus), None
+        if capacity.gpus and config.method == "diffcl":
+            sizing = sizing_for(config := left_to_plan(config, self._request.given), hardware)
+        placer: Placer | None = Placer(config, capacity, sizing)
+        if not (placer and placer.place(config, is_quick=True, has_model=True)):
+            placer = None  # the forecast, or the doctor's step, says what does not fit
+        cpus = placer.of_one_device.cpus_per_worker if placer else capacity.cpus
+        speeds = Speeds.of(model_sizes(config), capacity.gpus > 0, cpus or 1)
         test = answers_to_test(config, data.training, data.test, speeds) if data else []
         size = data_size(config, data.training, test) if data else _size_without_data(config)
-        planned = _as_forecast(make_plan(config, size, speeds, self._request.command == "tune"), rows)
-        tasks = []
-        for task, start, seconds in _with_rounds_joined(simulate(planned, max(at_once, 1))):
-            gpus = (
-                1
-                if task.runs_alone
-                else rows.get(task.model or config.model.name, {}).get("gpus_per_trial", 1)
-            )
-            own = gpus if on_gpus else capacity.cpus if task.runs_alone else cpus * cluster.workers
-            named = {"name": task.name, "member": task.member or None, "model": task.model or None}
-            tasks.append(named | {"start": round(start), "seconds": round(seconds), "devices": own})
-        return about | {"tasks": tasks, "seconds": max(task["start"] + task["seconds"] for task in tasks)}
+        return make_plan(config, size, speeds, self._request.command == "tune", placer=placer)
+
+
+def _part(cell: Cell) -> str:
+    return f"{cell.data}, {cell.variant}"
 
 
 def _with_rounds_joined(schedule: Sequence[Scheduled]) -> Iterator[Scheduled]:
     """All rounds of heads are shown as one task."""
-    for are_rounds, alike in groupby(schedule, lambda one: one.task.step == "heads"):
-        own = list(alike)
-        if are_rounds:
-            task = replace(own[0].task, name=f"{len(own) * ROUND} DiffCL heads")
-            own = [Scheduled(task, own[0].start, sum(one.seconds for one in own))]
-        yield from own
+    rounds = [one for one in schedule if one.task.step == "heads"]
+    for one in schedule:
+        if one.task.step != "heads":
+            yield one
+        elif one is rounds[0]:
+            task = replace(one.task, name=f"{len(rounds) * ROUND} DiffCL heads")
+            yield Scheduled(task, one.start, sum(own.seconds for own in rounds))
 
 
 def _size_without_data(config: Config) -> DataSize:
@@ -202,11 +228,3 @@ def _size_without_data(config: Config) -> DataSize:
     return DataSize(
         known.answers, known.held_out, made_up, 2 * known.suffix, question, known.held_out + made_up
     )
-
-
-def _as_forecast(plan: Plan, rows: Mapping[str, Row]) -> Plan:
-    def timed(task: Any) -> Any:
-        hours = task and LEARNERS[task.member].distributed and rows.get(task.model, {}).get("hours_per_trial")
-        return replace(task, cost=task.cost._replace(passes=3600 * hours, least=0)) if hours else task
-
-    return replace(plan, trials=[*map(timed, plan.trials)], drawn=timed(plan.drawn))

@@ -192,9 +192,11 @@ def delete(
 
 
 @_command(display.of_features)
-def features(clear: Annotated[bool, typer.Option("--clear", help="Empty it.")] = False) -> Result:
+def features(
+    words: Words = None, clear: Annotated[bool, typer.Option("--clear", help="Empty it.")] = False
+) -> Result:
     """Show the size of the feature store, which keeps frozen models' outputs for later studies."""
-    return api.features(clear=clear)
+    return api.features(clear=clear, **configuration(words))
 
 
 @_command(display.of_plan)

@@ -1,8 +1,8 @@
 """Results as a person reads them."""
 
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterable
-from itertools import groupby
 
 from .printing import Result, change, figure, pair, print_scores, print_table, printable, say
 
@@ -195,12 +195,17 @@ def _of_registration(result: Result) -> None:
 
 def _of_tasks(result: Result) -> None:
     unit, rows = f"{result['device'].upper()}s", []
-    for name, alike in groupby(result["tasks"], lambda task: task["name"]):
-        first, *more = alike
+    alike = defaultdict(list)
+    for task in result["tasks"]:
+        alike[task["name"]].append(task)
+    for name, (first, *more) in alike.items():
         times = (f"{first[key] / 60:.1f}" for key in ("start", "seconds"))
         rows.append([f"{name}{f', {len(more) + 1} times' * bool(more)}", *times, f"{first['devices']:g}"])
     print_table(["task", "starts at minute", "minutes (est.)", unit], rows)
-    print(f"In all, an estimated {result['seconds'] / 60:.1f} minutes on {result['devices']} {unit}.\n")
+    print(f"In all, an estimated {result['seconds'] / 60:.1f} minutes on {result['devices']} {unit}.")
+    if result["gpus_busy"] is not None:
+        print(f"Models hold the GPUs for {result['gpus_busy']:.0%} of that time.")
+    print()
 
 
 def of_plan(result: Result) -> None:
@@ -209,6 +214,8 @@ def of_plan(result: Result) -> None:
 
     if result["seconds"] is not None:
         _of_tasks(result)
+    for data, size in result.get("detectable_accuracy", {}).items():
+        say(f"On {data}, it could detect an estimated difference in accuracy of {size:g} between two cells.")
     if result["device"] == "cpu":
         print("Times are estimates. A study measures its own, and may then run more or less.")
         print("To plan for GPUs, give cluster.hardware=a800 and cluster.nodes.")

@@ -1,4 +1,4 @@
-"""Grading batches of answers on a cluster's workers, with Ray Data.
+"""Grading or encoding batches of answers on a cluster's workers, with Ray Data.
 
 The grader and the batches pass through `cluster.storage`, so that neither the driver nor Ray's object
 store ever holds the whole input, and no node needs to reach the input file or the registry.
@@ -6,9 +6,12 @@ store ever holds the whole input, and no node needs to reach the input file or t
 
 import json
 import logging
+import os
+import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +20,22 @@ from pydantic import TypeAdapter
 from ..config.schema import ClusterConfig
 from ..data.answers import Answer
 from ..errors import GradetuneError, InputError, first_line
+from ..evaluation.predictions import Prediction, as_predictions
 from ..grader.grader import BaseGrader, Graded, copy_grader
 from ..grader.spec import VERSION, GraderSpec
+from ..modeling.feature_store import SHARED
 from ..storage import Folder, is_abandoned, partial_name, state_folder, write_atomically
+from ..training.encoding import Chunks
+from ..training.records import Job
+from ..training.stop_signal import has_stop_signal
 from .connection import connected
 from .layout import lay_out, read_capacity
+from .worker import prepare_process
 
 log = logging.getLogger(__name__)
-_ANSWERS = TypeAdapter(list[Answer])
+_ANSWERS, _SPREAD = TypeAdapter(list[Answer]), 256
+Work = Callable[[int], Any]
+"""From a batch's number to its result, which JSON can hold."""
 
 
 @contextmanager
@@ -60,9 +71,33 @@ def grading_on_cluster(
             raise InputError(
                 f"Cannot write to {staged} ({first_line(error)}). Check cluster.storage."
             ) from error
-        results = _run(staged, count, layout, counts)
-        stack.callback(results.close)
-        yield results
+        log.info("Grading %d batches on %d workers.", count, min(layout.workers, count))
+        results = stack.enter_context(closing(on_workers(partial(_Grading, staged), count, layout, counts)))
+        yield ([Graded(**columns) for columns in batch] for batch in results)
+
+
+def predictions_on_cluster(
+    layout: ClusterConfig, spec: GraderSpec, folder: Path, answers: Sequence[Answer]
+) -> tuple[list[Prediction], float]:
+    """With the seconds that the workers spent on them together."""
+    counts: dict[str, Any] = {}
+    batches = (list(answers[start : start + _SPREAD]) for start in range(0, len(answers), _SPREAD))
+    with grading_on_cluster(spec, folder, None, batches, layout, layout.workers, counts) as graded:
+        return as_predictions(spec, [one for batch in graded for one in batch]), counts["seconds"]
+
+
+def fill_feature_store(job: Job, layout: ClusterConfig, features: str) -> None:
+    """With what the job's frozen model will read, until its deadline. `features` is the shared store."""
+    chunks = on_workers(partial(_chunks, job, features), len(Chunks(job)), layout, {})
+    with suppress(GradetuneError), closing(chunks):  # the trial meets any fault again, and says why
+        for _ in chunks:
+            if job.seconds_left(0) < 0 or has_stop_signal(job.study):
+                return
+
+
+def _chunks(job: Job, features: str) -> Chunks:
+    os.environ[SHARED] = features
+    return Chunks(job)
 
 
 def _stage_grader(spec: GraderSpec, folder: Path | None, version: str | None, target: Folder) -> None:
@@ -72,11 +107,13 @@ def _stage_grader(spec: GraderSpec, folder: Path | None, version: str | None, ta
             write_atomically(path / VERSION, version.encode())
 
 
-def _run(staged: Folder, batches: int, layout: ClusterConfig, counts: dict[str, Any]) -> Any:
+def on_workers(
+    start: Callable[[], Work], batches: int, layout: ClusterConfig, counts: dict[str, Any]
+) -> Generator[Any, None, None]:
+    """Each batch's result, in order. Each worker calls `start` once. `counts` gets workers and seconds."""
     import ray.data
 
     workers = min(layout.workers, batches)
-    log.info("Grading %d batches on %d workers.", batches, workers)
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     numbers = ray.data.from_items(
         [{"batch": number} for number in range(batches)], override_num_blocks=batches
@@ -86,7 +123,7 @@ def _run(staged: Folder, batches: int, layout: ClusterConfig, counts: dict[str, 
     context.enable_progress_bars = context.print_on_execution_start = False
     graded = numbers.map(
         _Worker,
-        fn_constructor_args=(staged, layout.cpus_per_worker),
+        fn_constructor_args=(start, layout),
         compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=1),
         num_cpus=layout.cpus_per_worker,
         num_gpus=layout.gpus_per_worker,
@@ -100,8 +137,8 @@ def _run(staged: Folder, batches: int, layout: ClusterConfig, counts: dict[str, 
             if row["batch"] != number:
                 raise GradetuneError("Ray returned the batches out of order. Grade without --cluster.")
             seen.add(result["worker"])
-            counts["workers"] = len(seen)
-            yield [Graded(**columns) for columns in result["graded"]]
+            counts |= {"workers": len(seen), "seconds": counts.get("seconds", 0) + result["seconds"]}
+            yield result["value"]
     except ray.exceptions.RayError as error:
         cause = getattr(error, "cause", None) or error
         raise GradetuneError(
@@ -110,28 +147,33 @@ def _run(staged: Folder, batches: int, layout: ClusterConfig, counts: dict[str, 
 
 
 class _Worker:
-    def __init__(self, staged: Folder, threads: int) -> None:
-        import torch
-
-        torch.set_num_threads(threads)
-        self.staged, self.name = staged, uuid.uuid4().hex
-        self.grader: BaseGrader | None = None
-        self._files = ExitStack()
+    def __init__(self, start: Callable[[], Work], layout: ClusterConfig) -> None:
+        prepare_process(layout)
+        self._start, self._name = start, uuid.uuid4().hex
+        self._work: Work | None = None
 
     def __call__(self, row: Mapping[str, Any]) -> dict[str, Any]:
         result: dict[str, Any]
         try:
-            result = {"graded": [vars(one) for one in self._grade(row["batch"])], "worker": self.name}
+            if self._work is None:
+                self._work = self._start()
+            began, value = time.monotonic(), self._work(row["batch"])
+            result = {"value": value, "worker": self._name, "seconds": time.monotonic() - began}
         except GradetuneError as error:  # Ray would bury the message in a traceback
             result = {"error": str(error), "bad_input": isinstance(error, InputError)}
         return {"batch": row["batch"], "result": json.dumps(result)}
 
-    def _grade(self, batch: int) -> list[Graded]:
-        if (stored := self.staged.read(f"{batch}.json")) is None:
+
+class _Grading:
+    def __init__(self, staged: Folder) -> None:
+        if not staged.names():
             raise InputError(
-                f"A node of the cluster cannot see {self.staged}. Set cluster.storage to a shared path "
+                f"A node of the cluster cannot see {staged}. Set cluster.storage to a shared path "
                 "or an s3:// URI that every node can read."
             )
-        if self.grader is None:
-            self.grader = BaseGrader.load(self._files.enter_context((self.staged / "grader").reading()))
-        return self.grader.grade(_ANSWERS.validate_python(stored))
+        self._staged, self._files = staged, ExitStack()
+        self._grader = BaseGrader.load(self._files.enter_context((staged / "grader").reading()))
+
+    def __call__(self, batch: int) -> list[dict[str, Any]]:
+        answers = _ANSWERS.validate_python(self._staged.read(f"{batch}.json"))
+        return [vars(one) for one in self._grader.grade(answers)]

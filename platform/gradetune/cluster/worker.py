@@ -20,10 +20,15 @@ def prepare_process(config: ClusterConfig) -> None:
     # Or each worker would start up to 32 processes to compile.
     set_defaults({"TORCHINDUCTOR_COMPILE_THREADS": str(config.cpus_per_worker or 1)})
     if not config.gpus_per_worker:
-        os.environ.update(CUDA_VISIBLE_DEVICES="", DS_ACCELERATOR="cpu")  # Ray leaves the GPUs in sight
+        hide_gpus()
     import torch
 
     torch.set_num_threads(config.cpus_per_worker or 1)
+
+
+def hide_gpus() -> None:
+    """Ray leaves them in sight of a worker that has reserved none."""
+    os.environ.update(CUDA_VISIBLE_DEVICES="", DS_ACCELERATOR="cpu")
 
 
 @contextmanager

@@ -103,6 +103,20 @@ SPACE_ON_GPUS = _ANY_HARDWARE | {
 }
 
 ON_GPUS: Settings = {"data.source": "scientsbank", "model.name": "Qwen/Qwen3-0.6B", "search.trials": 24}
+_LARGER = {"Qwen/Qwen3-1.7B": 1, "Qwen/Qwen3-4B": 2, "Qwen/Qwen3-8B": 4}
+"""Each with the fewest GPUs on which the default study tries it."""
+_TRIALS_FOR_A_GPU, _MOST_TRIALS = 16, 512
+
+
+def larger_models(gpus: int) -> list[str]:
+    return [model for model, fewest in _LARGER.items() if gpus >= fewest]
+
+
+def trials_on(gpus: int) -> int:
+    """Enough for several waves, so that most draws can learn from trials that have ended."""
+    return min(max(_TRIALS_FOR_A_GPU * gpus, int(ON_GPUS["search.trials"])), _MOST_TRIALS)
+
+
 ON_CPUS: Settings = {"data.source": "sample", "model.name": SMALL_ENCODER, "search.trials": 4}
 NSSC_TRIALS = 40
 

@@ -56,7 +56,8 @@ Metric = Literal["accuracy", "macro_f1", "weighted_f1", "qwk", "mae", "rmse"]
 
 class StackConfig(FrozenModel):
     models: tuple[str, ...] = ENTAILMENT_MODELS
-    """Frozen encoders to try, in this order. One that is smaller than a model already scored is skipped."""
+    """Encoders or causal models to try frozen, in this order. One that is smaller than a model already scored
+    is skipped."""
     answers: int = Field(20_000, ge=10)
     """The most training answers that the frozen model reads. A short budget lowers it."""
     layers: int | None = Field(None, ge=1)
@@ -65,7 +66,8 @@ class StackConfig(FrozenModel):
 
 class HeadConfig(FrozenModel):
     trials: int = Field(0, ge=0)
-    """The most trials of [DiffCL heads](heads.md), half of them with λ = 0. The default study takes 384."""
+    """The most trials of [DiffCL heads](heads.md), half of them with λ = 0. The default study takes 384.
+    Above 0, `train method=stack` adds one head with the given settings."""
     input_dropout: float = Field(0.3, ge=0, lt=1)
     """The share of a head's inputs that each step drops."""
     weight_decay: float = Field(0.3, ge=0, le=50)
@@ -100,6 +102,9 @@ class SearchConfig(FrozenModel):
     """Make the first trial the paper's setting."""
     first_trials: tuple[dict[str, Any], ...] = ()
     """Dotted keys and values for each trial to run before any is drawn. These are never pruned."""
+    larger_models: tuple[str, ...] = ()
+    """Models to [climb to](gpus.md#the-default-study), smallest first. The default study on GPUs takes
+    Qwen3's next sizes."""
     prune: bool = True
     """Stop weak trials early: networks by ASHA, and heads fold by fold."""
     grace_epochs: int = Field(1, ge=1)

@@ -35,6 +35,10 @@ class SweepConfig(FrozenModel):
     models: Axis = Field(default={})
     data: Axis = Field(default={})
     variants: Axis = Field(default={})
+    grid: dict[str, Annotated[tuple[Any, ...], Field(min_length=1)]] = Field(default={})
+    folds: bool = False
+    cpu_stack: bool | None = None
+    gpu_hour_price: float | None = Field(None, gt=0)
     seeds: tuple[Annotated[int, Field(ge=0, lt=2**31)], ...] = Field((0, 1, 2), min_length=1)
     gpu_hours: float | None = Field(None, gt=0)
     concurrency: int | None = Field(None, ge=1)

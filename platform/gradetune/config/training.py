@@ -73,7 +73,7 @@ class TrainConfig(Plannable):
     """Seed of the new weights, the batches and dropout."""
     precision: Literal["auto", "fp32", "bf16", "fastest"] = "auto"
     """`auto` is bf16 on GPUs and fp32 on CPUs. `fastest` is bf16 also on CPUs with AVX-512 BF16 or AMX.
-    Losses are always fp32."""
+    Losses are always fp32. What is trained with `fp32` also grades in it."""
     tokens_per_micro_batch: int = Field(4096, ge=1)
     """Most tokens in one worker's forward pass, or `auto`. It limits memory and does not change the loss."""
     activation_checkpointing: bool = False
@@ -101,7 +101,7 @@ class ClusterConfig(Plannable):
     """Use Ray Train and DeepSpeed even for a trial with one worker, no ZeRO stage and no offload."""
     gpus_per_worker: float | None = Field(None, ge=0, le=1)
     """0, 1, or a fraction so that one-worker trials share a GPU. `auto` lets the plan choose how many do.
-    Unset: 1 if there are GPUs."""
+    Unset: 1 if there are GPUs, and `auto` in the default study."""
     cpus_per_worker: int | None = Field(None, ge=1)
     """CPUs, and threads, of each worker. Unset: an even share of the cluster's."""
     storage: str | None = None
@@ -109,7 +109,7 @@ class ClusterConfig(Plannable):
     max_failures: int = Field(3, ge=0)
     """Times that a trial restarts from its checkpoint after losing a process or node."""
     hardware: str | None = None
-    """What the plan assumes of a node: `a800`, `a100`, `a100-40`, `h100` or a YAML file. Unset: detected."""
+    """What the plan assumes of a node: [a profile](planning.md#hardware) or a YAML file. Unset: detected."""
     nodes: int | None = Field(None, ge=1)
     """How many such nodes `gradetune plan` counts on. A run counts the cluster's own."""
 

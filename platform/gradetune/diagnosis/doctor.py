@@ -53,7 +53,7 @@ def check_cluster(
     if not (nodes := training_nodes(on_gpus)):
         return [Finding("nodes", "failed", "No node that can train is running. Start one, and try again.")]
     log.info("Checking %d node%s.", len(nodes), "s" * (len(nodes) > 1))
-    gpus = check_gpus(nodes if on_gpus else (), timed=True)
+    gpus = check_gpus(nodes if on_gpus else (), timed=True, needs_bf16=config.train.precision != "fp32")
     needed = [
         *(found._replace(status="failed") if found.status == "skipped" else found for found in gpus),
         *check_storage(nodes, config.cluster, timed=True),

@@ -30,8 +30,8 @@ def check_versions(nodes: Sequence[Node]) -> list[Finding]:
     return per_node("versions", on_each(nodes, on_node.versions), judge)
 
 
-def check_gpus(nodes: Sequence[Node], timed: bool) -> list[Finding]:
-    return per_node("gpus", on_each(nodes, on_node.gpus, timed))
+def check_gpus(nodes: Sequence[Node], timed: bool, needs_bf16: bool = True) -> list[Finding]:
+    return per_node("gpus", on_each(nodes, on_node.gpus, timed, needs_bf16))
 
 
 def check_storage(nodes: Sequence[Node], config: ClusterConfig, timed: bool) -> list[Finding]:

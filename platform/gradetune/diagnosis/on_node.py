@@ -32,7 +32,7 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: installed.get(name, "none") for name in _LIBRARIES}
 
 
-def gpus(timed: bool) -> Finding:
+def gpus(timed: bool, needs_bf16: bool = True) -> Finding:
     """Puts a tensor on each. A node with no driver is `skipped`: it may only be rehearsing a GPU cluster."""
     if not (drivers := of_gpus("driver_version")):
         detail = (
@@ -55,7 +55,8 @@ def gpus(timed: bool) -> Finding:
     if not timed:
         return Finding("gpus", "passed", detail, figures)
     if not torch.cuda.is_bf16_supported(including_emulation=False):
-        return Finding("gpus", "failed", f"{detail} They lack bf16: set train.precision=fp32.", figures)
+        detail += f" They lack bf16{': set train.precision=fp32' * needs_bf16}."
+        return Finding("gpus", "failed" if needs_bf16 else "passed", detail, figures)
     matrix = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16)
     tflops = 2 * 8192**3 / _gpu_seconds(lambda: matrix @ matrix) / 1e12
     copying = 2 * matrix.nbytes / _gpu_seconds(matrix.clone) / 1e9

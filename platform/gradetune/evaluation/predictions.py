@@ -29,8 +29,11 @@ class Prediction(NamedTuple):
 
 def predictions_by(grader: Any, answers: Sequence[Any]) -> list[Prediction]:
     """`grader` is a `Grader`, of this package or of the copy that a registered model carries."""
-    has_flags = getattr(grader.spec, "flags", False)
-    has_tolerance = getattr(grader.spec.grade, "tolerance", 0)
+    return as_predictions(grader.spec, grader.grade(answers))
+
+
+def as_predictions(spec: Any, graded: Sequence[Any]) -> list[Prediction]:
+    has_flags, has_tolerance = getattr(spec, "flags", False), getattr(spec.grade, "tolerance", 0)
     return [
         Prediction(
             one.predicted_grade,
@@ -39,7 +42,7 @@ def predictions_by(grader: Any, answers: Sequence[Any]) -> list[Prediction]:
             one.flags if has_flags else None,
             one.certainty if has_tolerance else None,
         )
-        for one in grader.grade(answers)
+        for one in graded
     ]
 
 

@@ -41,13 +41,18 @@ class RecordedGrades(Record):
 
     @classmethod
     def make(
-        cls, grader: Any, test: Sequence[Answer], train: Sequence[Answer], probes: Sequence[Probe] = ()
+        cls,
+        grader: Any,
+        test: Sequence[Answer],
+        train: Sequence[Answer],
+        probes: Sequence[Probe] = (),
+        tested: tuple[Sequence[Prediction], float] | None = None,
     ) -> Self:
+        """`tested` are the test answers' predictions and their seconds, if other processes have made them."""
         probes = probes or probes_for(test, train, grader.scale)
         probe_marks = predictions_by(grader, [probe.answer for probe in probes])
         began = time.monotonic()
-        predictions = predictions_by(grader, test)
-        seconds = time.monotonic() - began
+        predictions, seconds = tested or (predictions_by(grader, test), time.monotonic() - began)
         promises = {
             kind: StatedPromise(
                 skipped=promise.skipped,

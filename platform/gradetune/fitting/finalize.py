@@ -1,6 +1,6 @@
 """From the exports of a study's selected trials to the grader that is registered."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from ..config.loading import Settings, with_overrides
 from ..data.answers import Answer
 from ..data.splits import shuffled
 from ..evaluation.made_up import MadeUp
-from ..evaluation.predictions import Predictions
+from ..evaluation.predictions import Prediction, Predictions
 from ..evaluation.recorded_grades import RecordedGrades
 from ..evaluation.scores import per_split
 from ..grader.blend import Blend
@@ -41,11 +41,12 @@ def finalize(
     winner_folder: Folder,
     test: Sequence[Answer],
     refits: bool = False,
+    elsewhere: Callable[[GraderSpec, Path, Sequence[Answer]], tuple[list[Prediction], float]] | None = None,
 ) -> None:
     """Make one grader of the jobs' exports, the lead's first. Load it as users will, and test it.
 
     With `refits`, members that fit quickly also learn the validation answers. The grades are recorded beside
-    `grader/`, so that they are no part of the model that is served.
+    `grader/`, so that they are no part of the model that is served. The test may be graded `elsewhere`.
     """
     lead, target = (
         replace(jobs[0], config=with_overrides(jobs[0].config, own_settings(jobs))),
@@ -57,8 +58,11 @@ def finalize(
         joining = _fit(lead, spec, folder, outputs, refits)
         # The outputs of training may be from bf16, and the test must be of the grader as it is served.
         grader = BaseGrader(GraderSpec.load(folder), folder, outputs=(tested := dict[str, Outputs]()))
-        record = RecordedGrades.make(grader, test, lead.data().train)
-    record.write(winner_folder)
+        spread = elsewhere(grader.spec, folder, test) if elsewhere and test else None
+        record = RecordedGrades.make(grader, test, lead.data().train, tested=spread)
+    # What the feature store had took no time here, and would for a user.
+    frozen = sum(job.trial().grading_seconds or 0 for job in jobs if LEARNERS[job.member].cross_validates)
+    record.write(winner_folder, seconds=max(record.seconds, frozen * len(test)))
     if lead.config.gate.keep_answers is not False:
         answers = read_training_data(lead.study).merged().train
         both = {name: outputs.get(name, {}) | own for name, own in tested.items()}

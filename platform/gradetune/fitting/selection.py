@@ -82,6 +82,8 @@ class Limits(NamedTuple):
     """Members of each kind."""
     seconds: float = math.inf
     """For all members together to grade one answer."""
+    required: Sequence[str] = ()
+    """The names of candidates that join without earning it."""
 
 
 def select(
@@ -93,6 +95,7 @@ def select(
     """
     named = {candidate.name: candidate for candidate in candidates}
     members = [named[name] for name in before.names] if before else [lead(candidates, held_out)]
+    members += [named[name] for name in limits.required]
     while joining := _best_to_join(members, candidates, held_out, limits):
         members.append(joining)
     return weigh(members, held_out, before)

@@ -1,5 +1,6 @@
 """What every kind of member has: a stored description, a way to give logits, and a learner that fits it."""
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
@@ -66,6 +67,8 @@ class MemberSpec(Record):
     base_model: str = ""
     columns: tuple[str, ...] = ()
     """Those of `data.features` that it reads."""
+    fp32: bool = Field(False, exclude_if=operator.not_)
+    """Its model never grades in bf16."""
 
     @abstractmethod
     def load(self, folder: Path, kept: Outputs | None = None) -> Member:
@@ -115,6 +118,9 @@ class Speeds(NamedTuple):
     @classmethod
     def of(cls, sizes: Mapping[str, int], on_gpus: bool, cpus: int) -> Self:
         return cls(_FLOPS_OF_A_GPU if on_gpus else _FLOPS_OF_A_CORE * cpus, sizes, on_gpus)
+
+    def on_cores(self, cores: float) -> "Speeds":
+        return self._replace(flops=_FLOPS_OF_A_CORE * cores)
 
     def per_token(self, model: str | None) -> float:
         """Seconds of a forward pass. A layer has about 12 width² weights, each with two operations."""

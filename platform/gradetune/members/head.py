@@ -113,7 +113,7 @@ class HeadLearner(Learner):
         assert job.base
         began, read = time.monotonic(), read_encoded(job.base)
         made_up, sources = read.trained_against(job.config.defence)
-        seed = job.config.search.seed + _FRESH_SEED
+        seed = job.config.search.seed + job.config.train.seed + _FRESH_SEED
         data = FitData(job.config, job.data().scale, read.train, made_up, sources, seed)
         yield cross_validated_trial(job, self, HeadSpec.of(job.config), data, read.validation, began), True
 

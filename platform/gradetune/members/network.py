@@ -46,7 +46,7 @@ class NetworkMember(Member):
         if spec.lora and not (folder / ADAPTER).exists():
             raise FileNotFoundError(f"it lacks {ADAPTER}/")
         self.spec, self.kept, self.tagger = spec, kept, Tagger(spec.tagger)
-        self.inference = Inference(folder, spec.prompt, spec.pooling, spec.shared_prefix)
+        self.inference = Inference(folder, spec.prompt, spec.pooling, spec.shared_prefix, spec.fp32)
         self.memory = Memory.load(folder / MEMORY) if spec.memory_weight else None
 
     def logits(self, batch: Batch) -> Logits:
@@ -106,6 +106,7 @@ class NetworkLearner(Learner):
                 "prompt": config.prompt,
                 "pooling": model.pooling,
                 "lora": model.lora,
+                "fp32": config.train.precision == "fp32",
             }
             return NetworkSpec.model_validate(own | learnt | {"base_model": model.name})
 

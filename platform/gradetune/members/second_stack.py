@@ -49,7 +49,8 @@ class SecondStackLearner(StackLearner):
 
     def trials(self, config: Config, speeds: Speeds) -> list[Settings]:
         """The largest first. The scheduler takes one that is smaller than the lead's."""
-        own = [one for one in super().trials(config, speeds) if one.get("model.name")]
+        sizes = (None, "", *config.search.larger_models)  # those are read only to choose among them
+        own = [one for one in super().trials(config, speeds) if one.get("model.name") not in sizes]
         return sorted(own, key=lambda one: -speeds.per_token(one["model.name"]))[1:]
 
     def label(self, config: Config) -> str:

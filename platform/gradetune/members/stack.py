@@ -68,7 +68,9 @@ class StackSpec(MemberSpec):
     def frozen_model(self, folder: Path, kept: Outputs | None) -> "FrozenEncoder":
         from ..modeling.entailment import FrozenEncoder
 
-        return FrozenEncoder(folder / BACKBONE, self.max_tokens, kept, self.layers, stores=kept is not None)
+        return FrozenEncoder(
+            folder / BACKBONE, self.max_tokens, kept, self.layers, kept is not None, self.fp32
+        )
 
 
 class StackLearner(Learner):
@@ -105,7 +107,10 @@ class StackLearner(Learner):
         (train, validation, made, made_up), grading_seconds, layers = encoded
         own = FitData(config, scale, train, *encoded[0].trained_against(config.defence))
         spec = StackSpec(
-            base_model=config.model.name or "", max_tokens=config.prompt.max_tokens, layers=layers
+            base_model=config.model.name or "",
+            max_tokens=config.prompt.max_tokens,
+            layers=layers,
+            fp32=config.train.precision == "fp32",
         )
         kinds, missed = [one.kind for one in made], None
         if made:

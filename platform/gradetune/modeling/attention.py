@@ -6,6 +6,7 @@ own lengths and not the square of the row's. On a GPU, one variable-length kerne
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from inspect import signature
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -19,6 +20,10 @@ from .transfer import to_device
 
 # Carried copies of the package can meet in one process, so each registers a name of its own.
 IMPLEMENTATION = __name__.replace(".", "_")
+_SHARES_HEADS: dict[str, Any] = {
+    name: True for name in signature(varlen_attn).parameters if name == "enable_gqa"
+}
+"""torch 2.11's kernel needs a key head for each query head."""
 _SEGMENTS_PER_BLOCK = 64
 """Each segment of a block has its own copy of its prefix's keys, which no token budget counts."""
 
@@ -63,17 +68,22 @@ class VarlenLayout:
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float) -> Tensor:
         """Each is [tokens, heads, width]. Autocast can leave the first two in fp32."""
+        keys, values = key.to(value.dtype).index_select(0, self.keys), value.index_select(0, self.keys)
+        if not _SHARES_HEADS:
+            keys, values = (
+                one.repeat_interleave(query.shape[1] // key.shape[1], 1) for one in (keys, values)
+            )
         attended: Any = varlen_attn(
             query.to(value.dtype),
-            key.to(value.dtype).index_select(0, self.keys),
-            value.index_select(0, self.keys),
+            keys,
+            values,
             self.query_bounds,
             self.key_bounds,
             self.longest,
             self.longest,
             scale=scale,
             window_size=(-1, 0 if self.causal else -1),
-            enable_gqa=True,
+            **_SHARES_HEADS,
         )
         return attended[None]
 

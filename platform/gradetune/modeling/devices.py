@@ -14,16 +14,16 @@ def best_device() -> torch.device:
 
 
 def has_bf16(device: torch.device) -> bool:
-    """A CPU without these instructions emulates bf16, far more slowly than it runs fp32."""
+    """A device without these instructions emulates bf16, far more slowly than it runs fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported()
+        return torch.cuda.is_bf16_supported(including_emulation=False)
     has = torch.cpu.get_capabilities()
     return device.type == "cpu" and bool(has.get("avx512_bf16") or has.get("amx_bf16"))
 
 
 def grading_dtype() -> torch.dtype:
     """Of a network. CPUs grade in fp32 even where bf16 is faster, so that each gives the same grades."""
-    return torch.bfloat16 if torch.cuda.is_available() and torch.cuda.is_bf16_supported() else torch.float32
+    return torch.bfloat16 if torch.cuda.is_available() and has_bf16(best_device()) else torch.float32
 
 
 def _prefers_onednn(device: torch.device) -> bool:

@@ -1,11 +1,14 @@
-"""A frozen encoder that reads the answer as a premise and the reference as a hypothesis."""
+"""A frozen model. An encoder reads the answer as a premise, and the reference as a hypothesis.
+
+A causal model reads the question and the reference once for all their answers, as a network would.
+"""
 
 import hashlib
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
@@ -30,8 +33,8 @@ from .vocabulary import Vocabulary
 if TYPE_CHECKING:
     from .frozen_backbone import FrozenBackbone
 
-_DEPTH = 5 / 6
-"""Where the states are taken. The last layers keep little but the entailment verdict."""
+_DEPTH, _CAUSAL_DEPTH = 5 / 6, 2 / 3
+"""Where the states are taken. The last layers keep little but the entailment verdict, or the next word."""
 _LAYOUT = 1
 """Of the outputs. Raise it with any change to them, so that the feature store's old ones are not used."""
 _WIDTH_FOR_BF16 = 256
@@ -44,7 +47,7 @@ _OWN_HEADS: tuple[tuple[str, Callable[[Tensor], Tensor], str], ...] = (
 
 
 class FrozenEncoder:
-    """Any encoder will do. One with no classification head gives no logits."""
+    """Any encoder or causal model will do. One with no classification head gives no logits."""
 
     def __init__(
         self,
@@ -53,15 +56,13 @@ class FrozenEncoder:
         kept: Outputs | None = None,
         layers: int | None = None,
         stores: bool = False,
+        fp32: bool = False,
     ) -> None:
         """With `layers`, it ends there and gives no logits. With `stores`, it uses the feature store."""
         vocabulary = Vocabulary.load(folder)
         self._folder, self._config, self.device = folder, read_config(folder), best_device()
-        if vocabulary.causal:
-            raise InputError(
-                f"stack.models: {self._config['model_type']} is a causal model. Give an encoder."
-            )
-        layout = PromptConfig(tag=False, answer_first=True, max_question_tokens=0, max_tokens=max_tokens)
+        as_entailment = {} if vocabulary.causal else {"answer_first": True, "max_question_tokens": 0}
+        layout = PromptConfig.model_validate({"tag": False, "max_tokens": max_tokens} | as_entailment)
         self.prompt, self.kept, self._stores = Prompt(layout, vocabulary), kept, stores
         self._files, self._weights = sorted(folder.glob("model*.safetensors")), dict[str, Tensor]()
         try:
@@ -78,13 +79,16 @@ class FrozenEncoder:
 
             architecture = load_architecture(folder)
             self.layers, self._width = architecture.num_hidden_layers, architecture.hidden_size
+        if vocabulary.causal:
+            layers = layers or max(round(self.layers * _CAUSAL_DEPTH), 1)
         self._end, self.depth = layers and min(layers, self.layers), round(self.layers * _DEPTH)
         self.depth = self._end or self.depth
         heads = (
             own for own in _OWN_HEADS if {f"{own[0]}.weight", f"{own[2]}.weight"} <= self._weights.keys()
         )
         self._head = None if layers else next(heads, None)
-        self.gains_from_bf16 = has_bf16(self.device) and self._width >= _WIDTH_FOR_BF16
+        self.gains_from_bf16 = has_bf16(self.device) and self._width >= _WIDTH_FOR_BF16 and not fp32
+        self._states = (2 if vocabulary.causal else 3) * self._width
         self._models: dict[bool, FrozenDeberta | FrozenBackbone] = {}
         self._in_store: dict[bool, FeatureStore] = {}
         self._model(False)
@@ -98,11 +102,15 @@ class FrozenEncoder:
     def run(self, inputs: Sequence[Encoded], bf16: bool = False) -> Encoding:
         """What bf16 gives is not added to `kept`, which would take it for exact."""
         run = partial(self.outputs, bf16=bf16)
-        through = partial(self.store(bf16).through, run) if self._stores else run
+        through = partial(self.store(bf16).through, run, order=self.order) if self._stores else run
         kept = ChainMap({}, self.kept) if bf16 and self.kept is not None else self.kept
-        states, logits = np.split(once_each(inputs, through, kept), [3 * self._width], 1)
+        states, logits = np.split(once_each(inputs, through, kept), [self._states], 1)
         cut = np.array([one.cut for one in inputs], dtype=bool)
         return Encoding(np.ascontiguousarray(states), np.ascontiguousarray(logits), cut)
+
+    def order(self, one: Encoded) -> Any:
+        """Inputs that are near each other in this order are the cheapest to run together."""
+        return one.prefix if self.prompt.causal else len(one)
 
     def store(self, bf16: bool) -> FeatureStore:
         if bf16 not in self._in_store:
@@ -112,9 +120,16 @@ class FrozenEncoder:
 
     @torch.inference_mode()
     def outputs(self, inputs: Sequence[Encoded], bf16: bool = False) -> NDArray[np.float32]:
-        """Runs the model: the states of the first token, the answer and the reference, then the logits."""
+        """Runs the model: the states of the first token, the answer and the reference, then the logits.
+
+        A causal model gives those of the last token and of the answer.
+        """
         labels = len(self._weights[f"{self._head[2]}.bias"]) if self._head else 0
-        rows = np.empty((len(inputs), 3 * self._width + labels), np.float32)
+        rows = np.empty((len(inputs), self._states + labels), np.float32)
+        if self.prompt.causal:
+            for part, pooled in cast("FrozenBackbone", self._model(bf16)).pooled(inputs) if inputs else ():
+                rows[part] = pooled.cpu().numpy()
+            return rows
         for part, states, firsts in (
             self._model(bf16).passes(inputs, self.depth, bool(self._head)) if inputs else ()
         ):

@@ -8,6 +8,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from inspect import signature
 from typing import Any, NamedTuple
 
 import torch
@@ -83,6 +84,8 @@ def choose_path(
 def compile_layers(network: Network) -> None:
     """All layers share one graph for each of `FIXED_ROWS`. Validation, whose rows are long, uses none."""
     options: dict[str, Any] = {"dynamic": False, "recompile_limit": _MOST_GRAPHS}
+    if "recompile_limit" not in signature(torch.compile).parameters:  # torch 2.11
+        torch._dynamo.config.recompile_limit = options.pop("recompile_limit")
     for layer in network.layers:
         compiled = torch.compile(layer.forward, **options)
         layer.forward = partial(_forward, layer, layer.forward, compiled)

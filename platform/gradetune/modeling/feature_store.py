@@ -11,16 +11,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from ..environment import home
 from ..errors import InputError, first_line
-from ..storage import state_folder, write_atomically
+from ..storage import Folder, state_folder, write_atomically
 from .outputs import input_key
 
 if TYPE_CHECKING:
@@ -28,6 +27,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 FOLDER, LIMIT = "features", "GRADETUNE_FEATURES_GIB"
+SHARED = "GRADETUNE_SHARED_FEATURES"
+"""By this variable a study tells its workers which store to use."""
 _GIB, _ROWS_IN_A_FILE = 4, 256
 _ENDING = ".v1.safetensors"
 Rows = NDArray[np.float32]
@@ -42,17 +43,26 @@ def most_bytes() -> int:
     )
 
 
-def stored_files() -> dict[Path, int]:
+def shared_folder(storage: str | None) -> str:
+    """Of the studies in this `cluster.storage`. With an object store, each node has its own instead."""
+    return str(state_folder(storage, FOLDER)) if not storage or Folder.at(storage).is_local else ""
+
+
+def own_folder() -> Path:
+    return Path(os.environ.get(SHARED) or shared_folder(None))
+
+
+def stored_files(folder: Path | None = None) -> dict[Path, int]:
     """With their sizes, the least recently used first."""
     found = {}
-    for file in (home() / FOLDER).glob("*.safetensors"):
+    for file in (folder or own_folder()).glob("*.safetensors"):
         with suppress(FileNotFoundError):  # another writer has made room
             found[file] = file.stat()
     return {file: found[file].st_size for file in sorted(found, key=lambda file: found[file].st_mtime_ns)}
 
 
-def shrink_to(size: int) -> None:
-    excess = sum((files := stored_files()).values()) - size
+def shrink_to(size: int, folder: Path | None = None) -> None:
+    excess = sum((files := stored_files(folder)).values()) - size
     for file, own in files.items():
         if excess > 0:
             file.unlink(missing_ok=True)
@@ -64,7 +74,7 @@ class FeatureStore:
 
     def __init__(self, model: str) -> None:
         """`model` is a hash of all that decides an output, apart from the tokens."""
-        self._model, self._most, self._folder = model, most_bytes(), Path(str(state_folder(None, FOLDER)))
+        self._model, self._most, self._folder = model, most_bytes(), own_folder()
         self._places: dict[int, tuple[str, int]] = {}
         self._listed: set[str] = set()
         self._can_write = self._most > 0
@@ -73,10 +83,15 @@ class FeatureStore:
         self._list()
         return [input_key(one) in self._places for one in inputs]
 
-    def through(self, run: Callable[[list["Encoded"]], Rows], inputs: list["Encoded"]) -> Rows:
-        """A row for each of these distinct inputs. `run` gets those that are not stored."""
+    def through(
+        self,
+        run: Callable[[list["Encoded"]], Rows],
+        inputs: list["Encoded"],
+        order: Callable[["Encoded"], Any] = len,
+    ) -> Rows:
+        """A row for each of these distinct inputs. `run` gets those that are not stored, in this `order`."""
         rows = self._read(keys := [*map(input_key, inputs)])
-        missing = sorted((n for n, key in enumerate(keys) if key not in rows), key=lambda n: len(inputs[n]))
+        missing = sorted((n for n, key in enumerate(keys) if key not in rows), key=lambda n: order(inputs[n]))
         for part in (missing[n : n + _ROWS_IN_A_FILE] for n in range(0, len(missing), _ROWS_IN_A_FILE)):
             own, found = [keys[n] for n in part], run([inputs[n] for n in part])
             rows.update(zip(own, found, strict=True))
@@ -111,7 +126,7 @@ class FeatureStore:
         try:
             content = save({"keys": np.array(keys, np.uint64), "rows": rows})
             write_atomically(self._folder / f"{self._model}-{secrets.token_hex(8)}{_ENDING}", content)
-            shrink_to(self._most)
+            shrink_to(self._most, self._folder)
         except OSError as error:
             self._can_write = False
             log.warning("The feature store in %s takes no more (%s).", self._folder, first_line(error))

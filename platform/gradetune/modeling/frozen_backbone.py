@@ -1,4 +1,4 @@
-"""Any encoder that transformers knows, as a frozen model."""
+"""Any encoder or causal model that transformers knows, as a frozen model."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,7 +21,16 @@ class FrozenBackbone:
         backbone = load_backbone(folder, dtype, layers=layers)
         self._network, self._device = Network(backbone, 1, 1).eval().to(device), device
         multiply_with_onednn(backbone)
-        self._packer = choose_packer(self._network, self._network, load_tokenizer(folder), False, limit)
+        self._network.pooling = "mean" if self._network.causal else None
+        self._packer = choose_packer(self._network, self._network, load_tokenizer(folder), None, limit)
+
+    def pooled(self, inputs: Sequence[Encoded]) -> Iterator[tuple[list[int], Tensor]]:
+        """The rows of each pass, with a causal model's state at each one's last token and over its answer."""
+        for part in self._packer.split(inputs, range(len(inputs)), TOKENS_PER_PASS):
+            pack = self._packer.pack([inputs[row] for row in part], self._device)
+            states = self._network.states(pack, False).last_hidden_state.flatten(0, 1).float()
+            lasts = ((pack.pooling > 0) * torch.arange(len(states), device=self._device)).argmax(1)
+            yield part, torch.cat([states[lasts], pack.pooling @ states], 1)
 
     def passes(
         self, inputs: Sequence[Encoded], depth: int, to_the_end: bool

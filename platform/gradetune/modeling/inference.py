@@ -32,10 +32,16 @@ def logits_of(network: Network, packer: Packer, inputs: Sequence[Encoded]) -> ND
 
 class Inference:
     def __init__(
-        self, folder: Path, layout: PromptConfig, pooling: Pooling | None, shared_prefix: bool
+        self,
+        folder: Path,
+        layout: PromptConfig,
+        pooling: Pooling | None,
+        shared_prefix: bool,
+        fp32: bool = False,
     ) -> None:
         tokenizer = load_tokenizer(folder / BACKBONE)
-        self.network = Network.load(folder, grading_dtype(), pooling).to(best_device()).requires_grad_(False)
+        dtype = torch.float32 if fp32 else grading_dtype()
+        self.network = Network.load(folder, dtype, pooling).to(best_device()).requires_grad_(False)
         multiply_with_onednn(self.network.backbone)
         self.path: CheckedPath | None = None
         self.prompt = Prompt(layout, Vocabulary.of(tokenizer, self.network.backbone.config))

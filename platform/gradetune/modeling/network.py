@@ -156,7 +156,8 @@ class Network(nn.Module):
                 "Turn it off, and lower train.tokens_per_micro_batch instead."
             )
         self.backbone.config.use_cache = False  # or transformers warns of a cache that is never used
-        self.backbone.activation_checkpointing_enable({"use_reentrant": False})
+        enable = getattr(self.backbone, "activation_checkpointing_enable", None)
+        (enable or self.backbone.gradient_checkpointing_enable)({"use_reentrant": False})  # transformers 5.17
 
     def states(self, pack: Pack, of_every_layer: bool) -> Any:
         """The backbone's output."""

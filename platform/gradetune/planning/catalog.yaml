@@ -1,7 +1,11 @@
 # What the plan knows without a network.
 
-# Nodes of eight SXM cards on NVLink. CUDA sees a little less of each card's memory than its name says.
+# Nodes of eight cards, by their makers' figures. CUDA sees a little less of each card's memory than its name says.
+# The first three are joined by PCIe, and the rest by NVLink.
 hardware:
+  l4: {name: L4 24 GB, gpu_gib: 22.0, bf16_tflops: 121, memory_gb_per_second: 300}
+  a10: {name: A10 24 GB, gpu_gib: 22.0, bf16_tflops: 125, memory_gb_per_second: 600}
+  l40s: {name: L40S 48 GB, gpu_gib: 44.4, bf16_tflops: 362, memory_gb_per_second: 864}
   a100-40:
     name: A100 40 GB
     gpu_gib: 39.4
@@ -28,6 +32,13 @@ hardware:
     gpu_gib: 79.1
     bf16_tflops: 989
     memory_gb_per_second: 3350
+    link_gb_per_second: 900
+    host_gib: 2048
+  h200:
+    name: H200 141 GB
+    gpu_gib: 139.7
+    bf16_tflops: 989
+    memory_gb_per_second: 4800
     link_gb_per_second: 900
     host_gib: 2048
 

@@ -19,7 +19,7 @@ from . import choice as choosing
 from . import timing
 from .hardware import DEFAULT_PROFILE, GIB, Hardware, detected, look_at_node, read_profile
 from .shapes import is_shipped, read_shape
-from .sizing import Sizing
+from .sizing import Sizing, trained_models
 from .workload import Workload, guessed, measured, recorded, stated
 
 _STAGES = ("start", "training", "resume")
@@ -84,6 +84,15 @@ def forecast(
             *(timing.ASSUMPTIONS if hardware.bf16_tflops else timing.NO_TIMES),
         ],
     }
+
+
+def sizing_for(config: Config, hardware: Hardware) -> Sizing:
+    """As a study's own, but with no download."""
+    read, models = cache(_read), {}
+    for name, revision in trained_models(config).items():
+        own = with_overrides(config, {"model.name": name, "model.revision": revision})
+        models[name] = read_shape(name, revision), _workload(own, read)
+    return Sizing(hardware=hardware, trials=config.search.trials, models=models)
 
 
 def _total(rows: Sequence[dict[str, Any]], key: str = "gpu_hours") -> float | None:

@@ -33,8 +33,8 @@ class Sizing(Record):
     def measure(cls, config: Config, data: TrainingData, hardware: Hardware, trials: int | None) -> "Sizing":
         """Refuses a study of which no trial can fit."""
         models = {}
-        for name in dict.fromkeys(corners(config, "model.name")):
-            files = fetch(name, config.model.revision, weights=False)
+        for name, revision in trained_models(config).items():
+            files = fetch(name, revision, weights=False)
             models[name] = read_shape(str(files)), measured(config, data, files)
         sizing, refusals = cls(hardware=hardware, trials=trials, models=models), []
         for corner in model_corners(config):
@@ -78,6 +78,12 @@ class Sizing(Record):
             f"{config.model.name} does not fit {hardware.gpus} x {hardware.name}: {cause}. "
             f"{remedy(training, hardware)}"
         )
+
+
+def trained_models(config: Config) -> dict[str, str | None]:
+    """Each model that a study may fine-tune, with the revision that is asked for."""
+    own = dict.fromkeys(filter(None, corners(config, "model.name")), config.model.revision)
+    return dict.fromkeys(config.search.larger_models) | own
 
 
 def model_corners(config: Config) -> list[Config]:

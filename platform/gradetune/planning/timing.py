@@ -15,12 +15,15 @@ _LAUNCH_SECONDS = 1e-3
 _HOST_UPDATES_PER_SECOND = 5e8
 _DISK_BYTES_PER_SECOND = 1e9
 _START_SECONDS = {False: 15, True: 60}
+_COMPILE_SECONDS = 10
+"""For one graph. There are three, and three times as many with frozen layers."""
 _FP32_SLOWDOWN = 16
 ASSUMPTIONS = (
     f"Times are estimates, never measured on a GPU: matrix products at {_UTILISATION:.0%} of the peak, "
     f"at least {_LAUNCH_SECONDS * 1000:g} ms for each layer of a pass, "
     f"links at {LINK_UTILISATION:.0%} and not overlapped with compute, "
-    f"and weights loaded at {_DISK_BYTES_PER_SECOND / 1e9:g} GB/s. All checkpoints share one storage.",
+    f"{_COMPILE_SECONDS} s to compile a graph, and weights loaded at {_DISK_BYTES_PER_SECOND / 1e9:g} GB/s. "
+    "All checkpoints and exports share one storage.",
     "Every trial is counted at its full length, although pruning stops many early.",
 )
 NO_TIMES = ("Times need bf16_tflops in a hardware profile.",)
@@ -82,5 +85,13 @@ def trial_times(training: Training, layout: ParallelLayout, hardware: Hardware, 
     between = seconds_between(writing, config.train)
     checkpoints = writing * (min(due, work // between) if between else due)
     start = _START_SECONDS[layout.zero_stage is not None] + 2 * shape.parameters / _DISK_BYTES_PER_SECOND
+    if config.model.fast_path == "compiled" and not (
+        layout.zero_stage == 3 or layout.activation_checkpointing
+    ):
+        start += _COMPILE_SECONDS * (9 if config.model.frozen_layers else 3)
+    # Exports are written while the next epoch trains, so a trial waits for the last, and for any backlog.
+    export = 2 * training.trained * at_once / (hardware.storage_gb_per_second * 1e9)
+    waits_for_a_refit = config.search.space and config.search.refit and not config.search.total_minutes
+    exports = 0 if waits_for_a_refit else export + (config.train.epochs - 1) * max(export - epoch, 0)
     computing = (forwards + (1 if config.model.lora else 2)) * 2 * shape.in_linears * tokens / flops + update
-    return Times(start + work + checkpoints, step, checkpoints, min(computing / step, 1))
+    return Times(start + work + checkpoints + exports, step, checkpoints, min(computing / step, 1))

@@ -1,6 +1,8 @@
 """A sweep's page, from its summary alone."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from statistics import mean
 from typing import Any
 
 from plotly.graph_objects import Figure, Scatter
@@ -8,7 +10,7 @@ from plotly.graph_objects import Figure, Scatter
 from ..evaluation.metrics import METRICS
 from ..tuning.labels import brief
 from .page import COLOURS, GREY, error_bars, label, render
-from .sweep_words import Summary, conclusions, mean_and_spread, name_of, shown_splits
+from .sweep_words import Summary, conclusions, mean_and_spread, name_of, recommendations, shown_splits
 
 _COSTS = {"gpu_hours": "GPU-hours", "cpu_hours": "CPU core-hours"}
 
@@ -21,6 +23,9 @@ def sweep_page(summary: Summary) -> str:
         if scored := [cell for cell in cells if cell["value"] is not None]:
             figures[f"size-{number}"] = _against(summary, scored, "parameters")
             figures[f"cost-{number}"] = _against(summary, scored, "cost")
+        varied = list(dict.fromkeys(key for cell in scored for key in cell["varied"]))
+        for place, key in enumerate(varied):
+            figures[f"varied-{number}-{place}"] = _along(summary, scored, key)
         if effects:
             figures[f"effects-{number}"] = _effects(summary, effects, data)
         published = [
@@ -33,6 +38,7 @@ def sweep_page(summary: Summary) -> str:
                 "data": data,
                 "cells": cells,
                 "effects": effects,
+                "varied": varied,
                 "rows": list(_rows(cells, published)),
                 "splits": shown_splits(summary, data),
                 "all_splits": list(summary["splits"][data]),
@@ -45,7 +51,8 @@ def sweep_page(summary: Summary) -> str:
         figures,
         summary=summary,
         sections=sections,
-        conclusions=conclusions(summary),
+        recommendations=(first := recommendations(summary)),
+        conclusions=[one for one in conclusions(summary) if one not in first],
         metrics=METRICS,
         cost=_COSTS[summary["cost"]],
         spread=mean_and_spread,
@@ -100,7 +107,26 @@ def _against(summary: Summary, cells: list[Any], axis: str) -> Figure:
     title = "parameters" if axis == "parameters" else f"{_COSTS[summary['cost']]} of one training"
     figure.update_xaxes(title=title, type="log" if wide else "linear", dtick="D2" if wide else None)
     figure.update_xaxes(tickformat="~s" if axis == "parameters" else ".2~g")
-    return figure.update_yaxes(title=f"validation {summary['metric']}")
+    return figure.update_yaxes(title=f"{summary['chosen_on']} {summary['metric']}")
+
+
+def _along(summary: Summary, cells: list[Any], key: str) -> Figure:
+    """Quality against one setting of `sweep.grid`: for each model, the mean over whatever else varies."""
+    figure, cells = Figure(), [cell for cell in cells if key in cell["varied"]]
+    is_number = all(type(cell["varied"][key]) in (int, float) for cell in cells)
+    for model in dict.fromkeys(cell["model"] for cell in cells):
+        values = defaultdict(list)
+        for cell in (cell for cell in cells if cell["model"] == model):
+            values[cell["varied"][key] if is_number else label(brief(cell["varied"][key]))].append(
+                cell["value"]
+            )
+        places = sorted(values) if is_number else list(values)
+        mode = "lines+markers" if is_number else "markers"
+        figure.add_scatter(x=places, y=[mean(values[x]) for x in places], name=label(model), mode=mode)
+    figure.update_xaxes(title=label(key), type="linear" if is_number else "category")
+    return figure.update_yaxes(title=f"{summary['chosen_on']} {summary['metric']}").update_layout(
+        showlegend=True
+    )
 
 
 def _effects(summary: Summary, effects: list[Any], data: str) -> Figure:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..sweeps.recommendation import with_interval
+
 Summary = Mapping[str, Any]
 
 
@@ -18,21 +20,22 @@ def mean_and_spread(score: Mapping[str, Any] | None) -> str:
     return f"{score['mean']:.3f}" + ("" if score["sd"] is None else f" ± {score['sd']:.3f}")
 
 
-def with_interval(gap: Mapping[str, Any]) -> str:
-    bounds = gap["interval"] or gap["question_interval"]
-    return f"{gap['difference']:+z.3f}" + (
-        f", 95% interval {bounds[0]:+z.3f} to {bounds[1]:+z.3f}" if bounds else ""
-    )
-
-
 def conclusions(summary: Summary) -> list[str]:
-    return [*_of_state(summary), *_of_choices(summary), *_of_effects(summary)]
+    return [*_of_state(summary), *_of_choices(summary), *_of_effects(summary), *recommendations(summary)]
+
+
+def recommendations(summary: Summary) -> list[str]:
+    return [
+        f"Recommended for {own['data']}: {name_of(summary, own['cell'])}. {own['reason']}"
+        for own in (choice["recommendation"] for choice in summary["choices"])
+    ]
 
 
 def name_of(summary: Summary, number: int) -> str:
     """A cell by those of its model and variant that vary."""
     cells = summary["cells"]
     varying = [axis for axis in ("model", "variant") if len({cell[axis] for cell in cells}) > 1]
+    varying = ["model"] if cells[number]["is_cpu_stack"] else varying
     return ", ".join(cells[number][axis] for axis in varying or ["model"])
 
 
@@ -56,7 +59,7 @@ def _of_choices(summary: Summary) -> Iterator[str]:
         best, data = summary["cells"][choice["best"]], choice["data"]
         score = mean_and_spread(best["scores"][summary["chosen_on"]][summary["metric"]])
         name = name_of(summary, best["cell"])
-        yield f"On {data}, the best on validation is {name}, with {summary['metric']} {score}."
+        yield f"On {data}, the best on {summary['chosen_on']} is {name}, with {summary['metric']} {score}."
         if not choice["gaps"]:
             if any(
                 cell["data"] == data and cell["parameters"] > best["parameters"] for cell in summary["cells"]
@@ -72,8 +75,8 @@ def _of_choices(summary: Summary) -> Iterator[str]:
         else:
             gap = next(gap for gap in choice["gaps"] if gap["cell"] == choice["smallest"])
             yield (
-                f"The smallest model within noise of it is {name_of(summary, gap['cell'])} "
-                f"({with_interval(gap)}). It may still be worse, within that interval."
+                f"The smallest model within noise of it is {name_of(summary, gap['cell'])}, "
+                f"at {with_interval(gap)}. It may still be worse, within that interval."
             )
         if any(gap["question_interval"] and not gap["interval"] for gap in choice["gaps"]):
             yield "With one seed, that counts only the noise of the questions."
@@ -88,7 +91,7 @@ def _of_effects(summary: Summary) -> Iterator[str]:
             if gap["verdict"] in ("better", "worse"):
                 yield (
                     f"{effect['variant']} is {gap['verdict']} than {effect['against']} by more than noise, "
-                    f"for {effect['model']} on {effect['data']} {split} ({metric} {with_interval(gap)})."
+                    f"for {effect['model']} on {effect['data']} {split}: {metric} {with_interval(gap)}."
                 )
     within, unknown = verdicts.count("within noise"), verdicts.count("unknown")
     if told := len(verdicts) - unknown:

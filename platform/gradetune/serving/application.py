@@ -28,7 +28,7 @@ def replicas_of(model: str, config: Config, threads: int | None = None) -> Any:
         max_constructor_retry_count=3,
         logging_config=_QUIET,
     )
-    return replicas.bind(model, login, cpus or threads or 1, config.serve)
+    return replicas.bind(model, login, cpus or threads or 1, config.serve, gpus == 0)
 
 
 def build(arguments: Mapping[str, Any]) -> Any:

@@ -15,6 +15,7 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
+from ..cluster.worker import hide_gpus
 from ..config.schema import ServeConfig
 from ..data.answers import Answer
 from ..environment import home
@@ -34,8 +35,12 @@ _RETRY_SECONDS = 60
 
 
 class Replica:
-    def __init__(self, model: str, login: Mapping[str, str], threads: int, config: ServeConfig) -> None:
+    def __init__(
+        self, model: str, login: Mapping[str, str], threads: int, config: ServeConfig, on_cpus: bool = False
+    ) -> None:
         """`model` is an MLflow URI or a grader's folder, and `login` the variables that lead to MLflow."""
+        if on_cpus:
+            hide_gpus()
         import torch
 
         keep_on_loopback()

@@ -6,16 +6,29 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
-from ..config.loading import AXES, SWEEP, ConfigSource, Settings, explain, flatten, merge_settings
+from ..config.loading import (
+    AXES,
+    SWEEP,
+    ConfigSource,
+    Settings,
+    explain,
+    flatten,
+    merge_settings,
+    with_overrides,
+)
 from ..config.schema import Config
 from ..config.sweep import Axis, SweepConfig
 from ..data.sources import local_path, open_source
 from ..errors import InputError, require_format, suggestion
+from ..members import learner_of
+from ..members.head import HeadLearner
 from ..records import FrozenModel
+from ..training.validation import FOLDS
 from ..tuning.experiment import as_name, checked_name
 from ..tuning.formats import StoredConfig
+from ..tuning.labels import brief
 from ..tuning.request import StudyRequest
 
 SWEEP_CONFIG_FORMAT = 1
@@ -34,6 +47,14 @@ class Cell(FrozenModel):
     """The keys that the user set."""
     searches: bool
     """Its settings are searched first. Either way, it is then trained once with each seed."""
+    varied: dict[str, Any] = Field(default={})
+    """Its values of `sweep.grid`."""
+    is_cpu_stack: bool = False
+    """The sweep has added it, for the sizes to be compared with."""
+
+    def fold_runs(self, sweep: SweepConfig) -> int:
+        """For each seed. A stack cross-validates within its one run."""
+        return FOLDS if sweep.folds and not learner_of(self.config.method).cross_validates else 0
 
     @property
     def labels(self) -> dict[str, str]:
@@ -62,12 +83,17 @@ class Grid:
         if "train.seed" in base | overrides:
             raise InputError("train.seed: a sweep sets it for each run. Give sweep.seeds, such as [0, 1, 2].")
         models, sets = (_narrowed(getattr(sweep, a), _NAMES[a], overrides) for a in ("models", "data"))
+        if twice := sweep.grid.keys() & overrides.keys():
+            raise InputError(
+                f"{min(twice)}: {SWEEP}.grid varies it. Give {SWEEP}.grid.{min(twice)}=[VALUE] instead."
+            )
+        variants = _variants(sweep)
         layers = {
             (model, data_set, variant): sets[data_set] | models[model] | own
-            for data_set, model, (variant, own) in product(
-                sets, models, (sweep.variants or {"base": {}}).items()
-            )
+            for data_set, model, (variant, own) in product(sets, models, variants.items())
         }
+        # A stack reads none of DiffCL's settings, so where those vary, a frozen size gets a head that does.
+        varies_head = any(key.startswith(HeadLearner.sections) for own in variants.values() for key in own)
         some_search = any(_searches(base | layer) for layer in layers.values())
         cells, problems = [], dict[str, str]()
         for labels, layer in layers.items():
@@ -75,7 +101,13 @@ class Grid:
             plain = some_search and not _searches(base | layer)
             own = {key: value for key, value in overrides.items() if not (plain and key in _BUDGETS)}
             try:
-                cells.append(_cell(labels, base, layer | own))
+                cell, variant = _cell(labels, base, layer | own), variants[labels[2]]
+                has_head = (
+                    varies_head and "method" not in variant and learner_of(cell.config.method).cross_validates
+                )
+                config_of_cell = with_overrides(cell.config, {"head.trials": 1} if has_head else {})
+                varied = {key: variant[key] for key in sweep.grid}
+                cells.append(cell.model_copy(update={"config": config_of_cell, "varied": varied}))
             except InputError as error:
                 for line in str(error).splitlines():
                     problems.setdefault(line, ", ".join(filter(None, labels)))
@@ -91,6 +123,18 @@ class Grid:
                 "Tell them apart by letters or digits, and keep them and --name short."
             )
         return grid
+
+
+def _variants(sweep: SweepConfig) -> Axis:
+    """Each variant with each combination of the grid's values."""
+    found: Axis = {}
+    for (label, own), values in product((sweep.variants or {"": {}}).items(), product(*sweep.grid.values())):
+        point = dict(zip(sweep.grid, values, strict=True))
+        name = ", ".join(filter(None, [label, *(f"{key}={brief(value)}" for key, value in point.items())]))
+        if name in found:
+            raise InputError(f"{SWEEP}.grid: {name} is there twice. Give values that differ in four digits.")
+        found[name or "base"] = own | _checked("variants", f"{SWEEP}.grid", point)
+    return found
 
 
 def is_sweep(settings: Settings) -> bool:
@@ -117,18 +161,31 @@ def read_section(base: Settings, overrides: Settings) -> SweepConfig:
         dotted = {key.partition(".")[2]: value for key, value in given.items() if key.startswith(f"{SWEEP}.")}
         for key, value in {**whole, **dotted}.items():
             axis, _, rest = str(key).partition(".")
-            if axis not in SweepConfig.model_fields or (rest and axis not in AXES):
+            if axis not in SweepConfig.model_fields or (rest and axis not in (*AXES, "grid")):
                 hint = suggestion(axis, SweepConfig.model_fields) or " docs/sweeps.md lists them."
                 raise InputError(f"{SWEEP}.{key}: no such key.{hint}")
             if axis in AXES:
                 known = section.get(axis, {})
                 value = _edited(axis, known, rest, value) if rest else _axis(axis, value, known)
+            elif axis == "grid":
+                value = section.get(axis, {}) | _lists({rest: value} if rest else value or {})
             section[axis] = value
     require_format(section.get("format", SWEEP_CONFIG_FORMAT), SWEEP_CONFIG_FORMAT, "The sweep's config")
     try:
         return SweepConfig.model_validate(section)
     except ValidationError as error:
         raise InputError("\n".join(f"{SWEEP}.{explain(problem)}" for problem in error.errors())) from error
+
+
+def _lists(written: Any) -> Settings:
+    lists = flatten(written) if isinstance(written, Mapping) else {"": None}
+    for key, values in lists.items():
+        if not isinstance(values, list | tuple):
+            where = f"{SWEEP}.grid.{key}".rstrip(".")
+            raise InputError(
+                f"{where}: give each setting a list of values, such as {{loss.lambda: [0, 0.6]}}."
+            )
+    return lists
 
 
 def _axis(axis: str, written: Any, known: Axis) -> Axis:
@@ -201,12 +258,18 @@ def _cell(labels: tuple[str, str, str], base: Settings, own: Settings) -> Cell:
     fixed = own | {"search.refit": searches}
     request = StudyRequest("tune" if searches else "train", base, None, None, fixed)
     for axis, value in (("models", request.config.model.name), ("data", request.config.data.source)):
-        if value is None:
+        if value is None and not (
+            axis == "models" and "stack.models" in request.given and request.config.stack.models
+        ):
             raise InputError(f"{SWEEP}.{axis}: list them, or set {_NAMES[axis]}.")
-    if (base | own).get("search.average", 1) != 1 or (base | own).get("search.first_trials"):
+    if (
+        (base | own).get("search.average", 1) != 1
+        or (base | own).get("search.first_trials")
+        or request.config.search.larger_models
+    ):
         raise InputError(
-            "search.average, search.first_trials: a sweep trains one network for each seed. "
-            "Use `gradetune tune` for these, or make each entry a variant."
+            "search.larger_models, search.average, search.first_trials: a sweep trains one network for "
+            "each seed. Use `gradetune tune` for these, or make each entry a variant."
         )
     if request.given.get("search.stack") or request.given.get("search.total_minutes"):
         raise InputError(
@@ -214,6 +277,8 @@ def _cell(labels: tuple[str, str, str], base: Settings, own: Settings) -> Cell:
             f"make method=stack a variant, and set the budget with {SWEEP}.gpu_hours."
         )
     config = request.with_defaults(on_gpus=False, quietly=True)
+    if request.config.model.name is None and not learner_of(config.method).cross_validates:
+        raise InputError(f"{SWEEP}.models: stack.models names a frozen model, so add method: stack.")
     model, data, variant = labels
     return Cell(
         model=model, data=data, variant=variant, config=config, given=tuple(request.given), searches=searches

@@ -2,18 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import ClassVar, Literal, NamedTuple, Self
+
+from pydantic import Field
 
 from ..cluster.layout import Capacity, lay_out
 from ..config.loading import Settings, with_overrides
 from ..config.schema import ClusterConfig, Config
 from ..config.sweep import SweepConfig
+from ..data.splits import shuffled
 from ..errors import InputError
 from ..planning.sizing import Sizing, chosen_settings, model_corners
 from ..records import Record
 from ..registry.packaging import code_version
 from ..storage import Folder
 from ..training.records import read_training_data
+from ..training.stacking import folds
 from ..tuning.experiment import Experiment
 from ..tuning.study import Study, StudyDescription, read_failure, read_test_answers, write_failure
 from .grid import Cell, registered_name
@@ -28,6 +33,8 @@ class ReadyCell(Cell):
     """Of each model that it may train, of which there are several only if its search draws them."""
     revisions: dict[str, str]
     sizing: Sizing | None
+    sizes: dict[str, int] = Field(default={})
+    """As a study's."""
 
 
 class SweepDescription(Record):
@@ -45,10 +52,20 @@ class Run(NamedTuple):
     cell: int
     seed: int | None
     """None for the cell's search."""
+    fold: int | None = None
+    """Of the training answers, which this run holds out and is tested on."""
 
     @property
     def key(self) -> str:
-        return f"{self.cell:03d}-{'search' if self.seed is None else f'seed-{self.seed}'}"
+        return f"{self.cell:03d}-{self.name.replace(' ', '-')}"
+
+    @property
+    def name(self) -> str:
+        return (
+            "search"
+            if self.seed is None
+            else f"seed {self.seed}" + f" fold {self.fold}" * (self.fold is not None)
+        )
 
 
 class Sweep(Experiment[Study]):
@@ -86,16 +103,22 @@ class Sweep(Experiment[Study]):
 
     def runs(self, cell: int | None = None) -> Iterator[Run]:
         """Searches first, then seed by seed, so that a sweep cut short has something of each cell."""
-        for seed in (None, *self.description.settings.seeds):
+        settings = self.description.settings
+        for seed in (None, *settings.seeds):
             for number, one in enumerate(self.cells):
-                if cell in (None, number) and (seed is not None or one.searches):
-                    yield Run(number, seed)
+                # No seed changes the CPU stack, so it runs once.
+                has_seed = (
+                    one.searches if seed is None else not one.is_cpu_stack or seed == min(settings.seeds)
+                )
+                if cell in (None, number) and has_seed:
+                    folds = range(0 if seed is None else one.fold_runs(settings))
+                    yield from (Run(number, seed, fold) for fold in (None, *folds))
 
     def label(self, run: Run) -> str:
         """With those labels only that tell the sweep's cells apart."""
         own = self.cells[run.cell].labels
         labels = [label for axis, label in own.items() if any(c.labels[axis] != label for c in self.cells)]
-        return ", ".join([*labels, "search" if run.seed is None else f"seed {run.seed}"])
+        return ", ".join([*labels, run.name])
 
     def data_folder(self, label: str) -> Folder:
         return self.folder / "data" / str(list(self.description.fingerprints).index(label))
@@ -218,12 +241,19 @@ class Sweep(Experiment[Study]):
             revisions=cell.revisions,
             staged_models=about.staged_models,
             sweep=about.id,
+            sizes=cell.sizes,
             start=start,
         )
-        data = self.data_folder(cell.data)
-        Study.write(
-            self.run_folder(run), description, read_training_data(data), read_test_answers(data), cell.sizing
+        data, test = (
+            read_training_data(self.data_folder(cell.data)),
+            read_test_answers(self.data_folder(cell.data)),
         )
+        if run.fold is not None:
+            answers = shuffled(data.train)
+            is_held = (folds(answers, 0)[0] == run.fold).tolist()
+            test = [replace(a, split="test") for a, held in zip(answers, is_held, strict=True) if held]
+            data = replace(data, train=[a for a, held in zip(answers, is_held, strict=True) if not held])
+        Study.write(self.run_folder(run), description, data, test, cell.sizing)
         study = self.study(run)
         assert study is not None
         return study

@@ -1,26 +1,30 @@
 """From what a user asks for to a sweep: a new one, or the one to resume."""
 
 import logging
+from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..cluster.layout import Capacity, described, lay_out
 from ..config.loading import corners, merge_settings, parse_config, settings_of, with_overrides
+from ..config.presets import backbones
 from ..config.schema import ClusterConfig
 from ..errors import InputError
+from ..modeling.pretrained import is_hub_id
 from ..planning.shapes import read_shape
 from ..planning.sizing import Sizing, cluster_hardware, left_to_plan
 from ..registry.store import reaching_mlflow
 from ..training.validation import Validation
 from ..tuning.experiment import new_identity
 from ..tuning.mlflow_sync import MlflowSync
+from ..tuning.new_study import can_fetch
 from ..tuning.registration import register_winner
-from ..tuning.request import Request
+from ..tuning.request import Request, StudyRequest
 from ..tuning.resuming import FREE_OF_CLUSTER, differences, refuse_changes
-from ..tuning.staging import pinned_revisions, stage_models
+from ..tuning.staging import model_sizes, pinned_revisions, stage_models
 from ..tuning.study import data_fingerprint, write_answers
 from ..tuning.study_data import StudyData
-from .grid import Grid, default_name, read_section, without_sweep
+from .grid import Cell, Grid, default_name, read_section, without_sweep
 from .ledger import Ledger
 from .record import ReadyCell, Run, Sweep, SweepDescription
 from .summary import REGISTERED, summarise
@@ -29,7 +33,16 @@ if TYPE_CHECKING:
     from .searcher import SweepSearcher
 
 log = logging.getLogger(__name__)
-_FREE_OF_SWEEP = ("seeds", "gpu_hours", "concurrency", "published")
+_FREE_OF_SWEEP = ("seeds", "gpu_hours", "concurrency", "published", "gpu_hour_price")
+CPU_STACK = "CPU stack"
+_AS_THE_SIZES = (
+    "data.",
+    "defence.",
+    "search.metric",
+    "search.validation",
+    "cluster.storage",
+    "cluster.max_failures",
+)
 _FREE = (*(f"sweep.{key}" for key in _FREE_OF_SWEEP), *FREE_OF_CLUSTER)
 
 
@@ -57,7 +70,7 @@ class SweepRequest(Request[Sweep]):
     def begin(self, capacity: Capacity, identity: str | None = None) -> Sweep:
         grid, cells, problems = self.grid, [], []
         shape_of, hardware_of = cache(read_shape), {}
-        for cell in grid.cells:
+        for cell in [*grid.cells, *self._cpu_stacks(capacity)]:
             config = with_overrides(cell.config, self.data[cell.data].settings(cell.given))
             sizing = None
             try:
@@ -74,7 +87,13 @@ class SweepRequest(Request[Sweep]):
             except InputError as error:
                 problems.append(str(error))
                 continue
-            known = {"config": config, "parameters": parameters, "revisions": revisions, "sizing": sizing}
+            known = {
+                "config": config,
+                "parameters": parameters,
+                "revisions": revisions,
+                "sizing": sizing,
+                "sizes": model_sizes(config),
+            }
             cells.append(ReadyCell(**dict(cell) | known))
         if problems:
             raise InputError("\n".join(dict.fromkeys(problems)))
@@ -94,6 +113,30 @@ class SweepRequest(Request[Sweep]):
         description.write(folder)  # last, so that a sweep which was cut short here does not exist
         return sweep
 
+    def _cpu_stacks(self, capacity: Capacity) -> Iterator[Cell]:
+        """For each data set, the grader that needs no GPU. Unless asked, only beside sizes from a hub."""
+        grid, wanted = self.grid, self.grid.settings.cpu_stack
+        if wanted is None:
+            models = {cell.config.model.name or "" for cell in grid.cells}
+            wanted = len(models) > 1 and any(map(is_hub_id, models)) and not grid.settings.published
+        for label, like in {cell.data: cell.config for cell in grid.cells[::-1] if wanted}.items():
+            facts = self.data[label].settings(())
+            model = backbones(with_overrides(like, facts)).frozen[0]
+            shared = {key: value for key, value in settings_of(like).items() if key.startswith(_AS_THE_SIZES)}
+            own = {
+                "method": "stack",
+                "model.name": model,
+                "tagger.reference": "closest",
+                "cluster.gpus_per_worker": 0,
+            }
+            own["cluster.cpus_per_worker"] = (
+                max(capacity.cpus // capacity.gpus, 1) if capacity.gpus else like.cluster.cpus_per_worker
+            )
+            if can_fetch(model):
+                config = StudyRequest("train", shared, None, None, own).with_defaults(False, quietly=True)
+                labels = {"model": CPU_STACK, "data": label, "variant": "base"}
+                yield Cell(**labels, config=config, given=(), searches=False, is_cpu_stack=True)
+
     def find(self) -> Sweep:
         config, name = self.source, self.name
         base = merge_settings(config, None)
@@ -110,13 +153,14 @@ class SweepRequest(Request[Sweep]):
             differing = [f"{key} is given without CONFIG" for key in self.overrides if key not in fixed]
             asked = about.settings if differing else read_section({}, self.overrides)
             free = [{key: self.overrides[key] for key in FREE_OF_CLUSTER if key in self.overrides}]
-            free *= len(about.cells)
+            free *= sum(not cell.is_cpu_stack for cell in about.cells)
         else:
             differing, asked = self._differences(sweep), self.grid.settings
             free = [
                 {key: settings_of(cell.config)[key] for key in FREE_OF_CLUSTER if key in cell.given}
                 for cell in self.grid.cells
             ]
+        free += [{} for cell in about.cells if cell.is_cpu_stack]
         changes = {key: getattr(asked, key) for key in _FREE_OF_SWEEP if key in asked.model_fields_set}
         if not set(changes.get("seeds", about.settings.seeds)) >= set(about.settings.seeds):
             differing.append(f"sweep.seeds was {list(about.settings.seeds)}, and can only grow")
@@ -168,11 +212,14 @@ class SweepRequest(Request[Sweep]):
 
     def _differences(self, sweep: Sweep) -> list[str]:
         about = sweep.description
-        if [cell.labels for cell in self.grid.cells] != [cell.labels for cell in about.cells]:
+        cells = [cell for cell in about.cells if not cell.is_cpu_stack]
+        if [cell.labels for cell in self.grid.cells] != [cell.labels for cell in cells]:
             return ["it had other models, data sets or variants"]
+        if self.grid.settings.folds != about.settings.folds:
+            return [f"sweep.folds was {about.settings.folds}"]
         differing = dict.fromkeys(
             difference
-            for asked, stored in zip(self.grid.cells, about.cells, strict=True)
+            for asked, stored in zip(self.grid.cells, cells, strict=True)
             for difference in differences(
                 asked.config,
                 stored.config,

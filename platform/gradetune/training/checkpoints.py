@@ -19,7 +19,9 @@ from .records import Job, Progress
 class Checkpointer:
     """Writes the checkpoints that are worth their time. Every rank calls every method."""
 
-    def __init__(self, job: Job, engine: Engine) -> None:
+    def __init__(self, job: Job, engine: Engine, wait_for_exports: Callable[[], None] = lambda: None) -> None:
+        """A checkpoint names its best epoch, whose export must be durable before the checkpoint counts."""
+        self._wait_for_exports = wait_for_exports
         self.folder, self._engine, self._config = job.folder / "checkpoints", engine, job.config.train
         # ZeRO-3 leaves a parameter empty, and keeps its true size beside it.
         trained = (getattr(p, "ds_numel", p.numel()) for p in engine.network.parameters() if p.requires_grad)
@@ -39,6 +41,7 @@ class Checkpointer:
         waited = time.monotonic() - began
 
         def timed(progress: Progress) -> None:
+            self._wait_for_exports()
             began = time.monotonic()
             complete(progress)
             self._last = time.monotonic()

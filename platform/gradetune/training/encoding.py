@@ -3,6 +3,8 @@
 import math
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -121,15 +123,44 @@ def encode(job: Job) -> tuple[EncodedData, float, int | None] | None:
     return order.data(encoding), grading_seconds, layers
 
 
+class Chunks:
+    """What `encode` will read, in parts that any worker can put into the feature store beforehand."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._answers, self._files = job, _Order(job).answers, ExitStack()
+
+    def __len__(self) -> int:
+        return math.ceil(len(self._answers) / _CHUNK)
+
+    @cached_property
+    def _model(self) -> "FrozenEncoder":
+        files = self._files.enter_context(pretrained_files(self._job))
+        if (encoder := _encoder(self._job, files, self._job.config.stack.layers)).prompt.causal:
+            self._answers.sort(key=lambda answer: answer.question_key)
+        return encoder
+
+    def __call__(self, number: int) -> None:
+        from .engine import wants_bf16
+
+        encoder, answers = self._model, self._answers[number * _CHUNK : (number + 1) * _CHUNK]
+        bf16 = wants_bf16(self._job.config.train, encoder.device)
+        encoder.encode(answers, TrialData.of(self._job).signals(answers), bf16)
+
+
+def _encoder(job: Job, files: Path, layers: int | None) -> "FrozenEncoder":
+    from ..modeling.entailment import FrozenEncoder
+
+    fp32 = job.config.train.precision == "fp32"
+    return FrozenEncoder(files, job.config.prompt.max_tokens, layers=layers, stores=True, fp32=fp32)
+
+
 def _fast_enough(
     job: Job, files: Path, answers: Sequence[Answer]
 ) -> tuple["FrozenEncoder", list["Encoded"], int | None, float]:
     """The model with as many layers as the speed limit allows, its inputs, and its time to grade one."""
-    from ..modeling.entailment import FrozenEncoder
-
     layers, most, inputs = job.config.stack.layers, _HEADROOM * most_seconds(job), None
     while True:
-        encoder = FrozenEncoder(files, job.config.prompt.max_tokens, layers=layers, stores=True)
+        encoder = _encoder(job, files, layers)
         inputs = inputs or encoder.inputs(answers, TrialData.of(job).signals(answers))
         seconds = _seconds_each(encoder, inputs, False)
         if encoder.gains_from_bf16:
@@ -151,6 +182,11 @@ def _in_time(
     each = _seconds_each(encoder, inputs, bf16) if bf16 or encoder.gains_from_bf16 else grading_seconds
     heartbeat, grace = Heartbeat(job.study, job.folder), GRACE * 60 * (job.config.search.total_minutes or 0)
     slower, chunks, spent, timed = grading_seconds / each, list[Encoding](), each * _TIMED, _TIMED
+    # Where there is time for them all, their order is free, and a causal model can share its prefixes.
+    rows = [*range(len(inputs))]
+    if is_sorted := encoder.prompt.causal and job.seconds_left(grading_seconds) > each * len(inputs):
+        rows.sort(key=lambda row: encoder.order(inputs[row]))
+        inputs = [inputs[row] for row in rows]
     firsts = {one: place for place, one in reversed([*enumerate(inputs)])}
     is_stored = encoder.store(bf16).has(inputs)
     work = np.cumsum([0, *(firsts[one] == n and not is_stored[n] for n, one in enumerate(inputs))])
@@ -160,7 +196,8 @@ def _in_time(
         # The first timing is often a fifth too long, so only a hopeless model gives up on it.
         hope, may_yield = 1 if start else _HOPE, job.has_fallback and start <= _CHUNK
         left, stop = job.seconds_left(hope * grading_seconds), min(start + _CHUNK, len(inputs))
-        least, own = order.to_reach(FEWEST_ENCODED if may_yield else LEAST_ENCODED), work[stop] - work[start]
+        least = len(inputs) if is_sorted else order.to_reach(FEWEST_ENCODED if may_yield else LEAST_ENCODED)
+        own = work[stop] - work[start]
         if least > start and left + grace * (not may_yield) < hope * each * (work[least] - work[start]):
             raise OutOfTime
         if least <= start and own and left < each * own:
@@ -170,7 +207,8 @@ def _in_time(
         if own:
             spent, timed = spent + time.monotonic() - began, timed + int(own)
             each, grading_seconds = spent / timed, slower * spent / timed
-    return Encoding.joined(chunks), grading_seconds
+    encoding = Encoding.joined(chunks)
+    return encoding.rows(np.argsort(rows).tolist()) if is_sorted else encoding, grading_seconds
 
 
 def read_encoded(job: Job) -> EncodedData:

@@ -18,7 +18,7 @@ from ..data.scale import Scale
 from ..evaluation.metrics import sign
 from ..modeling.backbone import load_architecture, load_tokenizer
 from ..modeling.fast_path import CheckedPath, choose_path
-from ..modeling.memory import MEMORY, Memory
+from ..modeling.memory import Memory
 from ..modeling.network import Network, choose_packer
 from ..modeling.packing import FIXED_ROWS, Pack, Packer
 from ..modeling.prompt import Encoded, Prompt
@@ -26,13 +26,13 @@ from ..modeling.transfer import to_device
 from ..modeling.vocabulary import Vocabulary
 from ..records import Record
 from ..signals.tagger import Tagger
-from ..storage import Folder
 from . import collectives
 from .batches import Passes, epoch_batches, shard_batch
 from .cache import known_tokens
 from .checkpoints import Checkpointer, load_checkpoint
 from .dataset import TrainDataset
 from .engine import Engine, StartEngine, wants_bf16
+from .exports import Exporter
 from .failures import OutOfTime, PassTooLarge, TrialFailure, is_out_of_memory
 from .loss import LossTerms, contrastive_terms, diffcl_loss, per_answer_terms
 from .pace import Pace
@@ -94,7 +94,8 @@ def train(
     pace = Pace(
         job, engine, steps_per_epoch, validation_inputs, partial(predict, engine, packer, config=config)
     )
-    checkpoints = Checkpointer(job, engine)
+    exporter = Exporter(engine, engine.device.type == "cuda" and wants_bf16(settings, engine.device))
+    checkpoints = Checkpointer(job, engine, exporter.wait)
     progress = load_checkpoint(checkpoints.folder, engine).model_copy(update={"path": path})
     if first and progress.step:
         log.warning("%s resumes from step %d.", job.label, progress.step)
@@ -106,81 +107,90 @@ def train(
         """A refit stops at the winner's best epoch, on the winner's schedule."""
         return job.refit_of.epoch if job.refit_of else scheduled_epochs()
 
-    while (epoch := len(progress.epochs) + 1) <= last_epoch():
-        inputs = dataset.inputs(epoch)
-        if first and not progress.step and (cut := sum(one.cut for one in inputs)):
-            log.warning("%d training answers or their references are cut to %d tokens.", cut, prompt.limit)
-        network.train()
-        began, unread = time.monotonic(), list[Tensor]()
-        for rows in batches_of(epoch)[progress.step - (epoch - 1) * steps_per_epoch :]:
-            step, batch = progress.step + len(unread), [inputs[row] for row in rows]
-            unread.append(
-                accumulate_gradient(
-                    engine, packer, batch, levels[rows].tolist(), data.scale, config, step, weights
+    with exporter.waiting_at_the_end():
+        while (epoch := len(progress.epochs) + 1) <= last_epoch():
+            inputs = dataset.inputs(epoch)
+            if first and not progress.step and (cut := sum(one.cut for one in inputs)):
+                log.warning(
+                    "%d training answers or their references are cut to %d tokens.", cut, prompt.limit
                 )
-            )
-            engine.step(lr_multiplier(step, steps_per_epoch * scheduled_epochs(), settings))
-            ends_epoch, is_due = (not (step + 1) % n for n in (steps_per_epoch, settings.checkpoint_steps))
-            if len(unread) < _STEPS_AHEAD.get(engine.device.type, 1) and not (ends_epoch or is_due):
-                continue
+            network.train()
+            began, unread = time.monotonic(), list[Tensor]()
+            for rows in batches_of(epoch)[progress.step - (epoch - 1) * steps_per_epoch :]:
+                step, batch = progress.step + len(unread), [inputs[row] for row in rows]
+                unread.append(
+                    accumulate_gradient(
+                        engine, packer, batch, levels[rows].tolist(), data.scale, config, step, weights
+                    )
+                )
+                engine.step(lr_multiplier(step, steps_per_epoch * scheduled_epochs(), settings))
+                ends_epoch, is_due = (
+                    not (step + 1) % n for n in (steps_per_epoch, settings.checkpoint_steps)
+                )
+                if len(unread) < _STEPS_AHEAD.get(engine.device.type, 1) and not (ends_epoch or is_due):
+                    continue
 
-            for terms in torch.stack(unread).tolist():
-                losses = named_losses(terms, config)
-                progress = _after_step(progress, losses)
-            seconds = time.monotonic() - began
-            progress = progress.model_copy(update={"seconds": progress.seconds + seconds})
-            if job.deadline:
-                if (paced := collectives.broadcast(pace.after_step(progress, seconds / len(unread)))) is None:
-                    raise OutOfTime
-                progress = paced
-            stopped = first and heartbeat.stopped(
-                progress.step, steps_per_epoch * last_epoch(), losses["loss"]
-            )
-            if collectives.broadcast(stopped):
-                checkpoints.save(progress)
-                return
-            if is_due and not ends_epoch and checkpoints.is_worth_it():
-                checkpoints.save(progress)
-            began, unread = time.monotonic(), []
+                for terms in torch.stack(unread).tolist():
+                    losses = named_losses(terms, config)
+                    progress = _after_step(progress, losses)
+                seconds = time.monotonic() - began
+                progress = progress.model_copy(update={"seconds": progress.seconds + seconds})
+                if job.deadline:
+                    if (
+                        paced := collectives.broadcast(pace.after_step(progress, seconds / len(unread)))
+                    ) is None:
+                        raise OutOfTime
+                    progress = paced
+                stopped = first and heartbeat.stopped(
+                    progress.step, steps_per_epoch * last_epoch(), losses["loss"]
+                )
+                if collectives.broadcast(stopped):
+                    checkpoints.save(progress)
+                    return
+                if is_due and not ends_epoch and checkpoints.is_worth_it():
+                    checkpoints.save(progress)
+                began, unread = time.monotonic(), []
 
-        is_last, complete_checkpoint = epoch == last_epoch(), None
-        if not is_last and checkpoints.is_worth_it():
-            complete_checkpoint = checkpoints.begin(progress.step, epoch)
-        network.eval()
-        # A refit has nothing to validate on, but its last update must not have broken the network either.
-        logits = predict(engine, packer, validation_inputs or inputs[:1], config).cpu()
-        if not logits.isfinite().all():
-            raise TrialFailure(
-                f"The network's output is not finite after epoch {epoch}. Lower train.learning_rate."
+            is_last, complete_checkpoint = epoch == last_epoch(), None
+            if not is_last and checkpoints.is_worth_it():
+                complete_checkpoint = checkpoints.begin(progress.step, epoch)
+            network.eval()
+            # A refit has nothing to validate on, but its last update must not have broken the network either.
+            logits = predict(engine, packer, validation_inputs or inputs[:1], config).cpu()
+            if not logits.isfinite().all():
+                raise TrialFailure(
+                    f"The network's output is not finite after epoch {epoch}. Lower train.learning_rate."
+                )
+            if validation:
+                fit, metrics = collectives.broadcast(
+                    validation.fit(epoch, logits.numpy(), read.validation, candidates, evidence)
+                )
+                is_best = progress.best is None or direction * fit.value > direction * progress.best.value
+            else:
+                assert job.refit_of
+                fit, metrics, is_best = job.refit_of, {}, is_last
+            can_win = job.to_beat is None or direction * fit.value >= direction * job.to_beat
+            if is_best and job.exports and can_win:
+                weight, is_shared = fit.calibration.memory_weight, packer.mode == "shared"
+                spec = describe(shared_prefix=is_shared, exemplars=dataset.exemplars, memory_weight=weight)
+                exporter.begin(job.export(epoch), spec, memory if weight else None)
+            summary = Epoch(
+                number=epoch,
+                losses={
+                    name: total / steps_per_epoch
+                    for name, total in zip(("loss", *LossTerms._fields), progress.loss_sums, strict=False)
+                },
+                value=None if job.refit_of else fit.value,
+                metrics=metrics,
+                seconds=progress.seconds,
             )
-        if validation:
-            fit, metrics = collectives.broadcast(
-                validation.fit(epoch, logits.numpy(), read.validation, candidates, evidence)
-            )
-            is_best = progress.best is None or direction * fit.value > direction * progress.best.value
-        else:
-            assert job.refit_of
-            fit, metrics, is_best = job.refit_of, {}, is_last
-        can_win = job.to_beat is None or direction * fit.value >= direction * job.to_beat
-        if is_best and job.exports and can_win:
-            weight, is_shared = fit.calibration.memory_weight, packer.mode == "shared"
-            spec = describe(shared_prefix=is_shared, exemplars=dataset.exemplars, memory_weight=weight)
-            _export(job.export(epoch), engine, spec, memory if weight else None)
-        summary = Epoch(
-            number=epoch,
-            losses={
-                name: total / steps_per_epoch
-                for name, total in zip(("loss", *LossTerms._fields), progress.loss_sums, strict=False)
-            },
-            value=None if job.refit_of else fit.value,
-            metrics=metrics,
-            seconds=progress.seconds,
-        )
-        ended = {"epochs": (*progress.epochs, summary), "best": fit if is_best else progress.best}
-        progress = progress.model_copy(update=ended | {"loss_sums": (), "seconds": 0.0})
-        if complete_checkpoint:
-            complete_checkpoint(progress)
-        yield progress, is_last
+            ended = {"epochs": (*progress.epochs, summary), "best": fit if is_best else progress.best}
+            progress = progress.model_copy(update=ended | {"loss_sums": (), "seconds": 0.0})
+            if complete_checkpoint:
+                complete_checkpoint(progress)
+            if is_last:
+                exporter.wait()
+            yield progress, is_last
 
 
 def accumulate_gradient(
@@ -282,18 +292,6 @@ def _after_step(progress: Progress, losses: dict[str, float]) -> Progress:
         )
     sums = tuple(map(sum, zip_longest(progress.loss_sums, losses.values(), fillvalue=0.0)))
     return progress.model_copy(update={"step": progress.step + 1, "loss_sums": sums})
-
-
-def _export(folder: Folder, engine: Engine, spec: Record, memory: Memory | None) -> None:
-    weights = engine.full_state_dict()
-    if collectives.rank() == 0:
-        folder.remove()
-        with folder.writing() as path:
-            engine.network.save(path, weights)
-            spec.write(Folder.at(path))
-            if memory:
-                memory.save(path / MEMORY)
-        folder.seal()
 
 
 @contextmanager

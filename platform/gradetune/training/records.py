@@ -133,6 +133,11 @@ class Trial(Record):
     def value(self) -> float | None:
         return self.best.value if self.best and self.state != "failed" else None
 
+    def log_loss(self, part: str) -> float:
+        """At its best epoch, on `validation` or in `cross_validation`. Infinite if it has none."""
+        metrics = self.epochs[self.best.epoch - 1].metrics if self.best and self.state != "failed" else {}
+        return metrics.get(f"{part}.log_loss", math.inf)
+
 
 class Measured(Record):
     """What the search of heads has found. It lies in the folder of the stack whose encoding they read."""

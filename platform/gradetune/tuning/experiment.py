@@ -43,7 +43,7 @@ class Experiment(ABC, Generic[S]):
 
     @abstractmethod
     def hub_models(self) -> dict[str, str]:
-        """The commit of each hub model that its networks start from."""
+        """The commit of each hub model that it may load."""
 
     @abstractmethod
     def has_work(self) -> bool:

@@ -67,7 +67,7 @@ def find(
 
 
 def _of_networks(study: Study) -> Iterator[Effect]:
-    """Of pairs that differ only in the loss, and that had as many epochs."""
+    """For each model, of the pair that did best together among those that differ only in the loss."""
 
     def apart_from_loss(trial: Trial) -> tuple[Any, ...]:
         return {k: v for k, v in trial.params.items() if not k.startswith("loss.")}, trial.limits
@@ -83,12 +83,17 @@ def _of_networks(study: Study) -> Iterator[Effect]:
         logits = study.candidate(trial).logits
         return units.tally(nll(logits, 1.0, levels), logits.argmax(1) == levels)
 
-    for one, control in product(done, done):
-        is_pair = one.params.get(LAMBDA) and control.params.get(LAMBDA) == 0
-        if is_pair and apart_from_loss(one) == apart_from_loss(control):
-            about = {"member": one.member, "model": described(study, one), "setting": LAMBDA, "against": 0.0}
-            own = {"value": one.params[LAMBDA], "control": "the same network with λ = 0"}
-            yield from units.effects(tally(one), tally(control), about | own)
+    pairs = [
+        (one, control)
+        for one, control in product(done, done)
+        if one.params.get(LAMBDA) and control.params.get(LAMBDA) == 0
+        if apart_from_loss(one) == apart_from_loss(control)
+    ]
+    pairs.sort(key=lambda pair: -sum(trial.log_loss("validation") for trial in pair))
+    for model, (one, control) in {described(study, pair[0]): pair for pair in pairs}.items():
+        about = {"member": one.member, "model": model, "setting": LAMBDA, "against": 0.0}
+        own = {"value": one.params[LAMBDA], "control": "the same network with λ = 0"}
+        yield from units.effects(tally(one), tally(control), about | own)
 
 
 def _of(measured: Measured, setting: str, member: str = "head") -> list[Effect]:

@@ -8,9 +8,11 @@ from ..config import presets
 from ..config.loading import Settings, corners, settings_of, with_overrides
 from ..config.schema import Config
 from ..config.search import BUDGETS, COEFFICIENTS, FIRST_TRIALS, TOTAL_MINUTES
+from ..config.training import AUTO
 from ..errors import InputError
 from ..members import learner_of
 from ..modeling.pretrained import fetch
+from ..planning.choice import SHARE
 from ..training.validation import Validation
 from .study import Command
 from .study_data import StudyData
@@ -34,7 +36,7 @@ def presets_for(
     config: Config,
     given: Settings,
     data: StudyData | None,
-    on_gpus: bool,
+    gpus: int,
     can_fetch: Callable[[str], bool],
 ) -> Settings:
     """Those that follow from the data, and from which kinds of member the study fits."""
@@ -51,8 +53,11 @@ def presets_for(
         chosen |= presets.POINTS | ({} if has_qwk else {"search.metric": "rmse"})
     if command == "tune" and _begins_with_stack(config, given):
         with_facts = with_overrides(config, data.settings(given) if data else {})
-        chosen |= presets.STACKING | _models(with_facts, given, on_gpus, can_fetch)
-        if data and not on_gpus and all(given.get(key) is None for key in BUDGETS):
+        chosen |= presets.STACKING | _models(with_facts, given, gpus, can_fetch)
+        has_budget = any(given.get(key) is not None for key in BUDGETS)
+        if gpus and config.method == "diffcl":
+            chosen |= {SHARE: AUTO} | ({} if has_budget else {"search.trials": presets.trials_on(gpus)})
+        if data and not (gpus or has_budget):
             chosen[TOTAL_MINUTES] = minutes = _default_minutes(data)
             log.info("No budget was given, so this takes up to %d minutes. --minutes N sets it.", minutes)
     return chosen
@@ -80,7 +85,7 @@ def _default_minutes(data: StudyData) -> int:
     return min(math.ceil(3 + characters / _CHARACTERS_A_MINUTE), _MOST_DEFAULT_MINUTES)
 
 
-def _models(config: Config, given: Settings, on_gpus: bool, can_fetch: Callable[[str], bool]) -> Settings:
+def _models(config: Config, given: Settings, gpus: int, can_fetch: Callable[[str], bool]) -> Settings:
     """The frozen models, and the networks to try beside them. Those that cannot be had are left out."""
     own, models, has_networks = Settings(), presets.backbones(config), config.method == "diffcl"
     if "stack.models" not in given:
@@ -90,8 +95,11 @@ def _models(config: Config, given: Settings, on_gpus: bool, can_fetch: Callable[
     if has_networks and not any(
         key.startswith(_OWN_NETWORK) for key in (*given, *(given.get("search.space") or ()))
     ):
-        if on_gpus:
+        if gpus:
             space |= presets.SPACE_ON_GPUS
+            own["search.larger_models"] = larger = [*filter(can_fetch, presets.larger_models(gpus))]
+            if larger and "stack.models" in own and "search.larger_models" not in given:
+                own["stack.models"] += [presets.ON_GPUS["model.name"], *larger]
         elif all(map(can_fetch, (models.small, *models.recipes))):
             space |= presets.space_on_cpus(models)
             own |= {

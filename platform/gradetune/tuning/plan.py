@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,9 +22,12 @@ from ..members.head import HeadLearner
 from ..planning.workload import CHARACTERS_PER_TOKEN
 from ..training.defences import made_up_count
 from ..training.records import Measured, Trial
+from .placement import Place, Placer
 from .space import Space
 
-ROUND, _FEWEST_FOR_HEADS = 32, 40
+ROUND, _FEWEST_FOR_HEADS, _MOST_PAIRS = 32, 40, 4
+RANDOM_TRIALS = 6
+"""Trials before TPE starts to follow the scores. Optuna's own 10 would be most of a small budget."""
 _SHARE_FOR_THE_TEST, _FEWEST_TESTED = 1 / 8, 1000
 _ROUND_OVER_ONE, _DRAWING_SECONDS = 3.0, 4.0
 """A round takes about so many times as long as one head's own trial, and more to draw and record."""
@@ -31,7 +35,7 @@ _ROUND_OVER_ONE, _DRAWING_SECONDS = 3.0, 4.0
 
 @dataclass(frozen=True)
 class Task:
-    step: Literal["trial", "heads", "effects", "select", "refit", "test"]
+    step: Literal["encode", "trial", "heads", "effects", "select", "refit", "test"]
     name: str
     member: str = ""
     """The kind of member that it fits."""
@@ -46,10 +50,14 @@ class Task:
     """Within this time a trial must end, and its member grade the test answers."""
     has_fallback: bool = False
     """The plan has a faster model for the same kind of member."""
+    share: float = 1.0
+    """Of the cluster."""
+    devices: float = 0.0
+    """GPUs, or on CPUs cores."""
 
     @property
-    def runs_alone(self) -> bool:
-        """It takes all the CPUs, so nothing runs beside it."""
+    def is_quick(self) -> bool:
+        """It trains no network."""
         return not self.member or LEARNERS[self.member].cross_validates
 
     @cached_property
@@ -80,10 +88,17 @@ class Plan:
     heads: Task | None = None
     """A round of heads, which are trained side by side. Rounds follow the stack."""
     most_heads: int = 0
+    larger: Sequence[Task] = ()
+    """The sizes that the study may climb to, smallest first."""
+    pairs: int = 0
+    """The most pairs of trials at that size."""
+    devices: int = 1
+    """Over which encoding can be spread."""
 
     def task_of(self, trial: Trial) -> Task:
         key = key_of(trial.member, trial.params, trial.baseline)
-        unplanned = self.drawn if self.drawn and self.drawn.member == trial.member else None
+        own = (task for task in self.larger if task.model == trial.params.get("model.name"))
+        unplanned = next(own, self.drawn) if self.drawn and self.drawn.member == trial.member else None
         found = next((task for task in self.trials if task.key == key), unplanned)
         return found or Task("trial", trial.member, trial.member, params=trial.params)
 
@@ -96,10 +111,12 @@ def make_plan(
     start: Settings | None = None,
     tests: bool = True,
     measured: Measured | None = None,
+    placer: Placer | None = None,
 ) -> Plan:
     """`start` is another search's best settings. Without `tunes`, it is the plan of `gradetune train`.
 
     A study plans again once its heads are `measured`, since their settings decide the trials that follow.
+    Without a `placer`, each task takes the whole cluster.
     """
 
     def trial(learner: Learner, params: Settings | None, baseline: bool = False) -> Task:
@@ -110,8 +127,30 @@ def make_plan(
         name = learner.label(own) + " (the paper's setting)" * baseline
         name += " with λ = 0" * (learner.distributed and (params or {}).get(LAMBDA) == 0)
         name = "a trial that Optuna draws" if params is None and tunes else name
-        model, cost = own.model.name or "", learner.estimate(own, size, speeds)
-        return Task("trial", name, learner.kind, model if cost.grading else "", cost, params, baseline)
+        cost = learner.estimate(own, size, speeds)
+        model = (own.model.name or "") if cost.grading else ""
+        place = (placer and placer.place(own, learner.cross_validates, bool(model))) or Place()
+        if place.seconds:
+            cost = cost._replace(passes=place.seconds)
+        elif place.devices and not speeds.on_gpus:
+            cost = learner.estimate(
+                own,
+                size,
+                speeds.on_cores(
+                    place.devices / own.cluster.workers if learner.distributed else place.devices
+                ),
+            )
+        return Task(
+            "trial",
+            name,
+            learner.kind,
+            model,
+            cost,
+            params,
+            baseline,
+            share=place.share,
+            devices=place.devices,
+        )
 
     trials = [trial(one, params) for one in LEARNERS.values() for params in one.trials(config, speeds)]
     trials.sort(key=lambda task: bool(task.cost.passes))
@@ -121,15 +160,13 @@ def make_plan(
     found, heads = measured or Measured(trials=0, best={}, contrastive={LAMBDA: PAPER_LAMBDA}), None
     if has_heads and models and size.answers >= _FEWEST_FOR_HEADS:
         best = trial(HeadLearner(), found.best)
-        heads = Task(
-            "heads",
-            f"{ROUND} DiffCL heads",
-            best.member,
-            cost=Cost(fitting=_DRAWING_SECONDS + _ROUND_OVER_ONE * best.cost.fitting),
-        )
+        cost = Cost(fitting=_DRAWING_SECONDS + _ROUND_OVER_ONE * best.cost.fitting)
+        heads = replace(best, step="heads", name=f"{ROUND} DiffCL heads", cost=cost, params=None)
         trials += [best] * (found.best is not None)
+    elif config.head.trials and models and not tunes:
+        trials.append(trial(HeadLearner(), {}))
     trials.sort(key=lambda task: LEARNERS[task.member].complements)  # the best head goes before it
-    searched, search, drawn = learner_of(config.method), config.search, None
+    searched, search, drawn, larger, pairs = learner_of(config.method), config.search, None, [], 0
     if not searched.cross_validates:
         points = Space(config, []).set_points(start) if tunes else []
         if any(LEARNERS[task.member].method for task in trials):
@@ -137,11 +174,26 @@ def make_plan(
         if has_heads:
             points = [(own, is_paper) for params, is_paper in points for own in _paired(params, found)]
         trials, drawn = [*trials, *(trial(searched, *point) for point in points)], trial(searched, None)
+        most = search.trials or sys.maxsize
+        if (
+            tests
+            and searched.distributed
+            and (pairs := min(_MOST_PAIRS, max(most // 8, 1), (most - len(points)) // 2)) > 0
+        ):
+            own = {
+                LAMBDA: config.loss.lambda_ or PAPER_LAMBDA,
+                "train.learning_rate": config.train.learning_rate,
+            }
+            sizes = (trial(searched, own | {"model.name": model}) for model in search.larger_models)
+            larger = [task for task in sizes if task.devices or not placer]
     searching, total = (60 * (limit or math.inf) for limit in (search.minutes, search.total_minutes))
     refits = tunes and search.refit
-    return Plan(
+    plan = Plan(
         trials, drawn, size, search.trials, searching, total, refits, tests, heads, config.head.trials
     )
+    # A speed limit changes the frozen model's depth, which only its own trial finds out.
+    devices = placer.devices if placer and not search.answers_per_second else 1
+    return replace(plan, larger=larger, pairs=pairs if larger else 0, devices=devices)
 
 
 def _paired(params: Settings, found: Measured) -> list[Settings]:

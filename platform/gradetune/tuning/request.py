@@ -26,7 +26,7 @@ from .new_study import can_fetch, presets_for, with_defaults
 from .plan import answers_to_test
 from .registration import register_winner
 from .resuming import change_on_resume
-from .scheduler import minutes_for_a_model
+from .simulation import minutes_for_a_model
 from .space import check_space
 from .staging import model_sizes, pinned_revisions, stage_models
 from .study import Command, Study, StudyDescription, data_fingerprint
@@ -111,6 +111,7 @@ class StudyRequest(Request[Study]):
             if first:
                 log.warning("`gradetune train` leaves out search.first_trials. `gradetune tune` runs them.")
             changes |= {FIRST_TRIALS: [], "search.average": 1, "search.stack": False, TOTAL_MINUTES: None}
+            changes["search.larger_models"] = []
         self.config = with_overrides(self.config, changes)
         check_space(self.config)
 
@@ -131,7 +132,7 @@ class StudyRequest(Request[Study]):
         lay_out(self.config.cluster, capacity, None, None)
         source = {"data.source": (ON_GPUS if on_gpus else ON_CPUS)["data.source"]}
         data = self.data or StudyData.read(with_overrides(self.config, source))
-        config = self.resolved(data, on_gpus)
+        config = self.resolved(data, capacity.gpus * on_gpus)
         if hardware := cluster_hardware(config, capacity):
             config = left_to_plan(config, self.given)
             sizing = Sizing.measure(config, data.training, hardware, config.search.trials)
@@ -162,15 +163,15 @@ class StudyRequest(Request[Study]):
     def resolved(
         self,
         data: StudyData | None,
-        on_gpus: bool,
+        gpus: int,
         fetchable: Callable[[str], bool] = can_fetch,
         quietly: bool = False,
     ) -> Config:
         """The whole config of a new study. What the user gave stands over every preset."""
-        chosen = presets_for(self.command, self.config, self.given, data, on_gpus, cache(fetchable))
+        chosen = presets_for(self.command, self.config, self.given, data, gpus, cache(fetchable))
         base, facts = chosen | merge_settings(self.source, None), data.settings(self.given) if data else {}
         return StudyRequest(self.command, base, None, self.name, self.overrides | facts).with_defaults(
-            on_gpus, quietly
+            gpus > 0, quietly
         )
 
     def find(self) -> Study:
@@ -239,8 +240,9 @@ def _with_absolute_paths(settings: Settings) -> Settings:
     settings = dict(settings)
     if "model.name" in settings:
         settings["model.name"] = model(settings["model.name"])
-    if isinstance(settings.get("stack.models"), list | tuple):
-        settings["stack.models"] = list(map(model, settings["stack.models"]))
+    for key in ("stack.models", "search.larger_models"):
+        if isinstance(settings.get(key), list | tuple):
+            settings[key] = list(map(model, settings[key]))
     if isinstance(settings.get("cluster.storage"), str):
         settings["cluster.storage"] = Folder.at(settings["cluster.storage"]).root
     if isinstance(first := settings.get(FIRST_TRIALS), list | tuple):

@@ -21,7 +21,11 @@ FREE_ON_RESUME = (*BUDGETS, "search.concurrency", "search.average", *FREE_OF_CLU
 
 def differences(asked: Config, stored: Config, keys: Collection[str], is_staged: bool) -> list[str]:
     # A job's folder is new each time, and with it the paths of what it holds.
-    paths = {"data.source", "cluster.storage", *["model.name", "stack.models"] * is_staged}
+    paths = {
+        "data.source",
+        "cluster.storage",
+        *["model.name", "stack.models", "search.larger_models"] * is_staged,
+    }
     now, before = settings_of(asked), settings_of(stored)
     return [
         f"{key} was {before[key]!r}"

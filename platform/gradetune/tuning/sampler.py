@@ -9,12 +9,11 @@ from optuna.trial import TrialState
 from ..config.schema import SearchConfig
 from ..evaluation.metrics import sign
 from ..training.records import Trial
+from .plan import RANDOM_TRIALS
 from .space import Space
 from .trainable import BEST, EPOCH, results
 
 _ATTEMPTS = 40
-_RANDOM_TRIALS = 6
-"""Trials before TPE starts to follow the scores. Optuna's own 10 would be most of a small budget."""
 
 
 def mode(config: SearchConfig) -> str:
@@ -37,7 +36,7 @@ class Sampler:
         """Draw a trial's point, or note the one that it has. A point repeats only if no new one turns up."""
         # Seeded for each trial, so that what is drawn after a resume is what would have been drawn.
         seed = int(np.random.SeedSequence([self._settings.seed, number]).generate_state(1)[0])
-        self._optuna.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
+        self._optuna.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
         if known:
             self._optuna.enqueue_trial(known)
         for attempt in range(_ATTEMPTS):

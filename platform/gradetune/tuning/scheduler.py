@@ -7,19 +7,20 @@ given. So the plan's estimates only rank the trials, and leave out those that me
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from ..members import LEARNERS
 from ..members.base import Cost
-from ..modeling.calibration import Calibration
 from ..training.encoding import GRACE
-from ..training.records import Epoch, Fit, Screening, Trial
-from .plan import ROUND, Plan, Task, key_of
+from ..training.records import Screening, Trial
+from .climb import larger_trials, pairs_to_climb
+from .plan import RANDOM_TRIALS, ROUND, Plan, Task, key_of
 
 CLOSING_SECONDS = 30
 """To assemble the grader, load it, take the intervals and register it."""
-_START_SECONDS, _BUDGETS = 30, (*range(1, 10), *range(10, 60, 5), *range(60, 1441, 30))
-_LOADING_SECONDS = 12
+WORTH_SPREADING = 120
+"""Seconds on one device. With less work, starting a worker on each would save little."""
+_WHOLE = 1 + 1e-9
+LOADING_SECONDS = 12
 """No trial of a model is shorter."""
 _FITTING = 2.0
 """A member that cross-validates takes up to this many times as long to fit as the first trial."""
@@ -57,26 +58,78 @@ class StudyState:
     """How many of its heads there were when their effects were measured."""
     can_draw_heads: bool = True
     """False once their space has run out."""
+    busy: float = 0.0
+    """The share of the cluster that the running tasks take."""
+    encoded: Collection[str] = ()
+    """The frozen models whose encoding has been spread over the cluster."""
 
 
 def next_task(plan: Plan, state: StudyState) -> Task | None:
-    """Trials, then the selection, the refits and the test. None if nothing can start until a task ends."""
-    if not state.is_closed:
-        task = next(_trials(plan, state), None)
-        if not (task and task.runs_alone and not LEARNERS[task.member].reads_tag and not _is_second(task)):
-            task = _of_heads(plan, state, task) or task
-        return (
-            task if task or state.running or not (state.members and plan.tests) else Task("select", "select")
-        )
+    """Trials, then the selection, the refits and the test. None if nothing can start until a task ends.
+
+    No task passes a more urgent one that waits for room, or a wide one would never get any.
+    """
+    task = _after_the_search(plan, state) if state.is_closed else _of_the_search(plan, state)
+    return task if task and (not state.running or state.busy + task.share <= _WHOLE) else None
+
+
+def _of_the_search(plan: Plan, state: StudyState) -> Task | None:
+    task = next(wanted := _trials(plan, state), None)
+    if task and task.is_quick and not LEARNERS[task.member].reads_tag and not is_second(task):
+        # Where stacks run side by side, the slow ones' encoding would have to wait for them all.
+        return _encoding(plan, state, [task, *wanted] if task.share < 1 else [task]) or task
+    # A larger model's refit is the longest task, so it starts while draws can still fill the other GPUs.
+    # The other members' start on the GPUs that the last draws leave idle.
+    larger = larger_trials(plan, state.trials)
+    has_climbed = larger and all(trial.state != "running" for trial in larger) and not _climbs(plan, task)
+    refit = _refit(plan, state, larger if task else state.members) if has_climbed else None
+    if task := _of_heads(plan, state, task) or refit or task:
+        return _encoding(plan, state, [task]) or task
+    has_ended = all(step == "refit" for step, _ in state.running)
+    return Task("select", "select", share=0.0) if has_ended and state.members and plan.tests else None
+
+
+def _after_the_search(plan: Plan, state: StudyState) -> Task | None:
     if state.is_tested or ("test", None) in state.running:
         return None
-    for trial in _to_refit(plan, state):
-        if trial.number not in state.exported or _refit_seconds(plan, trial) <= _spare(plan, state):
-            return Task("refit", f"refit of {plan.task_of(trial).name}", trial.member, number=trial.number)
-    return None if state.running else Task("test", "assemble, test and register the grader")
+    test = None if state.running else Task("test", "assemble, test and register the grader")
+    return _refit(plan, state, state.members) or test
 
 
-def _is_second(task: Task) -> bool:
+def _refit(plan: Plan, state: StudyState, among: Sequence[Trial]) -> Task | None:
+    """The longest first."""
+    for trial in sorted(_to_refit(plan, state), key=lambda trial: -refit_seconds(plan, trial)):
+        has_time = trial.number not in state.exported or refit_seconds(plan, trial) <= _spare(plan, state)
+        if has_time and trial in among:
+            own = plan.task_of(trial)
+            return replace(own, step="refit", name=f"refit of {own.name}", number=trial.number)
+    return None
+
+
+def _encoding(plan: Plan, state: StudyState, tasks: Sequence[Task]) -> Task | None:
+    """Every device fills the feature store for the first of these that is worth loading its model on each."""
+    for task in tasks if plan.devices > 1 else ():
+        if task.is_quick and task.cost.passes > WORTH_SPREADING and task.model not in state.encoded:
+            name = f"encoding for the {task.name}"
+            cost, left = Cost(task.cost.passes / plan.devices), min(task.seconds_left, state.seconds_left / 2)
+            own = replace(task, step="encode", name=name, cost=cost, number=None, seconds_left=left)
+            return replace(own, share=1.0, devices=task.devices * plan.devices)
+    return None
+
+
+def _climbs(plan: Plan, task: Task | None) -> bool:
+    return bool(task and not task.is_quick and any(task.model == size.model for size in plan.larger))
+
+
+def _is_early(state: StudyState) -> bool:
+    """Whether stacks or heads still run, whose results decide the networks that are not drawn."""
+    running = {number for step, number in state.running if step == "trial"}
+    return any(step in ("encode", "heads", "effects") for step, _ in state.running) or any(
+        LEARNERS[trial.member].leads_out_of_fold for trial in state.trials if trial.number in running
+    )
+
+
+def is_second(task: Task) -> bool:
     return LEARNERS[task.member].complements
 
 
@@ -85,7 +138,7 @@ def _of_heads(plan: Plan, state: StudyState, waiting: Task | None) -> Task | Non
 
     Once there are enough heads, they also leave the time for a second stack that is `waiting`.
     """
-    if plan.heads is None or state.base is None or any(step != "trial" for step, _ in state.running):
+    if plan.heads is None or state.base is None or _is_early(state):
         return None
     heads, spare = [t for t in state.trials if t.screening and t.base == state.base], _spare(plan, state)
     if not heads:
@@ -94,9 +147,9 @@ def _of_heads(plan: Plan, state: StudyState, waiting: Task | None) -> Task | Non
     goes_on = state.measured != len(heads) or heads[-1].number < state.searched
     has_room = len(heads) < plan.most_heads and state.can_draw_heads and heads[-1].state != "failed"
     for_rounds = spare - _CLOSING_ROUNDS * each
-    if waiting and _is_second(waiting) and len(heads) >= _ENOUGH_HEADS:
+    if waiting and is_second(waiting) and len(heads) >= _ENOUGH_HEADS:
         speed = _measured_over_planned(plan, state, waiting)
-        needed = _least_seconds(plan, waiting, speed) + _fitting_seconds(state)
+        needed = least_seconds(plan, waiting, speed) + _fitting_seconds(state)
         for_rounds -= needed * (needed < for_rounds)
     has_time = for_rounds > each and state.seconds < plan.search_seconds
     if any(trial.state == "running" for trial in heads) or (goes_on and has_room and has_time):
@@ -104,8 +157,12 @@ def _of_heads(plan: Plan, state: StudyState, waiting: Task | None) -> Task | Non
     if state.measured == len(heads) or not any(trial.state == "complete" for trial in heads):
         return None
     cost = Cost(fitting=_CLOSING_ROUNDS * each)
-    return Task(
-        "effects", "effects of the heads' settings", plan.heads.member, cost=cost, seconds_left=spare - each
+    return replace(
+        plan.heads,
+        step="effects",
+        name="effects of the heads' settings",
+        cost=cost,
+        seconds_left=spare - each,
     )
 
 
@@ -123,24 +180,62 @@ def _trials(plan: Plan, state: StudyState) -> Iterator[Task]:
         if t.number < state.searched and not (t.out_of_time or t.limits or t.state == "failed")
     ]
     tried = Counter(key_of(trial.member, trial.params, trial.baseline) for trial in (*earlier, *recent))
-    for planned in (*plan.trials, *filter(None, [plan.drawn])):
+    waiting = 0
+    for planned in (*plan.trials, *_climb(plan, state), *filter(None, [plan.drawn])):
         tried[planned.key] -= 1
-        if tried[planned.key] < 0 and _is_wanted(plan, state, planned, recent):
-            task, speed = _timed(plan, state, planned), _measured_over_planned(plan, state, planned)
-            if task.seconds_left > _least_seconds(plan, task, speed):
-                yield task
+        if tried[planned.key] >= 0 or not _is_wanted(plan, state, planned, recent):
+            continue
+        if planned is plan.drawn and not _may_draw(plan, state, waiting):
+            continue
+        if (
+            plan.heads
+            and _is_early(state)
+            and not (planned.is_quick or planned.baseline or planned is plan.drawn)
+        ):
+            waiting += 1
+            continue
+        task, speed = _timed(plan, state, planned), _measured_over_planned(plan, state, planned)
+        if task.seconds_left > least_seconds(plan, task, speed):
+            yield task
+
+
+def _climb(plan: Plan, state: StudyState) -> list[Task]:
+    """It begins once half of the trials have, or two waves of them, or a third of the time has passed."""
+    if not (plan.larger and plan.drawn) or _is_early(state):
+        return []
+    own = [trial for trial in state.trials if trial.member == plan.drawn.member]
+    is_due = (
+        len(own) >= (plan.most_trials // 2 if plan.most_trials else 2 / plan.drawn.share)
+        or state.seconds >= min(plan.search_seconds, plan.total_seconds) / 3
+    )
+    # The small network's own pair has the heads' best settings, which may be the ones to take.
+    has_pair = not any(t.state == "running" and plan.task_of(t) in plan.trials for t in own)
+    is_ready = larger_trials(plan, own) or (is_due and has_pair)
+    return pairs_to_climb(plan, state.trials, _spare(plan, state)) if is_ready else []
+
+
+def _may_draw(plan: Plan, state: StudyState, waiting: int) -> bool:
+    """Draws leave trials for those that are `waiting` and for the climb. At most a third are blind."""
+    if not (plan.most_trials and plan.drawn):
+        return True
+    own = [trial for trial in state.trials if trial.member == plan.drawn.member]
+    ended = sum(trial.state != "running" for trial in own)
+    if ended < RANDOM_TRIALS and len(own) - ended >= max(RANDOM_TRIALS, plan.most_trials // 3):
+        return False
+    return len(own) + waiting + (0 if larger_trials(plan, own) else 2 * plan.pairs) < plan.most_trials
 
 
 def _is_wanted(plan: Plan, state: StudyState, task: Task, recent: Sequence[Trial]) -> bool:
     """Whatever the time left."""
     own = [trial for trial in state.trials if trial.member == task.member]
-    if plan.heads and task.member == plan.heads.member:
-        return state.measured is not None
-    if _is_second(task):  # one is tried, and only beside a lead that had time for all the answers
+    if task.is_quick and LEARNERS[task.member].reads_tag:  # a head
+        return (state.measured if plan.heads else state.base) is not None and not _is_early(state)
+    if is_second(task):  # one is tried, and only beside a lead that had time for all the answers
         leads = [
             plan.task_of(t).cost.grading for t in state.members[:1] if t.number == state.base and not t.limits
         ]
-        return any(task.cost.grading < one for one in leads) and all(trial.out_of_time for trial in own)
+        is_smaller = any(task.cost.grading < one for one in leads)
+        return is_smaller and all(trial.out_of_time for trial in own) and not _is_early(state)
     if LEARNERS[task.member].cross_validates:
         # These are alternatives. A smaller one is for when a larger is too slow, and not the other way round.
         scored = [plan.task_of(trial).cost.grading for trial in own if trial.value is not None]
@@ -176,17 +271,17 @@ def _timed(plan: Plan, state: StudyState, task: Task) -> Task:
         if plan.heads:
             spare -= min(ROUNDS_WANTED * plan.heads.cost.fitting, _MOST_FOR_HEADS * plan.total_seconds)
     elif task.params is None:  # a drawn trial is worth less than the members' refits
-        spare -= sum(_refit_seconds(plan, trial) for trial in _to_refit(plan, state))
+        spare -= sum(refit_seconds(plan, trial) for trial in _to_refit(plan, state))
     return replace(task, seconds_left=spare)
 
 
-def _least_seconds(plan: Plan, task: Task, speed: float) -> float:
-    return _LOADING_SECONDS + speed * (task.cost.least + task.cost.grading * plan.size.to_test)
+def least_seconds(plan: Plan, task: Task, speed: float) -> float:
+    return LOADING_SECONDS + speed * (task.cost.least + task.cost.grading * plan.size.to_test)
 
 
 def _measured_over_planned(plan: Plan, state: StudyState, like: Task) -> float:
     """The least of its kind's trials, or of the lead's if it complements that. 0 if none was timed."""
-    member = state.members[0].member if _is_second(like) else like.member
+    member = state.members[0].member if is_second(like) else like.member
     pairs = ((t.grading_seconds, plan.task_of(t)) for t in state.trials if t.member == member)
     ratios = (
         own / task.cost.grading for own, task in pairs if own and task.cost.grading and task is not plan.drawn
@@ -222,114 +317,6 @@ def _to_refit(plan: Plan, state: StudyState) -> list[Trial]:
     return [t for t in slow if t.number not in state.refitted and ("refit", t.number) not in state.running]
 
 
-def _refit_seconds(plan: Plan, trial: Trial) -> float:
+def refit_seconds(plan: Plan, trial: Trial) -> float:
     seconds = sum(epoch.seconds for epoch in trial.epochs[: trial.best.epoch if trial.best else 0])
-    return _LOADING_SECONDS + (1 + plan.size.validation / plan.size.answers) * seconds
-
-
-class Scheduled(NamedTuple):
-    task: Task
-    start: float
-    seconds: float
-
-
-def simulate(plan: Plan, at_once: int = 1) -> list[Scheduled]:
-    """What `next_task` would run if every estimate were right, and the first trial of each kind joined.
-
-    `at_once` trials fit the cluster. A trial that would give up for lack of time is left out.
-    """
-    state, now, done = StudyState(seconds_left=plan.total_seconds), 0.0, list[Scheduled]()
-    running: list[tuple[float, Task, Trial | None]] = []
-    while True:
-        is_full = len(running) >= at_once or any(task.runs_alone for _, task, _ in running)
-        task = None if is_full else next_task(plan, state)
-        if task is None:
-            if not running:
-                return done
-            running.remove(ended := min(running, key=lambda one: one[0]))
-            now, state = ended[0], _after(state, *ended[1:])
-        elif task.step == "select":
-            state = replace(state, is_closed=True, exported=[trial.number for trial in state.members])
-        elif task.step in ("heads", "effects"):  # these run alone, so they can end at once
-            done.append(Scheduled(task, now, task.cost.fitting))
-            now, state = now + task.cost.fitting, _after_heads(state, task)
-        else:
-            seconds, result = _as_planned(plan, state, task)
-            if result:
-                task = replace(task, number=result.number)
-                state = replace(
-                    state, trials=[*state.trials, Trial(**dict(result) | {"state": "running", "best": None})]
-                )
-            running.append((now + seconds, task, result))
-            done += [Scheduled(task, now, seconds)] * (not (result and result.out_of_time))
-        begun = [(task.step, task.number) for _, task, _ in running]
-        state = replace(state, running=begun, seconds=now, seconds_left=plan.total_seconds - now)
-
-
-def minutes_for_a_model(plan: Plan) -> int | None:
-    """The least budget in which, by the estimates, a stack gets a frozen model. None if none would."""
-
-    def is_frozen(task: Task) -> bool:
-        return bool(task.model and task.runs_alone)
-
-    short = replace(
-        plan,
-        trials=[task for task in plan.trials if task.runs_alone and not _is_second(task)],
-        drawn=None,
-        most_heads=0,
-    )
-    for minutes in _BUDGETS if any(map(is_frozen, plan.trials)) else ():
-        if any(
-            is_frozen(one.task)
-            for one in simulate(replace(short, total_seconds=60 * minutes - _START_SECONDS))
-        ):
-            return minutes
-    return None
-
-
-def _as_planned(plan: Plan, state: StudyState, task: Task) -> tuple[float, Trial | None]:
-    """How long it takes, and a trial's record."""
-    if task.step == "test":
-        return delivery_seconds(plan, state), None
-    if task.number is not None:
-        return _refit_seconds(plan, state.trials[task.number]), None
-    cost, number = task.cost, len(state.trials)
-    params = {"drawn": number} if task.params is None else task.params
-    trial = Trial(number=number, member=task.member, params=params, baseline=task.baseline)
-    if task.seconds_left <= _least_seconds(plan, task, 1.0):
-        return _LOADING_SECONDS, trial.model_copy(update={"state": "pruned", "reason": "time"})
-    work = cost.fitting + min(
-        cost.passes, task.seconds_left - _LOADING_SECONDS - cost.grading * plan.size.to_test
-    )
-    fit = Fit(epoch=1, value=0, coefficients=(1, 0, 0), calibration=Calibration(), predictions=())
-    ended = {
-        "epochs": (Epoch(number=1, losses={}, seconds=work),),
-        "best": fit,
-        "grading_seconds": cost.grading,
-    }
-    return _LOADING_SECONDS + work, trial.model_copy(update=ended | {"state": "complete"})
-
-
-def _after(state: StudyState, task: Task, result: Trial | None) -> StudyState:
-    if result is None:
-        return replace(state, is_tested=task.step == "test", refitted=[*state.refitted, task.number or 0])
-    members = {trial.member: trial for trial in state.members}
-    if result.best and (result.member not in members or LEARNERS[result.member].cross_validates):
-        members[result.member] = result
-    trials = [result if trial.number == result.number else trial for trial in state.trials]
-    base = (
-        result.number
-        if result.best and result.grading_seconds and LEARNERS[result.member].leads_out_of_fold
-        else state.base
-    )
-    return replace(state, trials=trials, members=list(members.values()), base=base)
-
-
-def _after_heads(state: StudyState, task: Task) -> StudyState:
-    if task.step == "effects":
-        return replace(state, measured=sum(trial.base == state.base for trial in state.trials))
-    first, screening = len(state.trials), Screening(seconds=task.cost.fitting / ROUND)
-    own = Trial(number=first, member=task.member, base=state.base, screening=screening, state="complete")
-    return replace(
-        state, trials=[*state.trials, *(own.model_copy(update={"number": first + n}) for n in range(ROUND))]
-    )
+    return LOADING_SECONDS + (1 + plan.size.validation / plan.size.answers) * seconds

@@ -13,32 +13,33 @@ from typing import Any
 from ray.tune import Callback
 from ray.tune.search import Searcher
 
-from ..cluster.layout import Capacity, lay_out
+from ..cluster.bulk import fill_feature_store, predictions_on_cluster
+from ..cluster.layout import Capacity
 from ..cluster.ray_train import release_workers
+from ..config.schema import ClusterConfig
 from ..errors import GradetuneError, InputError
 from ..fitting.finalize import finalize
 from ..fitting.screening import screen
-from ..fitting.selection import Limits, select
 from ..grader.blend import Blend
 from ..members import LEARNERS
 from ..members.base import Speeds
+from ..modeling.feature_store import shared_folder
 from ..storage import Folder
 from ..training.records import Job, Measured, Selection, Trial
-from ..training.speed_limit import most_seconds
 from ..training.stop_signal import has_stop_signal, set_stop_signal
 from .closing import close_search
+from .contenders import blend_so_far, drop_losing_exports, value_to_beat
 from .heads import HeadSearch
 from .measuring import measure
+from .placement import Placer
 from .plan import ROUND, Task, data_size, make_plan
 from .sampler import Sampler, mode
-from .scheduler import CLOSING_SECONDS, StudyState, delivery_seconds, next_task
+from .scheduler import CLOSING_SECONDS, WORTH_SPREADING, StudyState, delivery_seconds, next_task
 from .space import Space
 from .study import Study, read_test_answers
 from .trainable import BEST, LAST_ERROR, STOP_IS_INPUT, STOP_STUDY, Result, TuneTask
 
 log = logging.getLogger(__name__)
-_SPARE_EXPORTS = 4
-"""Kept beside the members', since a later trial may change which are best together."""
 
 
 class ExperimentSearcher(Searcher):
@@ -92,7 +93,7 @@ class StudySearcher(ExperimentSearcher):
         `began` is the `time.time()` at which the command started.
         """
         super().__init__(BEST, mode(study.config.search))
-        self.study, self.capacity, self._neighbours = study, capacity, neighbours
+        self.study, self._placer = study, Placer(study.config, capacity, study.sizing, neighbours)
         self.ended = False
         set_stop_signal(study.folder, False)
         self._space = Space(study.config, study.data().train)
@@ -100,17 +101,27 @@ class StudySearcher(ExperimentSearcher):
         self._clock_started = time.monotonic() - study.seconds()
         minutes = study.config.search.total_minutes or math.inf
         self.deadline = (began or time.time()) + minutes * 60 - study.seconds()
-        about, on_gpus = study.description, capacity.on_gpus(study.config.cluster)
+        about, placer = study.description, self._placer
         size = data_size(study.config, study.data(), read_test_answers(study.folder))
-        speeds = Speeds.of(about.sizes, on_gpus, capacity.cpus)
+        speeds = Speeds.of(about.sizes, placer.on_gpus, placer.of_one_device.cpus_per_worker or 1)
         self._planned = partial(
-            make_plan, study.config, size, speeds, study.command == "tune", about.start, study.finalizes
+            make_plan,
+            study.config,
+            size,
+            speeds,
+            study.command == "tune",
+            about.start,
+            study.finalizes,
+            placer=placer,
         )
+        self._encoded: list[str] = []
+        self._features = shared_folder(study.config.cluster.storage)
         self._heads: HeadSearch | None = None
         self._can_draw_heads = True
         self._plan_again()
-        self._running: dict[str, tuple[Task, TuneTask, int]] = {}
-        """By Tune's id: the task as planned and as sent, and how many such fit the cluster at once."""
+        self._running: dict[str, tuple[Task, TuneTask]] = {}
+        """By Tune's id: the task as planned and as sent."""
+        self._must_wait = False
         self.past, self._blend = study.trials(), self._select()
         for trial in self.past:
             self._introduce(trial)
@@ -139,7 +150,7 @@ class StudySearcher(ExperimentSearcher):
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         """None makes Tune ask again later."""
-        if any(len(self._running) >= at_once for *_, at_once in self._running.values()):
+        if self._running and self._must_wait:
             return None
         if self.failure or has_stop_signal(self.study.folder):
             self.interrupted = not self.failure
@@ -147,18 +158,23 @@ class StudySearcher(ExperimentSearcher):
         while not self.failure and (task := next_task(self.plan, self._state())):
             if sent := self._prepare(task):
                 self.study.pin_layout(sent.job)
-                job, at_once = self._laid_out(sent.job, alone=sent.work is not None)
-                task = replace(task, number=None if sent.work else job.trial().number)
-                self._running[trial_id] = task, (sent := replace(sent, job=job)), at_once
+                job, at_once = self._laid_out(sent.job, task)
+                share = 1.0 if sent.spreads else 1 / at_once
+                task = replace(task, number=None if sent.work else job.trial().number, share=share)
+                self._running[trial_id] = task, (sent := replace(sent, job=job, features=self._features))
                 is_drawn = task.step == "trial" and task.params is None
                 return {"task": sent, "prunable": self.study.config.search.prune and is_drawn}
+        self._must_wait = True  # only the end of a task can let another start
         return None if self._running else self.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: Result | None = None, error: bool = False) -> None:
-        task, sent, _ = self._running.pop(trial_id)
+        (task, sent), self._must_wait = self._running.pop(trial_id), False
         job, result = sent.job, result or {}
         if STOP_STUDY in result:
             self._stop((InputError if result[STOP_IS_INPUT] else GradetuneError)(result[STOP_STUDY]))
+            return
+        if task.step == "encode":  # its trial does whatever is missing
+            self._encoded.append(task.model)
             return
         trial = job.trial()
         if error:
@@ -191,11 +207,12 @@ class StudySearcher(ExperimentSearcher):
                 self._tell(trial)
                 self._plan_again()
                 self._blend = self._select()
-                self._drop_losing_exports()
+                drop_losing_exports(self.study, self._members())
 
     def withdraw(self, trial_id: str) -> None:
         """Forget a task that was suggested and never started. A resume takes it up."""
         del self._running[trial_id]
+        self._must_wait = False
 
     def _members(self) -> list[Trial]:
         study, trials = self.study, self.study.trials()
@@ -205,33 +222,27 @@ class StudySearcher(ExperimentSearcher):
 
     def _state(self) -> StudyState:
         study, members = self.study, self._members()
-        running = [(task.step, task.number) for task, *_ in self._running.values()]
+        running = [task for task, _ in self._running.values()]
         state = StudyState(
-            study.trials(), members, running, self.seconds, self.seconds_left(), study.description.searched
-        )
-        if not study.is_closed():
-            measured = self._measured.trials if self._measured else None
-            return replace(state, base=self._base, measured=measured, can_draw_heads=self._can_draw_heads)
-        return replace(
-            state,
-            is_closed=True,
+            study.trials(),
+            members,
+            [(task.step, task.number) for task in running],
+            self.seconds,
+            self.seconds_left(),
+            study.description.searched,
             exported=[member.number for member in members if study.has_export(member)],
             refitted=[refit.number for refit in study.refitted(members) if refit.state != "running"],
-            is_tested=study.test_scores(members[0]) is not None,
+            busy=sum(task.share for task in running),
+            encoded=self._encoded,
         )
+        if study.is_closed():
+            return replace(state, is_closed=True, is_tested=study.test_scores(members[0]) is not None)
+        measured = self._measured.trials if self._measured else None
+        return replace(state, base=self._base, measured=measured, can_draw_heads=self._can_draw_heads)
 
     def _select(self) -> Blend | None:
         """Members must have time to grade the test answers. Half of the margin may go to that."""
-        study = self.study
-        if (winner := study.winner()) is None:
-            return None
-        can_wait = study.refits and not study.config.search.total_minutes
-        candidates = [
-            replace(study.candidate(t), can_join=can_wait or study.has_export(t)) for t in study.scored()
-        ]
-        most = {kind: learner.most(study.config) for kind, learner in LEARNERS.items()}
-        seconds = (self.seconds_left() - CLOSING_SECONDS / 2) / self.plan.size.to_test
-        return select(candidates, study.held_out, Limits(most, min(seconds, most_seconds(study.job(winner)))))
+        return blend_so_far(self.study, (self.seconds_left() - CLOSING_SECONDS / 2) / self.plan.size.to_test)
 
     def _prepare(self, task: Task) -> TuneTask | None:
         """What a worker needs to run the task. None if there is nothing for one to do."""
@@ -243,6 +254,13 @@ class StudySearcher(ExperimentSearcher):
             return self._test(self._members())
         if task.step in ("heads", "effects"):
             return self._of_heads(task)
+        if task.step == "encode":
+            unwritten = Trial(number=0, member=task.member, params=task.params or {})
+            job = study.job(
+                unwritten, folder=study.folder / "encoding", deadline=time.time() + task.seconds_left
+            )
+            work = partial(fill_feature_store, job, self._on_devices(self.plan.devices), self._features)
+            return TuneTask(job, work, spreads=True)
         trial = self._add_trial(task) if task.number is None else study.trials()[task.number]
         if task.step == "refit":
             if not study.refitted([trial]):
@@ -253,18 +271,24 @@ class StudySearcher(ExperimentSearcher):
         if trial.state != "running":
             return None
         winner, is_timed = study.winner(), bool(study.config.search.total_minutes)
-        is_optional = bool(winner and LEARNERS[winner.member].cross_validates)
+        leads = [winner] if winner else [t for t in study.trials()[: trial.number] if t.state == "running"]
+        is_optional = any(LEARNERS[one.member].leads_out_of_fold for one in leads)
         job = study.job(
             trial,
             candidates=() if trial.baseline else self._space.candidates,
-            exports=not study.refits or is_optional or is_timed,
-            to_beat=winner.value if winner and self._only_one_counts(trial, winner) else None,
+            exports=not study.refits or is_timed or (is_optional and not self._placer.on_gpus),
+            to_beat=value_to_beat(study, trial),
             deadline=time.time() + task.seconds_left,
             answers_to_grade=self.plan.size.to_test,
             is_optional=is_optional,
             has_fallback=task.has_fallback,
         )
         return TuneTask(job)
+
+    def _on_devices(self, count: int) -> ClusterConfig:
+        return self._placer.of_one_device.model_copy(
+            update={"workers": count, "storage": self.study.folder.root}
+        )
 
     def _screened(self) -> list[Trial]:
         return [trial for trial in self.study.trials() if trial.screening and trial.base == self._base]
@@ -293,18 +317,15 @@ class StudySearcher(ExperimentSearcher):
         if task.step == "effects" and self._base is not None:
             Measured(trials=len(heads)).write(self.study.trial_folder(self._base))
 
-    def _only_one_counts(self, trial: Trial, winner: Trial) -> bool:
-        """Whether the trial matters only if it beats the winner."""
-        return trial.member == winner.member and LEARNERS[trial.member].most(self.study.config) == 1
-
     def _add_trial(self, task: Task) -> Trial:
         number, params = len(self.study.trials()), task.params
         if params is None:
             draws = self._sampler.ask(number) if self._sampler else {}
             trial = Trial(number=number, member=task.member, params=self._space.params(draws), draws=draws)
         else:
-            draws = {} if LEARNERS[task.member].cross_validates else self._space.placed(params)
-            base = self._base if self.plan.heads and task.member == self.plan.heads.member else None
+            is_larger = any(task.model == size.model for size in self.plan.larger)
+            draws = {} if task.is_quick or is_larger else self._space.placed(params)
+            base = self._base if task.is_quick and LEARNERS[task.member].reads_tag else None
             trial = Trial(
                 number=number,
                 member=task.member,
@@ -315,7 +336,7 @@ class StudySearcher(ExperimentSearcher):
             )
             self._introduce(trial)
         try:
-            self._laid_out(self.study.job(trial))
+            self._laid_out(self.study.job(trial), task)
         except InputError as error:  # values that are each valid, but not together
             trial = trial.model_copy(update={"state": "failed", "reason": str(error)})
             self._tell(trial)
@@ -344,18 +365,22 @@ class StudySearcher(ExperimentSearcher):
                     return None
         jobs = tuple(map(study.final_job, members))
         selection, folder = study.selection(members[0]), study.winner_folder(members[0])
-        return TuneTask(jobs[0], partial(_finalize, jobs, selection, folder, study.refits))
+        # The task holds one device itself, and Ray Data takes the others.
+        seconds = self.plan.size.to_test * sum(
+            member.grading_seconds or self.plan.task_of(member).cost.grading for member in members
+        )
+        others = self.plan.devices - 1
+        spread = self._on_devices(others) if others > 1 and seconds > WORTH_SPREADING else None
+        return TuneTask(jobs[0], partial(_finalize, jobs, selection, folder, study.refits, spread))
 
-    def _laid_out(self, job: Job, alone: bool = False) -> tuple[Job, int]:
-        """The test, and a trial that cross-validates, run `alone`, on all of the CPUs."""
-        search = job.config.search
-        concurrency = 1 if alone or LEARNERS[job.member].cross_validates else search.concurrency
-        cluster, at_once = lay_out(job.config.cluster, self.capacity, concurrency, search.trials)
-        if self._neighbours:
-            cluster, _ = lay_out(job.config.cluster, self.capacity, self._neighbours, None)
-            at_once = search.concurrency or lay_out(cluster, self.capacity, self._neighbours, None)[1]
-        config = job.config.model_copy(update={"cluster": cluster})
-        return replace(job, config=config, neighbours=self._neighbours or at_once), at_once
+    def _laid_out(self, job: Job, task: Task) -> tuple[Job, int]:
+        """With how many such tasks fit the cluster at once."""
+        has_model = bool(task.model or not task.is_quick or task.step == "test")
+        cluster, at_once = self._placer.laid_out(job.config, task.is_quick, has_model)
+        neighbours = self._placer.neighbours or min(at_once, job.config.search.trials or at_once)
+        return replace(
+            job, config=job.config.model_copy(update={"cluster": cluster}), neighbours=neighbours
+        ), at_once
 
     def _introduce(self, trial: Trial) -> None:
         if self._sampler and trial.draws and not trial.screening:
@@ -366,23 +391,21 @@ class StudySearcher(ExperimentSearcher):
         if self._sampler and trial.draws and trial.state != "running":
             self._sampler.tell(trial)
 
-    def _drop_losing_exports(self) -> None:
-        """Keep the members' weights, and those of the few trials that are likeliest to join later."""
-        members = self._members()
-        others = [
-            t for t in self.study.scored() if t not in members and not LEARNERS[t.member].cross_validates
-        ]
-        others.sort(key=lambda trial: Selection.of_one(trial).metrics.get("validation.log_loss", math.inf))
-        for place, trial in enumerate(others):
-            if place >= _SPARE_EXPORTS or self._only_one_counts(trial, members[0]):
-                (self.study.trial_folder(trial.number) / "graders").remove()
-
     def _stop(self, failure: GradetuneError) -> None:
         self.failure = self.failure or failure
         if self._running:
             set_stop_signal(self.study.folder, True)
 
 
-def _finalize(jobs: tuple[Job, ...], selection: Selection, folder: Folder, refits: bool) -> None:
+def _finalize(
+    jobs: tuple[Job, ...], selection: Selection, folder: Folder, refits: bool, spread: ClusterConfig | None
+) -> None:
     """In a worker, so that no test answer passes through Tune's files."""
-    finalize(jobs, selection, folder, read_test_answers(jobs[0].study), refits)
+    finalize(
+        jobs,
+        selection,
+        folder,
+        read_test_answers(jobs[0].study),
+        refits,
+        partial(predictions_on_cluster, spread) if spread else None,
+    )

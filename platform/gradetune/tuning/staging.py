@@ -1,21 +1,23 @@
 """Making sure that every node, and every resume, trains the same pretrained model."""
 
 import shutil
+import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..config.loading import corners
 from ..config.schema import Config
 from ..modeling.pretrained import fetch, is_local, model_files
 from ..planning.shapes import model_size
-from ..storage import Folder, copy_tree, downloaded_once
+from ..planning.sizing import trained_models
+from ..storage import Folder, copy_tree, downloaded_once, partial_name
+
+_STAGED, MOST_STAGED_BYTES, _IN_USE_SECONDS = "staged-models", 32 << 30, 3600
 
 
 def models_of(config: Config) -> dict[str, str | None]:
     """Each model that a study may load, with the revision that is asked for."""
-    frozen = dict.fromkeys(config.stack.models if config.search.stack else ())
-    return frozen | dict.fromkeys(filter(None, corners(config, "model.name")), config.model.revision)
+    return dict.fromkeys(config.stack.models if config.search.stack else ()) | trained_models(config)
 
 
 def pinned_revisions(config: Config) -> dict[str, str]:
@@ -52,4 +54,21 @@ class KeptOnNode(Folder):
                 copy_tree(files, scratch / "model")
             return scratch / "model"
 
-        yield Path(str(self)) if self.is_local else downloaded_once(str(self), download)
+        if self.is_local:
+            yield Path(str(self))
+            return
+        (kept := downloaded_once(str(self), download, _STAGED)).touch()
+        _make_room(kept.parent)
+        yield kept
+
+
+def _make_room(folder: Path) -> None:
+    """The least recently used go first. One that a trial may still be loading stays."""
+    with suppress(FileNotFoundError):  # another process is doing the same
+        used = {one: one.stat().st_mtime for one in folder.glob("[!.]*") if one.is_dir()}
+        sizes = {one: Folder.at(one).size() for one in sorted(used, key=used.__getitem__)}
+        excess = sum(sizes.values()) - MOST_STAGED_BYTES
+        for one, size in sizes.items():
+            if excess > 0 and time.time() - used[one] > _IN_USE_SECONDS:
+                shutil.rmtree(one.rename(one.with_name(partial_name())))
+                excess -= size

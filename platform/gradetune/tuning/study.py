@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, TypeAdapter
 
-from ..config.loading import Settings, corners, with_overrides
-from ..config.schema import ClusterConfig, Config
+from ..config.loading import Settings, with_overrides
+from ..config.schema import Config
 from ..config.search import COEFFICIENTS
 from ..data.answers import Answer, fingerprint
 from ..data.splits import TrainingData
@@ -24,15 +24,12 @@ from . import formats
 from .candidates import candidate, held_out_answers
 from .experiment import Experiment
 from .formats import StoredConfig
+from .placement import ONE_PROCESS
 from .staging import KeptOnNode
 
 Command = Literal["train", "tune"]
 _ANSWERS = TypeAdapter(list[Answer])
 _LAYOUT, _FAILURE = "layout.json", "failure.json"
-_ONE_PROCESS: Settings = {
-    f"cluster.{key}": getattr(ClusterConfig(), key)
-    for key in ("workers", "zero_stage", "offload_optimizer", "ray_train")
-}
 
 
 class StudyDescription(Record):
@@ -120,8 +117,7 @@ class Study(Experiment["Study"]):
         return [self]
 
     def hub_models(self) -> dict[str, str]:
-        trained = corners(self.config, "model.name")
-        return {name: commit for name, commit in self.description.revisions.items() if name in trained}
+        return self.description.revisions
 
     def change(self, **fields: Any) -> None:
         """Change the description in memory. `save` stores it."""
@@ -222,7 +218,7 @@ class Study(Experiment["Study"]):
             "base": None if trial.base is None else self.job(self.trials()[trial.base]),
             **more,
         }
-        if layout := _ONE_PROCESS if learner.cross_validates else self._layout(config, given["folder"]):
+        if layout := ONE_PROCESS if learner.cross_validates else self._layout(config, given["folder"]):
             config = with_overrides(config, layout)
         models = self.folder / "models"
         if self.description.sweep:  # its folder holds `runs/KEY`

@@ -16,9 +16,11 @@ from ray import tune
 from ..cluster.ray_train import epochs_on_workers
 from ..cluster.worker import prepare_process, record_placement
 from ..config.loading import fields
+from ..environment import temporarily
 from ..errors import InputError, first_line
 from ..evaluation.metrics import sign
 from ..members import LEARNERS
+from ..modeling.feature_store import SHARED
 from ..modeling.pretrained import DownloadFailed
 from ..training.failures import PassTooLarge, study_failure, trial_failure
 from ..training.records import Job, Trial
@@ -45,6 +47,10 @@ class TuneTask:
 
     job: Job
     work: Callable[[], None] | None = None
+    spreads: bool = False
+    """The work only waits for Ray Data, which takes every device."""
+    features: str = ""
+    """The feature store that all nodes share."""
 
     @property
     def on_workers(self) -> bool:
@@ -68,8 +74,8 @@ class TrialTrainable(tune.Trainable):
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
         task: TuneTask = config["task"]
         cluster = task.job.config.cluster
-        if task.on_workers:
-            # Ray Train reserves the workers. This actor only waits for them: with a CPU it could
+        if task.on_workers or task.spreads:
+            # Ray Train or Ray Data reserves the workers. This actor only waits for them: with a CPU it could
             # starve them, and on the driver's node it outlives any of theirs.
             here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
             return tune.PlacementGroupFactory([{"memory": 1 << 20}], bundle_label_selector=[here])
@@ -94,14 +100,15 @@ def perform(task: TuneTask) -> Generator[Result, None, None]:
     """A result for each epoch but the last, then `done`. An exception makes Tune start the task again."""
     job = task.job
     try:
-        if not task.on_workers:
+        if not (task.on_workers or task.spreads):
             prepare_process(job.config.cluster)
             if job.config.cluster.gpus_per_worker:
                 release_memory()
-        if task.work:
-            task.work()
-        else:
-            yield from _train(task)
+        with temporarily({SHARED: task.features}):
+            if task.work:
+                task.work()
+            else:
+                yield from _train(task)
     except Exception as error:
         stop, reason = study_failure(error), None if task.work else trial_failure(error)
         # A value that the search drew is that trial's own fault. Messages open with their key.
