@@ -1,6 +1,6 @@
 """The speed of the frozen model and of a default grader, beside their peers. Run it on an idle machine.
 
-    python benchmarks/frozen.py semeval-5way.zip encoder store
+    python benchmarks/frozen.py semeval-5way.zip encoder workers store
     python benchmarks/frozen.py semeval-5way.zip graders precision --grader FOLDER --baseline FOLDER CHECKOUT
 
 The answers are SciEntsBank's. Contenders take turns, and each figure is the median of the turns.
@@ -32,7 +32,7 @@ from gradetune.data.sources import read_corpus
 from gradetune.data.splits import shuffled
 from gradetune.environment import temporarily
 
-TURNS, SHORT, LONG, BATCH = 3, 240, 4, 16
+TURNS, SHORT, LONG, BATCH, CHUNKS = 3, 240, 4, 16, 16
 GRADING = """
 import json, sys
 from gradetune import Grader
@@ -175,6 +175,35 @@ def precision(answers, options):
     print(f"A confidence moved by at most {moved:.4f}.")
 
 
+def workers(answers, options):
+    """Ray Data fills an empty feature store, as in a study. The time includes the workers' start."""
+    from gradetune.cluster.bulk import on_workers
+    from gradetune.cluster.connection import connected
+    from gradetune.config.schema import ClusterConfig
+    from gradetune.modeling.pretrained import fetch
+
+    folder, seconds = fetch(ENTAILMENT_MODELS[0]), {}
+
+    def start(features):
+        from gradetune.modeling.entailment import FrozenEncoder
+        from gradetune.modeling.feature_store import SHARED
+        from gradetune.signals.tagger import Tagging
+
+        os.environ[SHARED] = features
+        frozen = FrozenEncoder(folder, 512, stores=True)
+        inputs = frozen.prompt.encode(answers, [Tagging(a.reference_answer, 0, 0) for a in answers])
+        return lambda number: len(frozen.run(inputs[256 * number :][:256], frozen.gains_from_bf16).cut)
+
+    with connected():
+        for count in (1, 2):
+            layout = ClusterConfig(workers=count, cpus_per_worker=1, gpus_per_worker=0)
+            with tempfile.TemporaryDirectory() as features:
+                began = time.perf_counter()
+                encoded = sum(on_workers(partial(start, features), CHUNKS, layout, {}))
+                seconds[count] = time.perf_counter() - began
+            print(f"{count} workers of one core: {encoded / seconds[count]:.1f} answers a second")
+
+
 def store(answers, options):
     """With rows of the default model's size, in the chunks that a study encodes."""
     from gradetune.modeling.feature_store import FeatureStore
@@ -200,7 +229,7 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parts = {part.__name__: part for part in (encoder, graders, precision, store)}
+    parts = {part.__name__: part for part in (encoder, graders, precision, workers, store)}
     parser.add_argument("data")
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--grader", help="A default SciEntsBank grader's folder.")

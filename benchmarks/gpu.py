@@ -15,8 +15,9 @@ import json
 import subprocess
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from types import SimpleNamespace
@@ -162,9 +163,7 @@ def measure(task: str, size: str, contender: str, steps: int, tiny: bool) -> Fig
     qwen3 = catalog()["qwen3"]
     architecture = TINY_QWEN3 if tiny else qwen3["shared"] | qwen3["sizes"][size]
     path = {"model.fast_path": contender} if contender in ("plain", "varlen", "compiled") else {}
-    config = parse_config(
-        {"model.lora": task == "train-lora", "train.group_size": GROUP} | path
-    )
+    config = parse_config({"model.lora": task == "train-lora", "train.group_size": GROUP} | path)
     with nullcontext() if torch.cuda.is_available() else kernel_on_cpus():
         if task == "grade":
             found = grading(architecture, config, steps, contender == "gradetune")
@@ -220,14 +219,13 @@ def main() -> None:
     print(f"| task | size | contender | {' | '.join(shown)} | path |\n{'| --- ' * (len(shown) + 4)}|")
     results, first = [], dict[str, float]()
     for task, size, contender in ROWS:
-        with (
-            ThreadPoolExecutor(1) if options.tiny else ProcessPoolExecutor(1, get_context("spawn")) as process
-        ):
-            try:
-                row = process.submit(measure, task, size, contender, options.steps, options.tiny).result()
-                row["times_the_first"] = row["per_second"] / first.setdefault(task, row["per_second"])
-            except Exception as error:
-                row = {"failure": first_line(error)}
+        work = partial(measure, task, size, contender, options.steps, options.tiny)
+        try:
+            with ProcessPoolExecutor(1, get_context("spawn")) as process:
+                row = work() if options.tiny else process.submit(work).result()
+            row["times_the_first"] = row["per_second"] / first.setdefault(task, row["per_second"])
+        except Exception as error:
+            row = {"failure": first_line(error)}
         cells = [f"{row[key]:.3g}" if key in row else "" for key in shown]
         print(
             f"| {' | '.join([task, size, contender, *cells, row.get('failure') or row.get('path', '')])} |",

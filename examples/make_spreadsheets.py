@@ -37,7 +37,9 @@ if __name__ == "__main__":
         "new.xlsx", index=False
     )
     # The second term has four new questions. examples/review.py stands in for the teacher who reviews it.
-    second[TEXTS].to_excel("term2.xlsx", index=False)
+    second = second.groupby("question", sort=False).sample(frac=1, random_state=0)
+    second["email"] = [f"student{n + 1}@example.org" for n in second.groupby("question").cumcount()]
+    second[["email", *TEXTS]].to_excel("term2.xlsx", index=False)
     second[[*TEXTS, "grade"]].to_excel("term2-key.xlsx", index=False)
 
     as_canvas(answers[answers["split"] == "train"], graded=True).to_csv("canvas.csv", index=False)

@@ -1,9 +1,10 @@
-"""Stand in for a teacher: grade the rows of term2-graded.xlsx that need review, from the sample's labels."""
+"""Stand in for a teacher: grade the rows of review.xlsx that are due, from the sample's labels."""
 
 import pandas as pd
 
 if __name__ == "__main__":
-    graded = pd.read_excel("term2-graded.xlsx", keep_default_na=False)
-    graded["grade"] = pd.read_excel("term2-key.xlsx")["grade"].where(graded["needs_review"])
-    graded.to_excel("term2-reviewed.xlsx", index=False)
-    print(f"Graded {graded['needs_review'].sum()} of {len(graded)} answers in term2-reviewed.xlsx.")
+    sheet = pd.read_excel("review.xlsx", keep_default_na=False, dtype=object)
+    due = sheet["grade_next"] != ""
+    sheet.loc[due, "reviewed_grade"] = pd.read_excel("term2-key.xlsx")["grade"][due]
+    sheet.to_excel("review.xlsx", index=False)
+    print(f"Graded {due.sum()} answers in review.xlsx.")

@@ -71,6 +71,6 @@ def test_it_climbs_from_heads_to_zero_across_the_hosts_and_outlives_a_worker(tmp
             assert study.job(trial).config.cluster.zero_stage in (2, 3)
             assert len({worker["node"] for worker in read_placement(study.trial_folder(trial.number))}) == 2
         assert versions_of("quiz") == [1]
-        assert study.trial_folder(larger.number).read("error.json")
+        assert "A worker died or was killed" in log.read_text()
         result = json.loads(next(line for line in log.read_text().splitlines() if line.startswith("{")))
         assert {one["model"] for one in result["effects"] if one["member"] == "network"} == {"small", "large"}

@@ -28,13 +28,13 @@ class Tune:
             run = next(run for run in self.sweep.runs() if self.sweep.run_folder(run) == job.study)
             self.searcher.on_start(trial)
             self.running[trial] = run, job
-            started.append((*run, job.config.cluster.workers))
+            started.append((*run[:2], job.config.cluster.workers))
         self.finished = config == SweepSearcher.FINISHED
         return started
 
     def end(self, *runs):
         for trial, (run, job) in list(self.running.items()):
-            if run in runs or not runs:
+            if run[:2] in runs or not runs:
                 finish(self.sweep.study(run), job)
                 self.searcher.on_trial_complete(trial, {"done": True})
                 del self.running[trial]

@@ -32,7 +32,7 @@ def networks(schedule):
 
 @pytest.mark.parametrize(("size_helps", "size"), [(True, LARGEST), (False, NEXT)])
 def test_two_nodes_of_a800s_are_kept_busy_and_most_draws_are_informed(size_helps, size):
-    plan = planned()
+    plan = replace(planned(), size=planned().size._replace(to_test=7000))  # SciEntsBank's, with the probes
     schedule = simulate(plan, size_helps)
     end, trials = max(one.start + one.seconds for one in schedule), networks(schedule)
     assert gpu_seconds(schedule) / (16 * end) >= 0.8

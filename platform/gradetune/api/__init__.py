@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from .promotion import promote as promote
     from .promotion import rollback as rollback
     from .reporting import report as report
+    from .reviewing import review as review
+    from .reviewing import suspects as suspects
     from .searching import train as train
     from .searching import tune as tune
     from .services import down as down
@@ -42,6 +44,7 @@ _EXPORTS = {
     ".inspection": ("check", "split", "tag"),
     ".promotion": ("models", "promote", "rollback"),
     ".reporting": ("report",),
+    ".reviewing": ("review", "suspects"),
     ".planning": ("plan",),
     ".sweeps": ("sweep",),
     ".services": ("down", "up"),

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -13,7 +13,7 @@ from ..config.loading import ConfigSource, Overrides, merge_settings, parse_conf
 from ..config.network import MULTILINGUAL_ENCODER
 from ..config.schema import Config, DataConfig
 from ..data.answers import ENGLISH, Answer, Table
-from ..data.formats.sheet import Row, typed
+from ..data.formats.sheet import Row
 from ..data.frames import Data
 from ..data.language import Languages
 from ..data.scale import SEMEVAL, Scale, infer_scale, named_by
@@ -34,11 +34,12 @@ from ..grader.spec import GraderSpec
 from ..modeling.pretrained import warn_if_unreadable
 from ..registry.models import is_mlflow_uri, located
 from ..registry.packaging import GRADER_PATH
+from ..reviewing.similar import Precedents
 from ..signals.languages import without_rules
-from ..signals.questions import QuestionIndex
+from ..signals.questions import QuestionIndex, Recognised
 from ..storage import Folder
 from .frames import takes_frames
-from .output import Results, check_output, collected, write_results
+from .output import TABLES, Results, as_cell, check_output, collected, write_results
 from .own_shape import in_own_shape
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ UNTRAINED = "nssc"
 _SAMPLED_ANSWERS = 5000
 RowBatch = tuple[list[Row], list[Answer]]
 _COUNTED = ("answers", "needs_review", "truncated", "flagged", "new_questions")
-_REVIEW_KEYS = ("target_accuracy", "tolerance", "review_share")
+_REVIEW_KEYS = ("target_accuracy", "tolerance", "review_share", "explain")
 
 
 class Grader(BaseGrader):
@@ -58,13 +59,25 @@ class Grader(BaseGrader):
     `Grader.load("models:/NAME@challenger").grade(answers)` returns one `Graded` for each answer.
     """
 
+    _registered: str | None = None
+
     @classmethod
     def load(cls, model: str | Path) -> Self:
         """The grader that `model` names: an MLflow URI, a grader's or an MLflow model's folder, or `nssc`."""
         if model == UNTRAINED:
             return cls.untrained(parse_config({"method": "nssc"}), Scale.named(SEMEVAL[5]))
         folder, version = find_grader(model)
-        return cls(GraderSpec.load(folder), folder, version)
+        grader = cls(GraderSpec.load(folder), folder, version)
+        grader._registered = version
+        return grader
+
+    def grade_read(self, given: Sequence[Recognised], spec: GraderSpec) -> list[Graded]:
+        graded = super().grade_read(given, spec)
+        return self._precedents.added([one.answer for one in given], graded) if spec.grade.explain else graded
+
+    @cached_property
+    def _precedents(self) -> Precedents:
+        return Precedents.of(self._registered, self.known)
 
 
 def find_grader(model: str | Path) -> tuple[Path, str | None]:
@@ -115,14 +128,21 @@ class ModelRequest:
         return QuestionIndex.load(self.folder)
 
     @property
+    def reading(self) -> Config:
+        """In a file to grade, a platform's zeros are placeholders unless the user says otherwise."""
+        return with_overrides(self.config, {"data.zeros_are_grades": bool(self.config.data.zeros_are_grades)})
+
+    @property
     def needs(self) -> Sequence[str]:
         """The columns that the data must have. A grader that stores its questions has their references."""
         return ("student_answer",) if self._known.questions else TEXTS
 
-    def spec_for(self, answers: Iterable[Answer], scale: Scale | None = None) -> GraderSpec:
+    def spec_for(
+        self, answers: Iterable[Answer], scale: Scale | None = None, reviews: bool = True
+    ) -> GraderSpec:
         """Reads all the answers, so that a bad one is refused before any is graded.
 
-        Untrained NSSC takes `scale`, or else the data's.
+        Untrained NSSC takes `scale`, or else the data's. Only if it `reviews` do `grade.*` apply.
         """
         sample = list(islice(rest := iter(answers), _SAMPLED_ANSWERS))
         languages, config = Languages.of(sample, self.config.data.language).codes(), self.config
@@ -142,7 +162,7 @@ class ModelRequest:
         _warn_of_languages(languages, own)
         warn_if_unreadable(spec.lead.base_model, backbone, (answer.student_answer for answer in sample))
         review = {key: getattr(config.grade, key) for key in _REVIEW_KEYS if f"grade.{key}" in self.given}
-        return spec.reviewing(**review)
+        return spec.reviewing(**review) if reviews else spec
 
 
 def _warn_of_languages(found: Sequence[str], own: Sequence[str]) -> None:
@@ -192,9 +212,10 @@ def grading(
 ) -> Iterator[tuple[Results, dict[str, Any]]]:
     """Rows that are graded as they are read, and a summary that is complete after the last row."""
     request = ModelRequest.of(model, config, settings, ["data", "grade", *["cluster"] * cluster])
-    resolved = request.config
-    resolved = with_overrides(resolved, {"data.zeros_are_grades": bool(resolved.data.zeros_are_grades)})
-    check_output(output, data, resolved.data.questions)
+    resolved = request.reading
+    check_output(
+        output, data, resolved.data.questions, suffixes=[".csv"] if resolved.grade.gradebook else TABLES
+    )
     counts: dict[str, Any] = dict.fromkeys(_COUNTED, 0)
     with ExitStack() as stack:
         source = stack.enter_context(open_source(data, resolved.data, request.needs))
@@ -204,9 +225,14 @@ def grading(
                 "out, or name the platform with data.layout."
             )
         spec, folder, version = request.spec_for(source.answers()), request.folder, request.version
+        if resolved.grade.gradebook:
+            from .gradebook import gradebook_of
+
+            yield gradebook_of(source, resolved, spec, version, cache(partial(Grader, spec, folder, version)))
+            return
         if resolved.grade.probabilities and not spec.has_probabilities:
             raise InputError("--probabilities: NSSC alone gives none. Leave it out, or use another grader.")
-        columns = graded_columns(spec.scale, resolved.grade.probabilities)
+        columns = graded_columns(spec.scale, resolved.grade.probabilities, spec.grade.explain)
         _warn_of_review(spec, folder)
         if cluster:
             from ..cluster.bulk import grading_on_cluster
@@ -218,10 +244,13 @@ def grading(
             )
             pairs: Iterable[Any] = zip(_batches(source), graded, strict=True)
         else:
-            loaded = Grader(spec, folder, version)
+            loaded = BaseGrader(spec, folder, version)
             pairs = ((batch, loaded.grade(batch[1])) for batch in _batches(source))
         if spec.grade.review_share is not None:
             pairs = _with_one_share(source, (graded for _, graded in pairs), spec.grade.review_share)
+        if spec.grade.explain:
+            kept = Precedents.of(version, QuestionIndex.load(folder, spec.tagger.languages))
+            pairs = ((batch, kept.added(batch[1], graded)) for batch, graded in pairs)
         profile = Profile.read(Folder.at(folder)) if folder else None
         rows = _rows(pairs, spec.scale, columns, Drift(profile) if profile else None, counts)
         results = Results.of(source, columns, rows, resolved)
@@ -272,8 +301,7 @@ def _rows(
         _summarise(answers, graded, drift, counts)
         for row, one in zip(rows, graded, strict=True):
             name, *rest = one.columns(columns).values()
-            # Points are text like any grade, except in a workbook, where they can be summed.
-            yield (*row, typed(name, float(name), "General") if scale.numeric else name, *rest)
+            yield (*row, as_cell(name, scale), *rest)
         if len(rows) == ANSWERS_AT_ONCE:
             log.info("Graded %d answers.", counts["answers"])
 

@@ -12,10 +12,12 @@ from ..config.schema import Config
 from ..data import remote
 from ..data.answers import Table, distinct_names, with_added
 from ..data.formats.delimited import write_csv
+from ..data.formats.form import Form
 from ..data.formats.json_lines import write_json_lines
 from ..data.formats.parquet import write_parquet
-from ..data.formats.sheet import Row
+from ..data.formats.sheet import Row, typed
 from ..data.formats.workbook import write_workbook
+from ..data.scale import Scale, number
 from ..data.sources import Source, local_path
 from ..errors import InputError
 from ..storage import private_mode, replacing, scratch_folder
@@ -32,6 +34,8 @@ class Results:
     rows: Iterable[Row]
     types: Mapping[str, Any]
     escape_formulas: bool
+    quotes_all: bool = False
+    form: Form | None = None
 
     @classmethod
     def of(cls, source: Source, added: Mapping[str, str], rows: Iterable[Row], config: Config) -> Self:
@@ -45,6 +49,12 @@ class Results:
         return Table(self.columns, [tuple(row) for row in self.rows])
 
 
+def as_cell(grade: str, scale: Scale) -> str:
+    """Points are text like any grade, except in a workbook, where they can be summed."""
+    points = number(grade) if scale.numeric else None
+    return grade if points is None else typed(grade, points, "General")
+
+
 def check_output(
     output: str | Path | None, *inputs: str | Path | None, suffixes: Sequence[str] = TABLES
 ) -> None:
@@ -55,7 +65,7 @@ def check_output(
         raise InputError(f"-o {output}: give the name of a file that ends in one of {', '.join(suffixes)}.")
     if "://" in str(output).removeprefix("file://") and not remote.is_remote(output):
         raise InputError(f"-o {output}: give a path or an s3:// URI.")
-    if any(_is_within(output, source) for source in inputs if source):
+    if any(is_within(output, source) for source in inputs if source):
         raise InputError(f"-o {output} is the input, which would be lost. Give another file.")
     if remote.is_remote(output):
         remote.require_reachable(str(output))
@@ -71,7 +81,7 @@ def _suffix(output: str | Path) -> str:
     return Path(remote.address(str(output)) if remote.is_remote(output) else output).suffix.lower()
 
 
-def _is_within(output: str | Path, source: str | Path) -> bool:
+def is_within(output: str | Path, source: str | Path) -> bool:
     if remote.is_remote(output) or remote.is_remote(source):
         both = remote.is_remote(output) and remote.is_remote(source)
         return both and f"{remote.address(str(output))}/".startswith(f"{remote.address(str(source))}/")
@@ -104,7 +114,7 @@ def write_results(results: Results, output: str | Path) -> None:
     suffix, names = _suffix(output), distinct_names(results.columns)
     with writing(output) as path:
         if suffix == ".xlsx":
-            write_workbook(path, results.columns, results.rows, str(output))
+            write_workbook(path, results.columns, results.rows, str(output), results.form)
         elif suffix == ".parquet":
             write_parquet(path, names, results.rows, results.types)
         else:
@@ -113,7 +123,13 @@ def write_results(results: Results, output: str | Path) -> None:
                     write_json_lines(text, names, results.rows)
                 else:
                     rows = chain([results.columns], results.rows)
-                    write_csv(text, rows, results.escape_formulas, "\t" if suffix == ".tsv" else ",")
+                    write_csv(
+                        text,
+                        rows,
+                        results.escape_formulas,
+                        "\t" if suffix == ".tsv" else ",",
+                        results.quotes_all,
+                    )
 
 
 def collected(work: AbstractContextManager[tuple[Results, Any]], output: str | Path | None) -> Table:

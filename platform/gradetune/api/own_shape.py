@@ -21,7 +21,7 @@ def in_own_shape(export: Export, long: Results, added: Mapping[str, str], scale:
     What an earlier grading added gives way, except for the grades that a person filled in.
     """
     headers, blocks = export.sheet.columns, export.blocks
-    beside = [*_BESIDE, *(name for name in added if name.startswith("probability_"))]
+    beside = [*_BESIDE, *(name for name in added if name.startswith(("probability_", "reason", "similar_")))]
     own = [place for place, header in enumerate(headers) if not ADDED.fullmatch(header)]
     ends = {max(set(block.places).intersection(own)): n for n, block in enumerate(blocks)}
     of_student = {"predicted_total": "double"} if scale.numeric else {}

@@ -1,6 +1,7 @@
 """What a study or a sweep would run, and what that needs."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -26,7 +27,7 @@ from ..sweeps.power import ASSUMPTION, detectable_accuracy
 from ..training.defences import made_up_count
 from ..tuning.new_study import is_narrowed
 from ..tuning.placement import Placer
-from ..tuning.plan import ROUND, Plan, answers_to_test, data_size, make_plan
+from ..tuning.plan import ROUND, Plan, answers_to_test, data_size, make_plan, most_pairs
 from ..tuning.request import StudyRequest
 from ..tuning.simulation import Scheduled, gpu_seconds, simulate
 from ..tuning.staging import model_sizes
@@ -151,9 +152,10 @@ class Asked:
             label = f"{corner.model.name}{' with LoRA' * corner.model.lora}"
             refits = self._request.command == "tune" and study.search.refit and number == 0
             items.append(Item(label, corner, 1 / len(corners), int(refits)))
-        for model in study.search.larger_models[-1:]:  # a pair and a refit, at the costliest size
+        for model in study.search.larger_models[-1:]:  # the pairs and a refit, at the costliest size
+            runs = 2 * most_pairs(study.search.trials or sys.maxsize) + 1
             items.append(
-                Item(model, with_overrides(study, {"model.name": model, "model.revision": None}), 0, 3)
+                Item(model, with_overrides(study, {"model.name": model, "model.revision": None}), 0, runs)
             )
         return items
 

@@ -42,6 +42,7 @@ app = typer.Typer(
 
 _PREDICTOR = "models:/NAME@ALIAS, models:/NAME/VERSION, a grader's folder, nssc, or a file of predictions."
 ModelName = Annotated[str, typer.Argument(metavar="NAME", help="The registered model's name.")]
+Version = Annotated[str, typer.Argument(metavar="MODEL", help="models:/NAME@ALIAS or models:/NAME/VERSION.")]
 StudyName = Annotated[str, typer.Argument(metavar="NAME", help="The name of a study or a sweep.")]
 By = Annotated[
     list[str] | None,
@@ -139,9 +140,7 @@ def tune(
 
 @_command(display.of_update)
 def update(
-    model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="models:/NAME@ALIAS or models:/NAME/VERSION.")
-    ],
+    model: Version,
     data: Annotated[
         str, typer.Option("--data", metavar="DATA", help="More answers that people have graded.")
     ],
@@ -248,15 +247,46 @@ def grade(
     wide: Annotated[
         bool, typer.Option("--wide", help="Give a learning platform's export back in its own shape.")
     ] = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add each grade's reason, and similar graded answers.")
+    ] = False,
+    gradebook: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PLATFORM", help="Write final totals for canvas, moodle or blackboard to import."
+        ),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Add each answer's predicted grade, its confidence, and whether it needs review."""
     from ..api.grading import grading
 
+    flags = {"probabilities": probabilities, "wide": wide, "explain": explain, "gradebook": gradebook}
     given = configuration(
-        [*(words or ()), *["grade.probabilities=true"] * probabilities, *["grade.wide=true"] * wide]
+        [*(words or ()), *(f"grade.{name}={value}" for name, value in flags.items() if value)]
     )
     emit_rows(grading(model, data, output, cluster=cluster, **given), output, as_json)
+
+
+@_command(display.of_review)
+def review(
+    model: Model,
+    data: Data,
+    output: Annotated[
+        str, output_option("The file to fill in, best .xlsx. From the second round on it may be DATA.")
+    ],
+    words: Words = None,
+) -> Result:
+    """Mark the rows that a person should grade next, until an audit proves the model on the rest."""
+    return api.review(model, data, output, **configuration(words))
+
+
+@app.command()
+def suspects(model: Version, output: Output = None, as_json: Json = False) -> None:
+    """List a version's training answers, the most doubtful grade first."""
+    from ..api.reviewing import suspecting
+
+    emit_rows(suspecting(model, output), output, as_json)
 
 
 @_command(display.of_serve)

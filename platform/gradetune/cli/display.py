@@ -101,6 +101,29 @@ def _of_findings(result: Result) -> None:
         say(f"{finding['question']} {finding['answer']}")
 
 
+def of_review(result: Result) -> None:
+    copies = f", {result['copies']} of them as copies of another answer" * bool(result["copies"])
+    print(f"A person's grade holds for {result['by_person']} of {result['answers']} answers{copies}.")
+    if not result["done"]:
+        last = " If their audit passes, they are the last." * result["is_audit"]
+        print(
+            f"Round {result['round']} of at most {result['last_round']}: grade {result['to_grade']} of the "
+            f"{result['left']} that are left.{last}"
+        )
+        say(
+            f"In {result['output']}, fill in reviewed_grade wherever grade_next has a reason. Then run this "
+            "command again with that file as DATA."
+        )
+        return
+    if result["by_model"]:
+        within = f" within {result['tolerance']:g}" * bool(result["tolerance"])
+        print(
+            f"The model graded the other {result['by_model']}. At 95% confidence, at least "
+            f"{result['accuracy_at_least'] * 100:.4g}% of those are right{within}."
+        )
+    say(f"The review is done: every row of {result['output']} has a final_grade.")
+
+
 def of_update(result: Result) -> None:
     answers = result["answers"]
     print(

@@ -57,6 +57,7 @@ def emit_rows(
 ) -> None:
     """Nothing reaches standard output until every row is made, so a failure prints no partial table."""
     from ..api.output import write_results
+    from ..data.answers import SPLITS
     from ..data.formats.json_lines import as_json as literal
 
     with scratch_folder() as scratch:
@@ -73,12 +74,13 @@ def emit_rows(
             with held.open("rb") as content:
                 _print_bytes(content)
         else:
-            print(f"Wrote {counts['answers']} answers to {output}.", file=sys.stderr)
+            noun = "students" if "students" in counts else "answers"
+            print(f"Wrote {counts[noun]} {noun} to {output}.", file=sys.stderr)
         if "needs_review" in counts and not as_json:
             print(*map(shown_codes, _summary(counts)), sep="\n", file=sys.stderr)
-        elif not as_json and (
-            splits := [f"{n} {split}" for split, n in counts.items() if split != "answers"]
-        ):
+        elif "doubtful" in counts and not as_json:
+            print(f"The first {counts['doubtful']} have a probability below 5%.", file=sys.stderr)
+        elif not as_json and (splits := [f"{n} {split}" for split, n in counts.items() if split in SPLITS]):
             print(f"A study would use: {', '.join(splits)}.", file=sys.stderr)
 
 

@@ -46,7 +46,7 @@ class GateConfig(FrozenModel):
 
 class GradeConfig(FrozenModel):
     target_accuracy: float = Field(0.9, gt=0, le=1)
-    """The accuracy wanted among the answers that skip review. It is forecast, and not proved."""
+    """The accuracy wanted of the answers that skip review. `grade` forecasts it, and `review` proves it."""
     tolerance: float = Field(0.0, ge=0)
     """For review, a grade within so many points or levels of the true one counts as right."""
     review_share: float | None = Field(None, ge=0, le=1)
@@ -57,6 +57,12 @@ class GradeConfig(FrozenModel):
     """Add a column with each grade's probability. `grade --probabilities` sets it."""
     wide: bool = False
     """Give a learning platform's export back with one row per student. `grade --wide` sets it."""
+    explain: bool = False
+    """Add each grade's `reason` and `similar_answers`. `grade --explain` sets it."""
+    gradebook: Literal["canvas", "moodle", "blackboard"] | None = None
+    """Write students' final totals as this platform imports them. `grade --gradebook` sets it."""
+    gradebook_column: str = Field("Short answers", min_length=1)
+    """The header of those totals. To fill a column that exists, copy its header from the gradebook."""
     escape_formulas: bool = True
     """In CSV output, put `'` before text that a spreadsheet would run as a formula."""
 
@@ -87,6 +93,8 @@ class ServeConfig(FrozenModel):
     """A request that is not graded in this time is answered 504. A replica that is stuck so long restarts."""
     poll_seconds: float = Field(3.0, gt=0)
     """How often each replica asks MLflow where the alias points."""
+    similar_answers: bool = False
+    """With `explain`, also return the nearest training answers. Any client can then read students' text."""
 
 
 class Config(FrozenModel):

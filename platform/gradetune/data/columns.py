@@ -9,7 +9,7 @@ from typing import Any
 
 from ..config.schema import DataConfig
 from ..errors import InputError, suggestion
-from .answers import SPLITS, Answer
+from .answers import SPLITS, Answer, Table
 from .claims import checked, marks_by_rubric
 from .formats.json_lines import as_text
 from .formats.sheet import Row, Sheet, is_blank
@@ -281,3 +281,9 @@ def _maximum(text: str, origin: str) -> float | None:
             f"data.columns.max_grade= to ignore the column.{DECIMAL_HINT * (',' in text)}"
         )
     return value
+
+
+def column_of(table: Table, header: str) -> list[str]:
+    """A column as text, or empty ones if there is none. Of several such, the first with a value counts."""
+    places = named(header, table.columns)
+    return [next(filter(None, (identifier(row[n]) for n in places)), "") for row in table.rows]

@@ -75,12 +75,19 @@ class Export:
         return [place for place in range(len(self.sheet.columns)) if place not in taken]
 
     @cached_property
+    def _kept(self) -> list[int]:
+        """With the answers to questions such as "Your name", which say whose a row is."""
+        asking = {text for (text, _), why in self._left_out.items() if why == _OF_IDENTITY}
+        told = (b.places[0] for b in self.blocks if b.stated.get("question", "").strip() in asking)
+        return sorted([*self._of_student, *told])
+
+    @cached_property
     def _of_review(self) -> tuple[str, ...]:
         return tuple(role for role in OF_REVIEW if any(role in block.cells for block in self.blocks))
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return with_added([self.sheet.columns[n] for n in self._of_student], (*STANDARD, *self._of_review))
+        return with_added([self.sheet.columns[n] for n in self._kept], (*STANDARD, *self._of_review))
 
     def rows(self) -> Iterator[tuple[Row, Answer]]:
         for _, answered in self.students():
@@ -109,7 +116,7 @@ class Export:
                         answer, student_answer=record["student_answer"], split=self._split(origin, row)
                     )
                     own = [*(getattr(answer, c) for c in STANDARD), *(record[r] for r in self._of_review)]
-                    answered[place] = [*(row[n] for n in self._of_student), *map(_as_cell, own)], answer
+                    answered[place] = [*(row[n] for n in self._kept), *map(_as_cell, own)], answer
             yield row, answered
 
     def unsure_zeros(self, row: Row) -> set[int]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -13,7 +14,7 @@ from .formats.json_lines import open_json
 from .formats.parquet import open_parquet
 from .formats.sheet import File, Row, Sheet
 from .formats.workbook import open_workbook
-from .headers import candidates, plain, split_named
+from .headers import REVIEW_STATE, candidates, plain, split_named
 from .layouts import layout_of
 from .limits import modest_zip, require_size
 
@@ -50,6 +51,15 @@ def answer_sheets(file: File, config: DataConfig) -> tuple[list[Sheet], Sheet | 
     referenced = _with_column("reference_answer", sheets, config)
     others = [sheet for sheet in referenced if sheet not in found]
     return found, others[0] if len(others) == 1 and found[0] not in referenced else None
+
+
+def review_sheet(path: Path) -> Sheet | None:
+    """Its rows, if it is a file that a review wrote."""
+    as_table = DataConfig(layout="table")
+    with suppress(InputError):
+        sheets = sheets_of(File(path, str(path)), as_table) if path.is_file() else []
+        return next((sheet for sheet in sheets if REVIEW_STATE in sheet.columns), None)
+    return None
 
 
 def question_sheet(file: File, config: DataConfig) -> Sheet:

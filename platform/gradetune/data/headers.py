@@ -14,6 +14,8 @@ WITHOUT_REFERENCE = (
     "If references are in a second file, give data.questions=FILE. If there are none, write "
     "data.columns.reference_answer= and the words of top-graded training answers stand in."
 )
+REVIEW_STATE = "review_state"
+"""The column that makes a table a review file."""
 _REFERENCE = (
     "(reference|ref|model|right|correct|expected|desired|ideal|gold|sample|teachers?|instructors?)answer"
     "(text)?|reference|refans(text)?|answerkey|solution"
@@ -34,7 +36,7 @@ _PATTERNS = {
     "rubric": ("rubric", "(scoring|grading|marking)(rubric|guide|scheme)|markscheme"),
 }
 _SOME_GRADE = re.compile(
-    r"(?!max|total|possible|predicted|expected)(grade|score|points|marks?|rating)\w{1,12}"
+    r"(?!max|total|possible|predicted|expected|gradenext|gradedby)(grade|score|points|marks?|rating)\w{1,12}"
 )
 _RUBRIC_OF_LEVEL = re.compile(r"\s*rubric[\s_.:-]+(\S.*?)\s*|\s*rubric(\d+)\s*", re.IGNORECASE)
 _MAY_SHARE = ({"question", "question_id"}, {"id", "question_id"})

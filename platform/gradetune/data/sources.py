@@ -22,6 +22,7 @@ from .formats.hub import HUB_IDS, read_hub, read_hub_layout
 from .formats.semeval import read_semeval, xml_files
 from .formats.sheet import File, Row, Sheet
 from .frames import frame_sheets
+from .headers import REVIEW_STATE
 from .language import with_languages
 from .layouts import layout_of, layouts
 from .limits import CELL_CHARACTERS, long_cell
@@ -50,13 +51,26 @@ class Source:
     def answers(self) -> Iterator[Answer]:
         return (answer for _, answer in self.rows())
 
+    def corpus(self) -> Corpus:
+        rows = list(self.rows())
+        return Corpus(
+            self.name, [answer for _, answer in rows], Table(self.columns, [row for row, _ in rows])
+        )
+
+    def unsure_zeros(self) -> set[int]:
+        """The rows whose 0 in an export counts as not graded, though it may be a person's."""
+        if not self.export:
+            return set()
+        students = ((self.export.unsure_zeros(row), answered) for row, answered in self.export.students())
+        marks = (block in unsure for unsure, answered in students for block in answered)
+        return {row for row, is_unsure in enumerate(marks) if is_unsure}
+
 
 def read_corpus(source: str | Path, config: DataConfig, needs: Sequence[str] = TEXTS) -> Corpus:
     """Read all of DATA into memory, and find its languages."""
     with open_source(source, config, needs) as opened:
-        rows = list(opened.rows())
-    answers = with_languages([answer for _, answer in rows], config.language)
-    return Corpus(opened.name, answers, Table(opened.columns, [row for row, _ in rows]))
+        corpus = opened.corpus()
+    return replace(corpus, answers=with_languages(corpus.answers, config.language))
 
 
 @contextmanager
@@ -203,7 +217,8 @@ def _of_sheet(sheet: Sheet, questions: Questions | None, config: DataConfig, nee
     column_map = ColumnMap.of(
         sheet, config, [column for column in needs if column not in elsewhere], elsewhere
     )
-    if "reference_answer" not in needs and not (column_map.gives_reference or elsewhere):
+    is_free = "reference_answer" not in needs and not (column_map.gives_reference or elsewhere)
+    if is_free or REVIEW_STATE in sheet.columns:  # an export need not have had a reference for each question
         config = config.model_copy(update={"columns": ColumnsConfig(reference_answer="")})
     split = sheet.split or "train"
     blank = {"question": "", "reference_answer": "", "student_answer": ""}

@@ -34,6 +34,8 @@ class Decided(NamedTuple):
     certainty: float | None
     is_doubtful: bool
     """Its certainty is too low to skip review."""
+    is_recalled: bool
+    """People have graded the very same answer."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class DecisionRule:
         levels = decide(chances, scale.positions, spec.cut_points)
         levels = nssc.adjust(levels, batch.signals, spec.nssc.coefficients, scale)
         people = self.learnt.given_to(batch.answers) if self.learnt else np.zeros(chances.shape, np.int32)
-        chances = (chances + _WORTH_OF_A_PERSON * people) / (1 + _WORTH_OF_A_PERSON * people.sum(1))[:, None]
+        chances = with_peoples(chances, people)
         levels = np.where(people.any(1), chances.argmax(1), levels)
         highest = np.array([*map(scale.highest, batch.answers)], np.intp)
         levels, chances = np.minimum(levels, highest), _up_to(highest, chances)
@@ -117,8 +119,11 @@ class DecisionRule:
         if self.learnt:
             is_doubtful |= self.learnt.exceeds(batch.answers, levels)
             is_doubtful = np.where(people.any(1), np.count_nonzero(people, axis=1) > 1, is_doubtful)
-        flags = [""] * len(levels)
-        return list(map(Decided, levels.tolist(), confidence, shown, flags, certainty, is_doubtful.tolist()))
+        rows = zip(levels.tolist(), confidence, shown, certainty, is_doubtful, people.sum(1), strict=True)
+        return [
+            Decided(n, own, each, "", sure, bool(doubt), bool(seen))
+            for n, own, each, sure, doubt, seen in rows
+        ]
 
     def promises(self, spec: GraderSpec) -> dict[str, Promise]:
         """For `known` and for `new` questions. None with a fixed share to review, or no held-out grades."""
@@ -137,6 +142,11 @@ class DecisionRule:
                 )
             self._promises[asked] = found
         return found
+
+
+def with_peoples(chances: Floats, people: NDArray[np.number]) -> Floats:
+    """`people` are how often each level was given to the very same answer."""
+    return (chances + _WORTH_OF_A_PERSON * people) / (1 + _WORTH_OF_A_PERSON * people.sum(1))[:, None]
 
 
 def _up_to(highest: NDArray[np.intp], chances: Floats) -> Floats:

@@ -23,6 +23,7 @@ from ..members.features import require_columns
 from ..members.nssc import NsscSpec
 from ..modeling.arrays import reading
 from ..modeling.batch import Batch
+from ..modeling.calibration import probabilities
 from ..modeling.outputs import Outputs
 from ..signals.concepts import Frequencies
 from ..signals.languages import is_foreign
@@ -37,7 +38,8 @@ from .decision import DecisionRule
 from .drift import Profile
 from .precision import CHECKED, Rounding, Scores
 from .reader import Reader, kept
-from .review import least_certain
+from .reasons import reasons
+from .review import Floats, least_certain
 from .spec import DETECTORS, HELD_OUT, LEARNT, VERSION, GraderSpec
 
 ANSWERS_AT_ONCE = 4096
@@ -53,7 +55,7 @@ GRADED_COLUMNS = {
 }
 
 
-def graded_columns(scale: Scale, probabilities: bool = False) -> dict[str, str]:
+def graded_columns(scale: Scale, probabilities: bool = False, explain: bool = False) -> dict[str, str]:
     """The columns that grading on this scale adds, with their types."""
     more = [
         *["expected_grade"] * scale.numeric,
@@ -63,6 +65,7 @@ def graded_columns(scale: Scale, probabilities: bool = False) -> dict[str, str]:
         GRADED_COLUMNS
         | dict.fromkeys(more, "double")
         | {"known_question": "boolean", "model_version": "string"}
+        | dict.fromkeys(("reason", "similar_answers") * explain, "string")
     )
 
 
@@ -98,6 +101,10 @@ class Graded:
     """The registered version that gave the grade, as NAME/NUMBER. For any other grader, a hash of it."""
     position: float = 0.0
     """Of the grade on the scale, from 0 to 1."""
+    reason: str = ""
+    """With `explain`, a sentence on what decided the grade."""
+    similar_answers: str = ""
+    """With `explain`, a line for each of the nearest answers that people graded, where those are kept."""
 
     def columns(self, names: Iterable[str] = GRADED_COLUMNS) -> dict[str, Any]:
         """`names` are from `graded_columns`."""
@@ -160,13 +167,14 @@ class BaseGrader:
         *,
         tolerance: float | None = None,
         review_share: float | None = None,
+        explain: bool | None = None,
     ) -> list[Graded]:
         """Grade `Answer`s, or mappings, a DataFrame or a Dataset with the standard columns, in their order.
 
-        The other arguments replace the grader's own `grade.*` settings, and change only what needs review.
+        The other arguments replace the grader's own `grade.*` settings, and change no grade.
         """
         given = self.read(answers)
-        spec = self.spec.reviewing(target_accuracy, tolerance, review_share)
+        spec = self.spec.reviewing(target_accuracy, tolerance, review_share, explain)
         graded = self.grade_read(given, spec)
         share = spec.grade.review_share
         return graded if share is None else with_review_share(graded, share)
@@ -215,7 +223,12 @@ class BaseGrader:
         if in_bf16:
             self._make_exact(spec, batch, scores, is_known)
         decided = self.decision.decide(spec, batch, scores, is_known)
-        is_blind = [*map(self._is_unlike_training, given)]
+        is_blind, why = [*map(self._is_unlike_training, given)], [""] * len(given)
+        if spec.grade.explain:
+            screens = any(member.READS_ENCODING for member in self.members.values())
+            why = reasons(
+                batch, decided, self.scale, partial(self._regraded, batch, scores, is_known), screens
+            )
         return [
             Graded(
                 predicted_grade=self.scale.name(one.level, answer),
@@ -234,9 +247,33 @@ class BaseGrader:
                 known_question=known[row],
                 model_version=self.version,
                 position=self.scale.positions[one.level],
+                reason=why[row],
             )
             for row, (answer, one, read) in enumerate(zip(batch.answers, decided, batch.signals, strict=True))
         ]
+
+    def _regraded(
+        self,
+        batch: Batch,
+        scores: Scores,
+        is_known: NDArray[np.bool_],
+        rows: list[int],
+        changed: list[Answer],
+        quick: bool,
+    ) -> Floats:
+        """See `Regrade`."""
+        encoder = self.reader.encoder
+        if quick:
+            own = replace(self.reader.batch([], changed), encoding=batch.encoding.rows(rows))
+        else:
+            own = self.reader.batch(changed, bf16=bool(encoder and encoder.gains_from_bf16))
+        logits = {
+            name: member.logits(own).values if member.READS_ENCODING or not quick else scores[name][rows]
+            for name, member in self.members.items()
+        }
+        return probabilities(
+            self.spec.blend.logits(logits, is_known[rows]), self.spec.calibration.temperature
+        )
 
     def _make_exact(
         self, spec: GraderSpec, batch: Batch, scores: Scores, is_known: NDArray[np.bool_]
@@ -344,7 +381,7 @@ def describe(
         concept_frequencies=frequencies or Frequencies(),
         members=members,
         blend=blend,
-        grade=config.grade,
+        grade=config.grade.model_copy(update={"explain": False}),
         html=config.data.html,
         **({"calibration": fit.calibration, "cut_points": fit.cut_points} if fit else {}),
     )

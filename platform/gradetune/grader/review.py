@@ -20,6 +20,8 @@ RISK = 0.05
 """The chance that a threshold is too low for answers like the held-out ones."""
 TARGETS = (0.7, 0.8, 0.85, 0.9, 0.95)
 """Those for which the share that would skip review is shown."""
+DOUBTFUL = 0.05
+"""A person's grade to which a held-out fit gives less probability is worth a second look."""
 _SHEET = 100
 """The forecast is for so many answers that skip review."""
 _SHARES = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
@@ -139,6 +141,11 @@ class HeldOutGrades(StoredArrays):
             return Promise(math.inf, count, more_answers=math.ceil((min(multiples) - 1) * count))
         is_too_soon = count < _fewest(target) and right[own].mean() >= target
         return Promise(math.inf, count, more_answers=_fewest(target) - count if is_too_soon else None)
+
+    def doubtful_share(self) -> float | None:
+        """Of people's grades for answers to known questions."""
+        own = self.chances(self.logits)[np.arange(len(self.given)), self.true_levels][~self.is_new]
+        return float((own < DOUBTFUL).mean()) if len(own) else None
 
     def own_levels(self, chances: Floats, signals: Sequence[Signals], scale: Scale) -> NDArray[np.intp]:
         levels = decide(chances, scale.positions, self.cut_points.tolist())

@@ -93,6 +93,7 @@ class GraderSpec(Record):
         target_accuracy: float | None = None,
         tolerance: float | None = None,
         review_share: float | None = None,
+        explain: bool | None = None,
     ) -> "GraderSpec":
         """The same grader with other settings for review. Those that are None stay its own.
 
@@ -106,7 +107,12 @@ class GraderSpec(Record):
             raise InputError(f"review_share is a share from 0 to 1, such as 0.3 (got {review_share}).")
         if tolerance is not None and not 0 <= tolerance < math.inf:
             raise InputError(f"tolerance is a number of points or levels, 0 or more (got {tolerance}).")
-        given = {"target_accuracy": target_accuracy, "tolerance": tolerance, "review_share": review_share}
+        given = {
+            "target_accuracy": target_accuracy,
+            "tolerance": tolerance,
+            "review_share": review_share,
+            "explain": explain,
+        }
         changes = {key: value for key, value in given.items() if value is not None}
         grade = self.grade.model_copy(update={"review_share": None} | changes if target_accuracy else changes)
         if grade.tolerance and not self.has_probabilities:

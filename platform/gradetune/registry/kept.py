@@ -4,11 +4,12 @@ Unless `gate.keep_answers` asks for MLflow, which more people can read, they lie
 """
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from typing import Any
 
+from ..modeling.outputs import OUTPUTS, Outputs, load_outputs
 from ..storage import Folder, copy_tree, state_folder
+from ..training.training_set import TrainingSet
 from .store import fetched
 
 KEPT_TAG, TRAINING_TAG = "gradetune.answers", "gradetune.training"
@@ -31,10 +32,14 @@ def kept_folder(tags: dict[str, str]) -> Folder | None:
     return state_folder(storage, "answers") / name / origin
 
 
-@contextmanager
-def training_files(version: Any) -> Iterator[Folder | None]:
-    if uri := version.tags.get(TRAINING_TAG):
-        with fetched(uri) as files:
-            yield Folder.at(files)
-    else:
-        yield kept_folder(version.tags)
+def training_set_of(
+    version: Any, with_outputs: bool = False
+) -> tuple[TrainingSet | None, dict[str, Outputs]]:
+    """None if it is not kept, or is out of reach."""
+    with ExitStack() as stack:
+        uri = version.tags.get(TRAINING_TAG)
+        kept = Folder.at(stack.enter_context(fetched(uri))) if uri else kept_folder(version.tags)
+        training = TrainingSet.read(kept) if kept else None
+        if not (kept and training and with_outputs):
+            return training, {}
+        return training, load_outputs(stack.enter_context(kept.reading()) / OUTPUTS)

@@ -29,7 +29,7 @@ _FORMS = ("dataframe_records", "dataframe_split", "instances", "inputs")
 
 class Payload(NamedTuple):
     records: list[dict[str, Any]]
-    params: dict[str, float]
+    params: dict[str, Any]
 
 
 class Reply(NamedTuple):
@@ -94,11 +94,15 @@ def _records(form: str, given: Any) -> list[Any]:
         ) from error
 
 
-def _params(given: Any) -> dict[str, float]:
-    if not isinstance(given, dict) or not given.keys() <= UNSET_PARAMS.keys():
-        raise InputError(f"params is an object that may have {', '.join(UNSET_PARAMS)}.")
+def _params(given: Any) -> dict[str, Any]:
+    if not isinstance(given, dict) or not given.keys() <= {*UNSET_PARAMS, "explain"}:
+        raise InputError(f"params is an object that may have {', '.join(UNSET_PARAMS)} and explain.")
+    if type(explain := given.pop("explain", False)) is not bool:
+        raise InputError("params.explain must be true or false.")
     if wrong := [
         name for name, value in given.items() if type(value) not in (int, float) or abs(value) > 1e15
     ]:
         raise InputError(f"params.{wrong[0]} must be a number of at most 15 digits.")
-    return {name: float(value) for name, value in given.items() if value != UNSET_PARAMS[name]}
+    return {name: float(value) for name, value in given.items() if value != UNSET_PARAMS[name]} | (
+        {"explain": True} if explain else {}
+    )

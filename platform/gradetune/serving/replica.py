@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from math import inf
 from pathlib import Path
@@ -20,10 +21,11 @@ from ..config.schema import ServeConfig
 from ..data.answers import Answer
 from ..environment import home
 from ..errors import GradetuneError, InputError, first_line
-from ..grader.grader import BaseGrader, graded_columns, with_review_share
+from ..grader.grader import BaseGrader, Graded, graded_columns, with_review_share
 from ..grader.spec import GraderSpec
 from ..registry.models import located, uri_of, version_at
 from ..registry.store import client, reaching_mlflow, shown
+from ..reviewing.similar import Precedents
 from ..signals.questions import Recognised
 from ..storage import Folder
 from .loopback import keep_on_loopback
@@ -52,6 +54,10 @@ class Replica:
             inf,
         )
         self._model, self._problem = model, ""
+        self._quotes, self._precedents = (
+            config.similar_answers and model.startswith("models:"),
+            lru_cache(1)(Precedents.of),
+        )
         self._thread = ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(threads,))
         self._failed: dict[str, float] = {}
         self._memory = Folder.at(home()) / "serving"
@@ -106,11 +112,11 @@ class Replica:
                 replies[place] = Reply(400, str(error))
             except Exception as error:
                 replies[place] = _failure(error)
-        columns = graded_columns(grader.scale)
         for requests in alike.values():
             spec = requests[0][2]
+            columns = graded_columns(grader.scale, explain=spec.grade.explain)
             try:
-                graded = iter(grader.grade_read([one for _, given, _ in requests for one in given], spec))
+                graded = iter(self._graded(grader, [one for _, given, _ in requests for one in given], spec))
             except Exception as error:
                 for place, _, _ in requests:
                     replies[place] = self._grade([payloads[place]])[0] if requests[1:] else _failure(error)
@@ -120,6 +126,12 @@ class Replica:
                 own_grades = own_grades if share is None else with_review_share(own_grades, share)
                 replies[place] = Reply(200, [one.columns(columns) for one in own_grades])
         return [replies[place] for place in range(len(payloads))]
+
+    def _graded(self, grader: BaseGrader, given: Sequence[Recognised], spec: GraderSpec) -> list[Graded]:
+        graded = grader.grade_read(given, spec)
+        if not (spec.grade.explain and self._quotes):
+            return graded
+        return self._precedents(grader.version, grader.known).added([one.answer for one in given], graded)
 
     def _resolved(self) -> str:
         if self._model.startswith("runs:"):

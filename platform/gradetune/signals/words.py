@@ -34,6 +34,15 @@ def words(text: str) -> list[str]:
     return (_ASCII_WORDS if text.isascii() else _WORDS).findall(text)
 
 
+def without_word(text: str, word: str) -> str:
+    """
+    >>> without_word("It’s NOT hot, not at all.", "not")
+    "It's hot, at all."
+    """
+    rest = _WORDS.sub(lambda own: "" if normalise(own[0]) == word else own[0], text.translate(_APOSTROPHES))
+    return " ".join(rest.split()) if word else text
+
+
 def words_and_pauses(text: str) -> list[str]:
     """The words, with the punctuation that can end a clause between them."""
     text = normalise(text)

@@ -67,6 +67,10 @@ def _settings(plan: Plan, size: Task, small: Sequence[Trial]) -> Settings:
     """Of the best small network with λ > 0, apart from those that depend on its depth or set its cost."""
     assert size.params
     best = min(small, key=lambda trial: (trial.params.get(LAMBDA) == 0, trial.log_loss("validation")))
-    own = {k: v for k, v in best.params.items() if not k.startswith(("model.", "train.epochs"))}
+    own = {
+        k: v
+        for k, v in best.params.items()
+        if not k.startswith(("model.", "train.epochs", "train.group_size"))
+    }
     own = size.params | own | {LAMBDA: own.get(LAMBDA) or size.params[LAMBDA]}
     return own | {_RATE: own[_RATE] * _FIRST_RATE}

@@ -175,11 +175,7 @@ def make_plan(
             points = [(own, is_paper) for params, is_paper in points for own in _paired(params, found)]
         trials, drawn = [*trials, *(trial(searched, *point) for point in points)], trial(searched, None)
         most = search.trials or sys.maxsize
-        if (
-            tests
-            and searched.distributed
-            and (pairs := min(_MOST_PAIRS, max(most // 8, 1), (most - len(points)) // 2)) > 0
-        ):
+        if tests and searched.distributed and (pairs := min(most_pairs(most), (most - len(points)) // 2)) > 0:
             own = {
                 LAMBDA: config.loss.lambda_ or PAPER_LAMBDA,
                 "train.learning_rate": config.train.learning_rate,
@@ -194,6 +190,11 @@ def make_plan(
     # A speed limit changes the frozen model's depth, which only its own trial finds out.
     devices = placer.devices if placer and not search.answers_per_second else 1
     return replace(plan, larger=larger, pairs=pairs if larger else 0, devices=devices)
+
+
+def most_pairs(trials: int) -> int:
+    """At the larger size."""
+    return min(_MOST_PAIRS, max(trials // 8, 1))
 
 
 def _paired(params: Settings, found: Measured) -> list[Settings]:

@@ -306,6 +306,11 @@ def delivery_seconds(plan: Plan, state: StudyState) -> float:
     return CLOSING_SECONDS + _fitting_seconds(state) + joined + plan.size.to_test * grading
 
 
+def testers(plan: Plan, seconds: float) -> int:
+    """The devices over which Ray Data spreads so much grading, or 0. The test's own task holds another."""
+    return (plan.devices - 1) * (plan.devices > 2 and seconds > WORTH_SPREADING)
+
+
 def _fitting_seconds(state: StudyState) -> float:
     first = [trial for trial in state.trials[:1] if LEARNERS[trial.member].cross_validates]
     return _FITTING * sum(epoch.seconds for trial in first for epoch in trial.epochs)

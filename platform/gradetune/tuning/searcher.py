@@ -34,7 +34,7 @@ from .measuring import measure
 from .placement import Placer
 from .plan import ROUND, Task, data_size, make_plan
 from .sampler import Sampler, mode
-from .scheduler import CLOSING_SECONDS, WORTH_SPREADING, StudyState, delivery_seconds, next_task
+from .scheduler import CLOSING_SECONDS, StudyState, delivery_seconds, next_task, testers
 from .space import Space
 from .study import Study, read_test_answers
 from .trainable import BEST, LAST_ERROR, STOP_IS_INPUT, STOP_STUDY, Result, TuneTask
@@ -365,12 +365,10 @@ class StudySearcher(ExperimentSearcher):
                     return None
         jobs = tuple(map(study.final_job, members))
         selection, folder = study.selection(members[0]), study.winner_folder(members[0])
-        # The task holds one device itself, and Ray Data takes the others.
         seconds = self.plan.size.to_test * sum(
             member.grading_seconds or self.plan.task_of(member).cost.grading for member in members
         )
-        others = self.plan.devices - 1
-        spread = self._on_devices(others) if others > 1 and seconds > WORTH_SPREADING else None
+        spread = self._on_devices(others) if (others := testers(self.plan, seconds)) else None
         return TuneTask(jobs[0], partial(_finalize, jobs, selection, folder, study.refits, spread))
 
     def _laid_out(self, job: Job, task: Task) -> tuple[Job, int]:

@@ -17,6 +17,7 @@ from .scheduler import (
     least_seconds,
     next_task,
     refit_seconds,
+    testers,
 )
 
 _START_SECONDS, _BUDGETS = 30, (*range(1, 10), *range(10, 60, 5), *range(60, 1441, 30))
@@ -91,7 +92,9 @@ def minutes_for_a_model(plan: Plan) -> int | None:
 def _as_planned(plan: Plan, state: StudyState, task: Task, size_helps: bool) -> tuple[float, Trial | None]:
     """How long it takes, and a trial's record."""
     if task.step == "test":
-        return delivery_seconds(plan, state), None
+        grading = plan.size.to_test * sum(trial.grading_seconds or 0 for trial in state.members)
+        spread = LOADING_SECONDS + grading / devices if (devices := testers(plan, grading)) else grading
+        return delivery_seconds(plan, state) - grading + spread, None
     if task.step == "encode":
         return LOADING_SECONDS + min(task.cost.passes, task.seconds_left), None
     if task.step in ("heads", "effects"):

@@ -1,22 +1,26 @@
 """Which rows of the data an update learns from, which it tests on, and which it leaves out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 from ..config.schema import DataConfig
 from ..data.answers import Answer, Corpus
+from ..data.exports import REVIEWED
+from ..data.headers import REVIEW_STATE
 from ..data.scale import Scale
 from ..data.splits import assign_splits
 from ..data.top_graded import StandIns
 from ..errors import InputError
 from ..grader.decision import DecisionRule
 from ..modeling.calibration import FEWEST_ANSWERS
+from ..reviewing.given import GivenRow, given_grades
 from ..signals.hashes import row_hash, salted
 from ..signals.questions import QuestionIndex
 from .parent import Parent
-from .reviewed_file import graded_by_people
+
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class NewAnswers:
     def of(cls, corpus: Corpus, parent: Parent, config: DataConfig) -> Self:
         promises = DecisionRule.load(parent.spec, parent.folder).promises(parent.spec)
         always = [kind for kind, promise in promises.items() if not promise.skipped]
-        graded, left_out = graded_by_people(corpus, config, always, parent.grader_of)
+        graded, left_out = _graded(given_grades(corpus, config, parent.name, parent.grader), corpus, always)
         scale, learnt, tested = parent.spec.scale, parent.learnt, parent.evidence.test
         old = [*parent.training.answers, *parent.training.reviewed]
         grades = {(row_hash(a), scale.value(a)) for a in old}
@@ -90,6 +94,38 @@ class NewAnswers:
             [a if a.other_references else stand_ins.given(a) for a in p] for p in (fair, reviewed, test)
         )
         return cls(fair, reviewed, test, +left_out, _replaced(old, again, [*fair, *reviewed], stored, scale))
+
+
+def _graded(
+    rows: Sequence[GivenRow], corpus: Corpus, always_reviewed: Collection[str]
+) -> tuple[list[tuple[Answer, bool]], Counter[str]]:
+    """Each answer that has a person's grade, with whether it is of a fair sample, and how many are left out.
+
+    `always_reviewed` are the kinds of question, `known` or `new`, of which no answer skips review.
+    """
+    is_ours = REVIEW_STATE in corpus.table.columns or any(row.predicted or row.needs_review for row in rows)
+    ungraded = sum(row.answer.grade is None for row in rows)
+    if ungraded == len(rows) and not any(row.answer.grade_columns for row in rows):
+        raise InputError(
+            f"No answer in {corpus.name} has a person's grade. Put those in a column named grade or "
+            f"{REVIEWED}. The column predicted_grade is read only where a person has changed it."
+        )
+
+    def is_fair(kind: str) -> bool:
+        """Whether a person graded nearly every row, and the file still has the easy ones."""
+        own, is_marked = [row for row in rows if row.kind == kind], any(row.needs_review for row in rows)
+        has_easy = kind in always_reviewed or any(row.skipped for row in own) or not is_marked
+        return not is_ours or (
+            has_easy and sum(bool(row.answer.grade) for row in own) >= _NEARLY_ALL * len(own)
+        )
+
+    fair, has_reviews = {kind: is_fair(kind) for kind in ("known", "new")}, any(row.reviewed for row in rows)
+    graded = [
+        (row.answer, fair[row.kind])
+        for row in rows
+        if row.answer.grade or (row.answer.grade_columns and not has_reviews)
+    ]
+    return graded, Counter(ungraded=ungraded)
 
 
 def _replaced(

@@ -1,6 +1,5 @@
 """The registered version that an update starts from."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,9 +11,9 @@ from ..errors import GradetuneError, InputError
 from ..grader.grader import BaseGrader
 from ..grader.spec import GraderSpec
 from ..members import LEARNERS
-from ..modeling.outputs import OUTPUTS, Outputs, as_deployed, load_outputs
+from ..modeling.outputs import Outputs, as_deployed
 from ..registry.evidence import Evidence, NoEvidence
-from ..registry.kept import training_files
+from ..registry.kept import kept_folder, training_set_of
 from ..registry.learnt import learnt_by
 from ..registry.models import located, uri_of, version_at
 from ..registry.store import client, reaching_mlflow
@@ -37,10 +36,10 @@ class Parent:
     """The model's newest version, when this one was read."""
 
     @classmethod
-    def of(cls, model: str) -> Self:
+    def of(cls, model: str, to_update: bool = True) -> Self:
         if not model.startswith("models:"):
             raise InputError(
-                f"{model} is no registered version, and an update needs what is stored beside one. "
+                f"{model} is no registered version, and only those have their training answers stored. "
                 "Give models:/NAME@champion or models:/NAME/3."
             )
         with reaching_mlflow():
@@ -54,21 +53,17 @@ class Parent:
                     f"{error}, so it is not known which answers it has seen. Run `gradetune tune` on all of "
                     "them."
                 ) from error
-            training, outputs = None, {}
-            with training_files(version) as kept:
-                if kept and (training := TrainingSet.read(kept)):
-                    with kept.reading() as files:
-                        outputs = load_outputs(files / OUTPUTS)
-        if training is None and kept:
+            training, outputs = training_set_of(version, with_outputs=True)
+        so = "so an update would forget them" if to_update else "so they cannot be listed"
+        if training is None and (kept := kept_folder(version.tags)):
             raise InputError(
-                f"The training answers of {model} are not in {kept}, so an update would forget them. Run it "
-                "where the study ran, with the same GRADETUNE_HOME, or `gradetune tune` on all the answers."
+                f"The training answers of {model} are not in {kept}, {so}. Run it where the study ran, with "
+                "the same GRADETUNE_HOME, or `gradetune tune` on all the answers."
             )
-        if training is None and not LEARNERS[spec.lead.kind].remembers:
+        if training is None and not (to_update and LEARNERS[spec.lead.kind].remembers):
             raise InputError(
-                f"The training answers of {model} are not stored, so an update would forget them. It was "
-                "trained with gate.keep_answers=false, or by an earlier release. Run `gradetune tune` on "
-                "all the answers."
+                f"The training answers of {model} are not stored, {so}. It was trained with "
+                "gate.keep_answers=false, or by an earlier release. Run `gradetune tune` on all the answers."
             )
         training = (
             training.upgraded() if training else TrainingSet(config=_config_of(spec, evidence), answers=())
@@ -76,11 +71,11 @@ class Parent:
         known, learnt = QuestionIndex.load(folder), learnt_by(version, evidence)
         return cls(version, folder, spec, known, learnt, evidence, training, outputs, newest)
 
-    def grader_of(self, version: str) -> BaseGrader:
-        """The one that a file's `model_version` names. If there is none such, it may be a copy of this."""
-        if version != f"{self.version.name}/{self.version.version}":
-            with suppress(InputError):
-                return BaseGrader.load(located(f"models:/{version}")[0])
+    @property
+    def name(self) -> str:
+        return f"{self.version.name}/{self.version.version}"
+
+    def grader(self) -> BaseGrader:
         return BaseGrader(self.spec, self.folder, outputs=self.exact_outputs)
 
     @cached_property

@@ -38,7 +38,7 @@ class Refitted(NamedTuple):
 
 def refit(parent: Parent, new: NewAnswers, folder: Path, deadline: float | None, to_test: int) -> Refitted:
     """Write the grader to `folder`. Until `deadline`, networks are trained further too."""
-    spec, config = _able_to_learn(parent, folder), parent.training.config
+    spec, config = able_to_learn(parent, folder), parent.training.config
     outputs = {name: own | parent.exact_outputs[name] for name, own in parent.outputs.items()}
     replaced, reader = {*map(id, new.replaced)}, Reader(spec, folder, outputs)
     old, old_reviewed = (
@@ -85,7 +85,7 @@ def refit(parent: Parent, new: NewAnswers, folder: Path, deadline: float | None,
     )
 
 
-def _able_to_learn(parent: Parent, folder: Path) -> GraderSpec:
+def able_to_learn(parent: Parent, folder: Path) -> GraderSpec:
     """Copy the members. A lead that cross-validates learns the new answers, so each grader gets one.
 
     It joins networks. It takes the place of NSSC, whose encoder becomes its frozen model.

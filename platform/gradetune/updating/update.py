@@ -133,8 +133,7 @@ def _test_answers(parent: Parent, new: NewAnswers) -> tuple[list[Answer], Predic
     marks = dict(zip(parent.evidence.test, parent.evidence.record.test, strict=True))
     test = [*(answer for answer in parent.evidence.test if not is_learnt(answer)), *new.test]
     if unmarked := [answer for answer in test if answer not in marks]:
-        grader = BaseGrader(parent.spec, parent.folder, outputs=parent.exact_outputs)
-        marks |= zip(unmarked, predictions_by(grader, unmarked), strict=True)
+        marks |= zip(unmarked, predictions_by(parent.grader(), unmarked), strict=True)
     before = Predictions.of(test, [marks[answer] for answer in test], parent.spec.scale)
     is_seen = (a.split in ("test_uq", "test_ud") and a.question_key in asked for a in test)
     return [replace(a, split="test_ua") if seen else a for a, seen in zip(test, is_seen, strict=True)], before

@@ -11,6 +11,7 @@ from typing import Any, TextIO
 
 from ...config.schema import DataConfig
 from ...errors import InputError
+from ..headers import REVIEW_STATE
 from ..layouts import layout_of
 from ..limits import long_cell
 from .decoding import find_encoding, lines
@@ -68,7 +69,7 @@ def open_csv(file: File, config: DataConfig) -> list[Sheet]:
                     f"Give each row one cell per header, and put text that holds {separator!r} in double "
                     "quotes."
                 )
-            yield origin, row
+            yield origin, [*map(unescaped, row)] if REVIEW_STATE in header else row
 
     read_as = f"{encoding} text separated by {separator!r}{', with no quoting' * is_unquoted}"
     return [replace(sheet, rows=rows, read_as=read_as)]
@@ -104,10 +105,12 @@ def _find_dialect(file: File, encoding: str, config: DataConfig) -> tuple[str, b
     return max(separators, key=re.sub(r'"[^"]*"', "", top).count), False
 
 
-def write_csv(output: TextIO, rows: Iterable[Row], escape_formulas: bool, separator: str = ",") -> None:
-    csv.writer(output, delimiter=separator).writerows(
-        [_cell(v, escape_formulas) for v in row] for row in rows
-    )
+def write_csv(
+    output: TextIO, rows: Iterable[Row], escape_formulas: bool, separator: str = ",", quotes_all: bool = False
+) -> None:
+    csv.writer(
+        output, delimiter=separator, quoting=csv.QUOTE_ALL if quotes_all else csv.QUOTE_MINIMAL
+    ).writerows([_cell(v, escape_formulas) for v in row] for row in rows)
 
 
 def looks_like_formula(text: str) -> bool:

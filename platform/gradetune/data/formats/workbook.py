@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from decimal import Decimal
 from functools import cache, partial
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from ...errors import GradetuneError, InputError, first_line
 from ..headers import split_named
 from ..limits import require_modest_archive
 from .delimited import looks_like_formula
+from .form import Form, lay_out
 from .json_lines import as_text
 from .sheet import File, Row, Sheet, Typed, is_blank, typed, under_header
 
@@ -26,7 +27,9 @@ MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
 """Excel's own limits."""
 _FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
 _MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)["']""")
+_TAB = re.compile(r"xl/worksheets/[^/]+\.xml")
 _PADDED = re.compile(r"(0+)(?:\.(0+))?(%?)")
+_ROWS_FOR_WIDTHS = 200
 _MOMENTS = (datetime.date, datetime.time, datetime.timedelta)
 
 
@@ -58,6 +61,18 @@ def open_workbook(file: File, config: DataConfig) -> list[Sheet]:
     if not sheets:
         raise InputError(f"{file.name} holds no answers. It needs a header row, then one row per answer.")
     return sheets
+
+
+def has_more_than_answers(path: Path) -> bool:
+    """Whether somebody has added comments or tabs to a workbook that has a `Form`."""
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        parts = archive.namelist()
+    return (
+        any("comment" in part.lower() for part in parts)
+        or sum(bool(_TAB.fullmatch(part)) for part in parts) > 2
+    )
 
 
 def _fitted(body: Any, width: int) -> Iterator[tuple[str, Row]]:
@@ -162,24 +177,32 @@ def _value(cell: Any, formula: Any) -> Any:
     return typed(text, value, shape)
 
 
-def write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Row], name: str) -> None:
+def write_workbook(
+    path: Path, columns: Sequence[str], rows: Iterable[Row], name: str, form: Form | None = None
+) -> None:
     """Write one tab. Text is stored as text, so it never runs as a formula and needs no apostrophe."""
     from xlsxwriter.exceptions import FileCreateError
 
     try:
-        _write_workbook(path, columns, rows, name)
+        _write_workbook(path, columns, rows, name, form)
     except FileCreateError as error:
         raise error.args[0] from None
 
 
-def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Row], name: str) -> None:
+def _write_workbook(
+    path: Path, columns: Sequence[str], rows: Iterable[Row], name: str, form: Form | None
+) -> None:
     from xlsxwriter import Workbook
 
     options = {"constant_memory": True, "remove_timezone": True, "use_zip64": True}
     with path.open("wb") as output, Workbook(output, options) as book:
         tab = book.add_worksheet("answers")
-        style = cache(lambda **properties: book.add_format(properties))
-        for number, row in enumerate(chain([columns], rows)):
+        style = cache(lambda **properties: book.add_format(properties | {"valign": "top"}))
+        top = list(islice(rest := iter(rows), _ROWS_FOR_WIDTHS))
+        wraps = lay_out(tab, columns, top, form)
+        for number, row in enumerate(chain([columns], top, rest)):
+            if number and form and form.only_due and not row[columns.index(form.due)]:
+                tab.set_row(number, options={"hidden": True})  # as the filter would
             if number == MOST_ROWS or len(row) > MOST_COLUMNS:
                 raise InputError(
                     f"{name}: a workbook holds {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns at most. "
@@ -200,7 +223,13 @@ def _write_workbook(path: Path, columns: Sequence[str], rows: Iterable[Row], nam
                     tab.write_rich_string(number, column, text[:1], text[1:2], text[2:])
                 elif text:
                     # The prefix keeps it text when someone edits the cell.
-                    tab.write_string(number, column, text, style(quote_prefix=looks_like_formula(text)))
+                    own = style(
+                        quote_prefix=looks_like_formula(text), text_wrap=wraps[column], bold=not number
+                    )
+                    tab.write_string(number, column, text, own)
+        tab.autofilter(0, 0, number, len(columns) - 1)
+        if form:
+            form.add_to(book, tab, columns)
 
 
 def _write_typed(tab: Any, row: int, column: int, cell: Any, style: Any) -> bool:

@@ -1,9 +1,10 @@
-"""Which grades of a file are a person's, and whether those are a fair sample or only the hard answers."""
+"""Which grades of a file are a person's, wherever they were typed."""
 
 import logging
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from scipy.special import pdtr
@@ -11,27 +12,29 @@ from scipy.special import pdtr
 from ..config.data import ColumnsConfig
 from ..config.schema import DataConfig
 from ..data.answers import Answer, Corpus
-from ..data.columns import identifier, to_answer
+from ..data.columns import column_of, to_answer
 from ..data.exports import OF_REVIEW, REVIEWED, SAME_CONFIDENCE, same_grade
 from ..data.formats.delimited import unescaped
-from ..data.headers import named, plain
+from ..data.headers import plain
 from ..data.scale import number
 from ..errors import InputError
 from ..grader.grader import BaseGrader, Graded
+from ..registry.models import located
+from .state import RowState, states_of
 
 log = logging.getLogger(__name__)
 _OUR_OWN = ("predictedgrade", "expectedgrade")
 _FEWEST_COPIES, _LEAST_CHANCE, _USUAL_CONFIDENCE = 10, 0.05, 0.95
 _MOST_CHANGED = 0.02
-_NEARLY_ALL = 0.9
 _NO = ("false", "0")
-Graders = Callable[[str], BaseGrader]
-"""The grader that a `model_version` names."""
+FINAL = "final_grade"
+Load = Callable[[], BaseGrader]
 
 
 @dataclass
-class _Row:
+class GivenRow:
     answer: Answer
+    """With a person's grade, or with none."""
     predicted: str
     confidence: str
     needs_review: str
@@ -48,13 +51,8 @@ class _Row:
         return "new" if self.known.casefold() in _NO else "known"
 
 
-def graded_by_people(
-    corpus: Corpus, config: DataConfig, always_reviewed: Collection[str], graders: Graders
-) -> tuple[list[tuple[Answer, bool]], Counter[str]]:
-    """Each answer that has a person's grade, with whether it is of a fair sample, and how many are left out.
-
-    `always_reviewed` are the kinds of question, `known` or `new`, of which no answer skips review.
-    """
+def given_grades(corpus: Corpus, config: DataConfig, version: str | None, load: Load) -> list[GivenRow]:
+    """`load` gives the grader of this `version`, which is needed only for a file that `grade` wrote."""
     if ours := [
         h for h in (config.columns.grade or "", *(config.raters or ())) if plain(h).startswith(_OUR_OWN)
     ]:
@@ -63,43 +61,40 @@ def graded_by_people(
             f"Have a person's grades put in a column {REVIEWED}."
         )
     headers = (*OF_REVIEW[:-1], "model_version", REVIEWED)
-    rows = [_Row(*own) for own in zip(corpus.answers, *(_cells(corpus, h) for h in headers), strict=True)]
-    is_ours = any(row.predicted or row.needs_review for row in rows)
-    if is_ours:
+    rows = [
+        GivenRow(*own)
+        for own in zip(corpus.answers, *(column_of(corpus.table, h) for h in headers), strict=True)
+    ]
+    if states := states_of(corpus):
+        for own in zip(rows, states, column_of(corpus.table, FINAL), strict=True):
+            _read_final(*own)
+    elif any(row.predicted or row.needs_review for row in rows):
         for row in rows:
             row.answer = _unescaped(row.answer)
-        _find_corrections(rows, graders)
+        _find_corrections(rows, version, load)
         _refuse_copies(rows, corpus.name)
     as_grade = config.model_copy(update={"raters": None, "columns": ColumnsConfig(reference_answer="")})
     for row in rows:
         if row.reviewed:
             record = {"student_answer": "", "grade": unescaped(row.reviewed)}
             row.answer = replace(row.answer, grade=to_answer(record, row.answer.origin, as_grade).grade)
-    ungraded = sum(row.answer.grade is None for row in rows)
-    if ungraded == len(rows) and not any(row.answer.grade_columns for row in rows):
-        raise InputError(
-            f"No answer in {corpus.name} has a person's grade. Put those in a column named grade or "
-            f"{REVIEWED}. The column predicted_grade is read only where a person has changed it."
-        )
-
-    def is_fair(kind: str) -> bool:
-        """Whether a person graded nearly every row, and the file still has the easy ones."""
-        own, is_marked = [row for row in rows if row.kind == kind], any(row.needs_review for row in rows)
-        has_easy = kind in always_reviewed or any(row.skipped for row in own) or not is_marked
-        return not is_ours or (
-            has_easy and sum(bool(row.answer.grade) for row in own) >= _NEARLY_ALL * len(own)
-        )
-
-    fair, has_reviews = {kind: is_fair(kind) for kind in ("known", "new")}, any(row.reviewed for row in rows)
-    graded = [
-        (row.answer, fair[row.kind])
-        for row in rows
-        if row.answer.grade or (row.answer.grade_columns and not has_reviews)
-    ]
-    return graded, Counter(ungraded=ungraded)
+    return rows
 
 
-def _find_corrections(rows: Sequence[_Row], graders: Graders) -> None:
+def _read_final(row: GivenRow, state: RowState, final: str) -> None:
+    """A person may type into a review's final grades. The model's own, copied elsewhere, are no person's."""
+    if final and not same_grade(final, state.final):
+        if row.reviewed and not (same_grade(row.reviewed, final) or same_grade(row.reviewed, state.final)):
+            raise InputError(
+                f"{row.answer.origin}: its {REVIEWED} is {row.reviewed}, but its {FINAL} is {final}. Empty "
+                "the one that is not meant."
+            )
+        row.reviewed = final
+    if state.by_model and same_grade(row.answer.grade or "", state.final):
+        row.answer = replace(row.answer, grade=None)
+
+
+def _find_corrections(rows: Sequence[GivenRow], own_version: str | None, load: Load) -> None:
     """People also type over the predictions. The version that made those tells which they changed.
 
     Such a grade becomes the row's `reviewed` one, and a prediction whose column has gone is put back.
@@ -109,7 +104,7 @@ def _find_corrections(rows: Sequence[_Row], graders: Graders) -> None:
         if not row.reviewed and (row.predicted or row.answer.grade):
             by_version[row.version].append(row)
     for version, own in by_version.items():
-        grader = graders(version)
+        grader = _grader_of(version, own_version, load)
         log.info("Looking among %d grades for those that a person has changed.", len(own))
         for row, again in zip(own, grader.grade([row.answer for row in own]), strict=True):
             if not row.predicted:
@@ -118,7 +113,15 @@ def _find_corrections(rows: Sequence[_Row], graders: Graders) -> None:
                 row.reviewed = row.predicted
 
 
-def _is_corrected(row: _Row, again: Graded, grader: BaseGrader) -> bool:
+def _grader_of(version: str, own_version: str | None, load: Load) -> BaseGrader:
+    """If there is no such version, it may be a copy of the one at hand."""
+    if version != own_version and "/" in version:
+        with suppress(InputError):
+            return BaseGrader.load(located(f"models:/{version}")[0])
+    return load()
+
+
+def _is_corrected(row: GivenRow, again: Graded, grader: BaseGrader) -> bool:
     """The row's confidence shows whether the grader saw the answer as it does now."""
     if same_grade(row.predicted, again.predicted_grade):
         return False
@@ -139,7 +142,7 @@ def _is_corrected(row: _Row, again: Graded, grader: BaseGrader) -> bool:
     )
 
 
-def _refuse_copies(rows: Sequence[_Row], name: str) -> None:
+def _refuse_copies(rows: Sequence[GivenRow], name: str) -> None:
     """A person who grades for themselves differs from the grader now and then, as its confidence says."""
     for skipped, which in ((True, "skipped"), (False, "needed")):
         own = [row for row in rows if row.skipped == skipped and row.answer.grade and not row.reviewed]
@@ -152,11 +155,6 @@ def _refuse_copies(rows: Sequence[_Row], name: str) -> None:
                 "equal the grader's own, so they look copied. If they were, empty those cells. If a person "
                 f"gave or checked each, copy them to a column {REVIEWED}."
             )
-
-
-def _cells(corpus: Corpus, header: str) -> Sequence[str]:
-    places = named(header, corpus.table.columns)
-    return [next(filter(None, (identifier(row[n]) for n in places)), "") for row in corpus.table.rows]
 
 
 def _unescaped(answer: Answer) -> Answer:

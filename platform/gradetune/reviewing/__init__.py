@@ -1,0 +1,1 @@
+"""Reviewing a sheet of answers in rounds, until an audit proves the grades that no person gave."""
