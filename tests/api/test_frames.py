@@ -38,7 +38,7 @@ def file(tmp_path):
 def test_every_function_with_data_takes_one():
     functions = [f for name in gradetune.__all__ if inspect.isfunction(f := getattr(gradetune, name))]
     with_data = [function for function in functions if "data" in inspect.signature(function).parameters]
-    assert len(with_data) == 15
+    assert len(with_data) == 16
     for function in with_data:
         needed = [p.name for p in inspect.signature(function).parameters.values() if p.default is p.empty]
         with pytest.raises(InputError, match=r"data is a list\. Give a path, a pandas DataFrame"):

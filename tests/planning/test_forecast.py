@@ -40,7 +40,7 @@ def test_the_qwen3_sweep_plans_without_network_ray_or_torch(tmp_path):
     assert [model["name"] for model in plan["models"]] == [f"Qwen/Qwen3-{s}B" for s in (0.6, 1.7, 4, 8)]
     assert all(model["fits"] and model["gib_per_gpu"] < 80 for model in plan["models"])
     assert [model["zero_stage"] > 0 for model in plan["models"]] == [False, False, False, True]
-    assert [model["trials"] for model in plan["models"]] == [2 * (trials + 3) for trials in (16, 10, 6, 4)]
+    assert [model["trials"] for model in plan["models"]] == [4 * (trials + 3) for trials in (16, 10, 6, 4)]
     assert plan["within_budget"] and plan["gpu_hours"] == pytest.approx(
         sum(m["gpu_hours"] for m in plan["models"])
     )

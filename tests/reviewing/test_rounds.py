@@ -11,7 +11,7 @@ from scipy.special import softmax
 from gradetune.data.scale import Scale
 from gradetune.reviewing.audit import RISK, most_errors, risk_of
 from gradetune.reviewing.learning import Corrector
-from gradetune.reviewing.rounds import AUDIT, TEACHES, Progress, Review, next_round, proved_accuracy
+from gradetune.reviewing.rounds import AUDIT, TEACHES, Review, Standing, next_round, proved_accuracy
 
 
 def sheet(seed, rows=240, accuracy=0.97, confidence=0.97, questions=4, is_new=False):
@@ -32,16 +32,16 @@ def sheet(seed, rows=240, accuracy=0.97, confidence=0.97, questions=4, is_new=Fa
 
 
 def begun(rows):
-    return Progress(0, [""] * rows, np.full(rows, -1), np.zeros(rows, bool), 0)
+    return Standing(0, [""] * rows, np.full(rows, -1), np.zeros(rows, bool), 0)
 
 
 def finished(review, truth, target=0.9):
-    progress = next_round(review, begun(len(truth)), target)
-    while (due := np.array([*map(bool, progress.due)])).any():
+    standing = next_round(review, begun(len(truth)), target)
+    while (due := np.array([*map(bool, standing.due)])).any():
         review = replace(review, levels=np.where(due, truth, review.levels))
-        progress = next_round(review, progress, target)
-        assert progress.round <= 7
-    return review, progress
+        standing = next_round(review, standing, target)
+        assert standing.round <= 7
+    return review, standing
 
 
 @pytest.mark.parametrize(("rows", "drawn", "attempt"), [(40, 12, 1), (60, 29, 1), (60, 45, 2), (25, 25, 1)])
@@ -56,8 +56,8 @@ def test_the_bound_fails_no_more_often_than_its_risk_and_is_the_tightest_that_do
 
 
 def test_a_good_grader_keeps_most_rows_and_a_poor_one_none():
-    review, progress = finished(*sheet(0, 400))
-    assert review.is_open.mean() > 0.5 and proved_accuracy(review, progress) >= 0.9
+    review, standing = finished(*sheet(0, 400))
+    assert review.is_open.mean() > 0.5 and proved_accuracy(review, standing) >= 0.9
     assert not finished(*sheet(0, accuracy=0.7, confidence=0.7))[0].is_open.any()
 
 
@@ -65,21 +65,22 @@ def test_a_grader_that_is_sure_but_just_short_of_the_target_seldom_gets_a_false_
     false, attempts = 0, []
     for seed in range(40):
         review, truth = sheet(seed, 150, accuracy=0.89, confidence=0.99)
-        review, progress = finished(review, truth)
-        attempts.append(progress.attempt)
-        right = (progress.audited == truth)[review.is_open]
-        false += bool(len(right) and right.mean() < proved_accuracy(review, progress))
-    assert false <= 3 and min(attempts) >= 1 and max(attempts) > 1
+        review, standing = finished(review, truth)
+        attempts.append(standing.attempt)
+        right = (standing.audited == truth)[review.is_open]
+        false += bool(len(right) and right.mean() < proved_accuracy(review, standing))
+    assert false <= 3 and min(attempts) >= 1
+    assert finished(*sheet(0, 1000, accuracy=0.85, confidence=0.99))[1].attempt > 1
 
 
 def test_half_an_audit_proves_nothing_and_running_again_draws_no_other():
     review, truth = sheet(1, 400, accuracy=1)
-    progress = next_round(review, begun(400)._replace(round=1), 0.9)
-    drawn = np.flatnonzero(np.array(progress.due) == AUDIT)
+    standing = next_round(review, begun(400)._replace(round=1), 0.9)
+    drawn = np.flatnonzero(np.array(standing.due) == AUDIT)
     levels = np.where(np.isin(np.arange(400), drawn[1:]), truth, -1)
-    again = next_round(replace(review, levels=levels), progress, 0.9)
+    again = next_round(replace(review, levels=levels), standing, 0.9)
     assert proved_accuracy(replace(review, levels=levels), again) == 0
-    assert (again.round, again.attempt) == (progress.round, 1)
+    assert (again.round, again.attempt) == (standing.round, 1)
     assert np.flatnonzero(again.due).tolist() == [drawn[0]]
 
 

@@ -17,7 +17,7 @@ from ..grader.spec import GraderSpec
 from ..signals.hashes import question_hash
 from ..signals.languages import is_foreign
 from .learning import Corrector
-from .rounds import AUDIT, LAST_ROUND, Progress, Review, next_round
+from .rounds import AUDIT, LAST_ROUND, Review, Standing, next_round
 from .state import START_AGAIN, RowState, SheetState, checksum, has_changed
 
 PERSON, MODEL = "person", "model"
@@ -86,24 +86,24 @@ class Round:
             np.array([one.audited for one in states]),
             np.array([one.is_drawn for one in states]),
         )
-        progress = Progress(before.round, [one.due for one in states], audited, is_drawn, before.attempt)
-        progress = next_round(sheet, progress, before.target)
+        standing = Standing(before.round, [one.due for one in states], audited, is_drawn, before.attempt)
+        standing = next_round(sheet, standing, before.target)
         now, is_due = (
-            before._replace(round=progress.round, attempt=progress.attempt),
-            np.array([*map(bool, progress.due)]),
+            before._replace(round=standing.round, attempt=standing.attempt),
+            np.array([*map(bool, standing.due)]),
         )
         order = np.argsort(
             [row for part in (is_due, ~is_due) for row in corrector.side_by_side(np.flatnonzero(part))]
         )
         rows, done = [], not is_due.any()
         for row, (state, source) in enumerate(zip(states, sheet.settled_by.tolist(), strict=True)):
-            level, by_model = int(progress.audited[row]), done and source < 0
+            level, by_model = int(standing.audited[row]), done and source < 0
             final = grade_of(answers[source], scale) if source >= 0 else ""
             own = state._replace(
                 sheet=now,
-                due=progress.due[row],
+                due=standing.due[row],
                 audited=level,
-                is_drawn=bool(progress.is_drawn[row]),
+                is_drawn=bool(standing.is_drawn[row]),
                 final=scale.name(level, answers[row]) if by_model else final,
                 by_model=by_model,
             )
@@ -122,7 +122,7 @@ class Round:
             "tolerance": now.tolerance,
             "round": now.round,
             "last_round": max(LAST_ROUND, now.round),
-            "is_audit": AUDIT in progress.due,
+            "is_audit": AUDIT in standing.due,
         }
         return cls(rows, summary)
 

@@ -1,4 +1,4 @@
-"""Which rows a person should grade next. It is a pure function of the sheet and the progress so far."""
+"""Which rows a person should grade next. It is a pure function of the sheet and where it stands."""
 
 import math
 from collections.abc import Sequence
@@ -22,8 +22,8 @@ _FIRST_AUDIT, _OF_THE_DOUBTFUL, _FEW = 5, 0.45, 0.03
 """Until that round, each asks for this share of the rows that no audit would cover, unless those are few."""
 _FOR_A_NEW_QUESTION, _OF_A_NEW_ONE, _OF_A_KNOWN_ONE = 10, 1 / 3, 1 / 20
 _CUTS, _ROUNDING = 25, 1e-6
-_SLIPS = 0.01
-"""An audit is planned for this share more errors than the grader expects, since people slip too."""
+_SLIPS = 0.2
+"""People slip too. So an audit is planned for the expected errors and this share of the allowed."""
 _WORTH_A_ROUND = 5
 """The grades that an audit must be expected to save."""
 
@@ -68,7 +68,7 @@ class Review:
         return rows[np.sort(np.unique(groups, return_index=True)[1])]
 
 
-class Progress(NamedTuple):
+class Standing(NamedTuple):
     round: int
     due: Sequence[str]
     """For each row, why a person should grade it now, or nothing."""
@@ -79,19 +79,19 @@ class Progress(NamedTuple):
     attempt: int
 
 
-def proved_accuracy(sheet: Review, progress: Progress) -> float:
+def proved_accuracy(sheet: Review, standing: Standing) -> float:
     """At 95% confidence, of the audit's rows that no person has graded. 0 until its sample is graded."""
-    inside, sample = progress.audited >= 0, np.flatnonzero(progress.is_drawn)
+    inside, sample = standing.audited >= 0, np.flatnonzero(standing.is_drawn)
     if not (left := int((inside & sheet.is_open).sum())) or sheet.is_open[sample].any():
         return 0.0
-    is_far = sheet.errors[sheet.settled_by, progress.audited] > sheet.tolerances + _ROUNDING
+    is_far = sheet.errors[sheet.settled_by, standing.audited] > sheet.tolerances + _ROUNDING
     is_wrong = inside & ~sheet.is_open & is_far
-    bound = most_errors(int(inside.sum()), len(sample), int(is_wrong[sample].sum()), progress.attempt)
+    bound = most_errors(int(inside.sum()), len(sample), int(is_wrong[sample].sum()), standing.attempt)
     # More errors than the bound allows show that it is one of those that fail.
     return max(1 - (bound - int(is_wrong.sum())) / left, 0.0) if bound >= is_wrong.sum() else 0.0
 
 
-def next_round(sheet: Review, progress: Progress, target: float) -> Progress:
+def next_round(sheet: Review, standing: Standing, target: float) -> Standing:
     """With nothing due, the review is done. While rows of the last round are still due, no more are."""
     is_open = sheet.is_open
     needs = [
@@ -99,27 +99,25 @@ def next_round(sheet: Review, progress: Progress, target: float) -> Progress:
         for own, disputed in zip(sheet.must_see, sheet.is_disputed.tolist(), strict=True)
     ]
     forced = {row: needs[row] for row in sheet.distinct(np.flatnonzero(is_open)).tolist() if needs[row]}
-    waiting = {row: why for row, why in enumerate(progress.due) if why and is_open[row]}
-    if proved_accuracy(sheet, progress) >= target - 1e-12:
-        outside = sheet.distinct(np.flatnonzero(is_open & (progress.audited < 0))).tolist()
-        return _asking(progress, {row: waiting.get(row, UNSURE) for row in outside} | forced)
+    waiting = {row: why for row, why in enumerate(standing.due) if why and is_open[row]}
+    if proved_accuracy(sheet, standing) >= target - 1e-12:
+        outside = sheet.distinct(np.flatnonzero(is_open & (standing.audited < 0))).tolist()
+        return _asking(standing, {row: waiting.get(row, UNSURE) for row in outside} | forced)
     if waiting or not is_open.any():
-        return _asking(progress, waiting)
-    progress = progress._replace(round=progress.round + 1)
+        return _asking(standing, waiting)
+    standing = standing._replace(round=standing.round + 1)
     free = np.array([row for row in np.flatnonzero(is_open).tolist() if not needs[row]], np.intp)
-    at_best = (
-        best_sample(_copies(sheet, free), _SLIPS, target, progress.attempt + 1) if len(free) else Offer()
-    )
-    is_worth_it = at_best.saved >= _WORTH_A_ROUND
-    if progress.round == 1 and is_worth_it and (picks := _to_teach(sheet, free)):
-        return _asking(progress, dict.fromkeys(picks, TEACHES))
-    if is_worth_it and progress.round < LAST_ROUND and (found := _to_audit(sheet, progress, free, target)):
+    at_best = _copies(sheet, free), _SLIPS * (1 - target), target, standing.attempt + 1
+    is_worth_it = len(free) and target < 1 and best_sample(*at_best).saved >= _WORTH_A_ROUND
+    if standing.round == 1 and is_worth_it and (picks := _to_teach(sheet, free)):
+        return _asking(standing, dict.fromkeys(picks, TEACHES))
+    if is_worth_it and standing.round < LAST_ROUND and (found := _to_audit(sheet, standing, free, target)):
         return _asking(found[0], found[1] | forced)
-    return _asking(progress, dict.fromkeys(sheet.distinct(free).tolist(), UNPROVED) | forced)
+    return _asking(standing, dict.fromkeys(sheet.distinct(free).tolist(), UNPROVED) | forced)
 
 
-def _asking(progress: Progress, due: dict[int, str]) -> Progress:
-    return progress._replace(due=[due.get(row, "") for row in range(len(progress.due))])
+def _asking(standing: Standing, due: dict[int, str]) -> Standing:
+    return standing._replace(due=[due.get(row, "") for row in range(len(standing.due))])
 
 
 def _to_teach(sheet: Review, free: Indices) -> list[int]:
@@ -133,8 +131,8 @@ def _to_teach(sheet: Review, free: Indices) -> list[int]:
 
 
 def _to_audit(
-    sheet: Review, progress: Progress, free: Indices, target: float
-) -> tuple[Progress, dict[int, str]] | None:
+    sheet: Review, standing: Standing, free: Indices, target: float
+) -> tuple[Standing, dict[int, str]] | None:
     """Some doubtful rows, or all of those and an audit of the surest. None if the person must grade all."""
     graded = sheet.distinct(np.flatnonzero(sheet.levels >= 0))
     chances = sheet.corrector.chances(graded, sheet.levels[graded])
@@ -143,19 +141,19 @@ def _to_audit(
     levels = chances.argmax(1)
     doubt = 1 - certainties(chances.astype(float), levels, sheet.scale, sheet.tolerances)
     surest = free[np.lexsort((sheet.copies[free], doubt[sheet.copies[free]]))]
-    offer = _best_offer(sheet, surest, doubt, target, progress.attempt + 1)
+    offer = _best_offer(sheet, surest, doubt, target, standing.attempt + 1)
     inside = surest[np.isin(sheet.copies[surest], sheet.copies[surest[: offer.rows]])]
     doubtful = sheet.distinct(surest[len(inside) :])[::-1].tolist()
-    if progress.round < _FIRST_AUDIT and len(doubtful) > _FEW * len(free):
-        return progress, dict.fromkeys(doubtful[: math.ceil(_OF_THE_DOUBTFUL * len(doubtful))], UNSURE)
+    if standing.round < _FIRST_AUDIT and len(doubtful) > _FEW * len(free):
+        return standing, dict.fromkeys(doubtful[: math.ceil(_OF_THE_DOUBTFUL * len(doubtful))], UNSURE)
     if offer.saved < _WORTH_A_ROUND:
         return None
     audited = np.full(len(levels), -1)
     audited[inside] = levels[sheet.copies[inside]]
-    sample = np.random.default_rng([sheet.seed, progress.attempt]).permutation(np.sort(inside))[: offer.draws]
+    sample = np.random.default_rng([sheet.seed, standing.attempt]).permutation(np.sort(inside))[: offer.draws]
     is_drawn = np.isin(np.arange(len(levels)), sample)
-    progress = progress._replace(audited=audited, is_drawn=is_drawn, attempt=progress.attempt + 1)
-    return progress, dict.fromkeys(doubtful, UNSURE) | dict.fromkeys(sheet.distinct(sample).tolist(), AUDIT)
+    standing = standing._replace(audited=audited, is_drawn=is_drawn, attempt=standing.attempt + 1)
+    return standing, dict.fromkeys(doubtful, UNSURE) | dict.fromkeys(sheet.distinct(sample).tolist(), AUDIT)
 
 
 def _best_offer(sheet: Review, surest: Indices, doubt: Floats, target: float, attempt: int) -> Offer:
@@ -164,7 +162,7 @@ def _best_offer(sheet: Review, surest: Indices, doubt: Floats, target: float, at
     for count in np.unique(
         np.geomspace(min(len(surest), 30), len(surest), _CUTS).round().astype(int)
     ).tolist():
-        if (rate := float(doubt[surest[:count]].mean()) + _SLIPS) < 1 - target:
+        if (rate := float(doubt[surest[:count]].mean()) + _SLIPS * (1 - target)) < 1 - target:
             offers.append(best_sample(_copies(sheet, surest[:count]), rate, target, attempt))
     return max(offers, key=lambda offer: offer.saved)
 
