@@ -191,7 +191,9 @@ class Bench:
                 [abs(now.probabilities[one.predicted_grade] - one.confidence) for (_, one, _), now in after]
             )
 
-        at_random = moved(lambda a, own: rng.sample(sorted({*words(a.student_answer)}), len(own)))
+        at_random = np.mean(
+            [moved(lambda a, own: rng.sample(sorted({*words(a.student_answer)}), len(own))) for _ in range(4)]
+        )
         return {
             "with_words": len(named) / len(answers),
             "named": moved(lambda _, own: own),

@@ -101,6 +101,13 @@ def test_a_finished_review_gives_its_final_grades(tmp_path):
         totals[row["email"]] = totals.get(row["email"], 0) + int(row["final_grade"])
     gradetune.grade(MODEL, path, tmp_path / "totals.csv", settings={"grade.gradebook": "moodle"})
     assert results[-1]["by_model"] and by_moodle(tmp_path / "totals.csv") == totals
+    first, *rest = read(path)
+    for rows, told in (
+        ([first | {"reviewed_grade": "0.5"}, *rest], "since the last round"),
+        (rest, "279 of"),
+    ):
+        with pytest.raises(InputError, match=told):
+            gradetune.grade(MODEL, write(rows, path), settings={"grade.gradebook": "moodle"})
 
 
 def test_students_that_it_could_not_tell_apart_are_refused(tmp_path):

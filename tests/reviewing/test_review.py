@@ -96,7 +96,7 @@ def test_one_grade_settles_copies_unless_people_disagree_and_may_be_typed_as_the
     rows[0]["reviewed_grade"] = "0"
     assert [r["final_grade"] for r in again(rows, path)[1][-3:]] == ["", "", "1.5"]
     rows[1] |= {"reviewed_grade": "1", "final_grade": "2"}
-    with pytest.raises(InputError, match="row 3: its reviewed_grade is 1, but its final_grade is 2"):
+    with pytest.raises(InputError, match="row 3: the grades 1 and 2 were typed"):
         again(rows, path)
 
 
@@ -160,6 +160,30 @@ def test_a_persons_work_is_never_written_over(begun, tmp_path):
     book.save(path)
     with pytest.raises(InputError, match="has comments or tabs"):
         gradetune.review(MODEL, path, path)
+    book.active["A2"].comment, book["grades"].title = None, "notes"
+    book.save(path)
+    with pytest.raises(InputError, match="has comments or tabs"):
+        gradetune.review(MODEL, path, path)
+
+
+def test_no_edit_of_a_finished_file_is_lost_to_an_older_copy(finished, tmp_path):
+    older, path = write(finished[0], tmp_path / "older.csv"), tmp_path / "review.csv"
+    for by, column in (("model", "final_grade"), ("model", "grade"), ("person", "reviewed_grade")):
+        rows = [dict(row) for row in finished[0]]
+        next(row for row in rows if row["graded_by"] == by)[column] = "0.5"
+        with pytest.raises(InputError, match="holds 1 grades that would be lost"):
+            gradetune.review(MODEL, older, write(rows, path))
+        assert [row["reviewed_grade"] for row in again(rows, path)[1]].count("0.5") == 1
+
+
+def test_the_models_grades_never_become_a_persons_when_a_review_opens_or_starts_again(finished, tmp_path):
+    rows, path = [row | {"grade": row["final_grade"]} for row in finished[0]], tmp_path / "review.csv"
+    first, reopened = again(rows, path, **{"grade.target_accuracy": 0.999})
+    assert not first["done"] and again(reopened, path)[0] == first
+    stateless = [{name: cell for name, cell in row.items() if name != "review_state"} for row in rows]
+    assert learnt(stateless, tmp_path) == learnt(rows, tmp_path)
+    result = gradetune.review(MODEL, write(stateless, path), anew := tmp_path / "anew.csv")
+    assert result["by_person"] == first["by_person"] and [*read(anew)[0]] == [*rows[0]]
 
 
 def test_the_file_remembers_its_target_and_its_tolerance(tmp_path):
@@ -189,6 +213,7 @@ def test_a_workbook_is_a_form_in_which_text_stays_text(tmp_path, capsys):
     assert due == [row for row in range(2, 126) if not tab.row_dimensions[row].hidden]
     assert sorted(tab[f"{place['review_order']}{row}"].value for row in due) == [*range(1, len(due) + 1)]
     assert tab.freeze_panes == "A2" and tab[f"{place['student_answer']}2"].alignment.wrap_text
+    assert tab.auto_filter.filterColumn[0].filters.filter == ["teaches the grader"]
     assert tab.column_dimensions[place["review_state"]].hidden
     [rule] = tab.data_validations.dataValidation
     assert all(f"{place['reviewed_grade']}{row}" in rule.sqref for row in due)
@@ -283,8 +308,8 @@ def test_untrained_nssc_and_named_grades_are_reviewed_too(tmp_path):
 
 
 def test_a_state_of_format_1_opens_and_a_later_one_is_refused():
-    cell = "v1:eJyLjjbXMTQy0LHUMdADYQMdIx3DWB1jHVOdaAM9I1OgkLlprE"
-    cell += "5JUWmqjpKSjlJRYl5Kfq5CYmlKZomSjiFcIi0xpzg1FgDhohTX"
+    cell = "v1:eJyLjjbXMTQy0LHUMdADYQMdIx3DWB1jHVOdaAM9I1OgkLlprE5JUWmqj"
+    cell += "pKSjlJRYl5Kfq5CYmlKZomSjiFcIi0xpxiiQikWAGCRFbc="
     sheet = SheetState(7, 120, 9, 0.9, 0.0, 2, 1)
     assert read_state(cell, "") == RowState(
         sheet, 3, 5, (0.25, 0.75), True, "", "random audit", 1, True, "", False

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..config.schema import Config
+from ..data.exports import same_grade
 from ..data.scale import number
 from ..data.sources import Source
 from ..errors import InputError
@@ -10,7 +11,7 @@ from ..grader.spec import GraderSpec
 from ..reviewing.given import Load, given_grades
 from ..reviewing.gradebook import PLATFORMS, gradebook, students_of
 from ..reviewing.review import grade_of
-from ..reviewing.state import has_changed, states_of
+from ..reviewing.state import has_changed, require_whole, states_of
 from .output import Results, as_cell
 
 
@@ -24,9 +25,19 @@ def gradebook_of(
         )
     corpus, platform = source.corpus(), config.grade.gradebook or ""
     students = students_of(corpus, platform)
-    answers = [row.answer for row in given_grades(corpus, config.data, version, load)]
+    given = given_grades(corpus, config.data, version, load)
+    answers = [row.answer for row in given]
     if states := states_of(corpus):
-        others = [own.final * (not has_changed(a, own)) for a, own in zip(answers, states, strict=True)]
+        require_whole(states, corpus)
+        for row, state in zip(given, states, strict=True):
+            if (has_changed(row.answer, state) and state.by_model) or not same_grade(
+                row.reviewed, state.reviewed
+            ):
+                raise InputError(
+                    f"{row.answer.origin} has changed since the last round, which may change other "
+                    "grades. Run `gradetune review` on this file first."
+                )
+        others = [state.final for state in states]
     else:
         zeros = source.unsure_zeros()  # a person's 0 must not give way to the model unseen
         others = [

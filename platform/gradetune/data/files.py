@@ -14,7 +14,7 @@ from .formats.json_lines import open_json
 from .formats.parquet import open_parquet
 from .formats.sheet import File, Row, Sheet
 from .formats.workbook import open_workbook
-from .headers import REVIEW_STATE, candidates, plain, split_named
+from .headers import candidates, is_review, plain, split_named
 from .layouts import layout_of
 from .limits import modest_zip, require_size
 
@@ -58,7 +58,7 @@ def review_sheet(path: Path) -> Sheet | None:
     as_table = DataConfig(layout="table")
     with suppress(InputError):
         sheets = sheets_of(File(path, str(path)), as_table) if path.is_file() else []
-        return next((sheet for sheet in sheets if REVIEW_STATE in sheet.columns), None)
+        return next((sheet for sheet in sheets if is_review(sheet.columns)), None)
     return None
 
 

@@ -14,8 +14,7 @@ WITHOUT_REFERENCE = (
     "If references are in a second file, give data.questions=FILE. If there are none, write "
     "data.columns.reference_answer= and the words of top-graded training answers stand in."
 )
-REVIEW_STATE = "review_state"
-"""The column that makes a table a review file."""
+DUE, GRADED_BY, REVIEW_STATE = "grade_next", "graded_by", "review_state"
 _REFERENCE = (
     "(reference|ref|model|right|correct|expected|desired|ideal|gold|sample|teachers?|instructors?)answer"
     "(text)?|reference|refans(text)?|answerkey|solution"
@@ -59,6 +58,11 @@ _SPLIT_NAMES = {name.replace("_", ""): name for name in SPLITS} | {
 
 def plain(header: str) -> str:
     return re.sub(r"[\s_.:'’*\ufeff\u200b-]+", "", unicodedata.normalize("NFKC", header).casefold())
+
+
+def is_review(headers: Sequence[str]) -> bool:
+    """Whether `review` wrote it. Its state may have been deleted since."""
+    return REVIEW_STATE in headers or (DUE in headers and GRADED_BY in headers)
 
 
 def split_named(name: str, own_names: Mapping[str, str] | None = None) -> str | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from ..config.schema import DataConfig
-from .headers import REVIEW_STATE, candidates
+from .headers import candidates, is_review
 
 _QUOTED = 40
 """A header that quotes a long question may cut it after so many characters."""
@@ -119,7 +119,7 @@ def layout_of(headers: Sequence[str], config: DataConfig) -> Layout | None:
     if config.layout:
         named = layouts().get(config.layout)
         return named if named and len(headers) > 1 and named.blocks(headers) else None
-    if config.columns.student_answer or "student_answer" in headers or REVIEW_STATE in headers:
+    if config.columns.student_answer or "student_answer" in headers or is_review(headers):
         return None
     has_answers = candidates("student_answer", headers, config.columns)
     if has_answers and candidates("reference_answer", headers, config.columns):

@@ -22,7 +22,7 @@ from .formats.hub import HUB_IDS, read_hub, read_hub_layout
 from .formats.semeval import read_semeval, xml_files
 from .formats.sheet import File, Row, Sheet
 from .frames import frame_sheets
-from .headers import REVIEW_STATE
+from .headers import is_review
 from .language import with_languages
 from .layouts import layout_of, layouts
 from .limits import CELL_CHARACTERS, long_cell
@@ -218,7 +218,7 @@ def _of_sheet(sheet: Sheet, questions: Questions | None, config: DataConfig, nee
         sheet, config, [column for column in needs if column not in elsewhere], elsewhere
     )
     is_free = "reference_answer" not in needs and not (column_map.gives_reference or elsewhere)
-    if is_free or REVIEW_STATE in sheet.columns:  # an export need not have had a reference for each question
+    if is_free or is_review(sheet.columns):  # an export need not have had a reference for each question
         config = config.model_copy(update={"columns": ColumnsConfig(reference_answer="")})
     split = sheet.split or "train"
     blank = {"question": "", "reference_answer": "", "student_answer": ""}

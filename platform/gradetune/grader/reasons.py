@@ -20,7 +20,7 @@ from .review import Floats
 Regrade = Callable[[list[int], list[Answer], bool], Floats]
 """The levels' probabilities for changed copies of some rows. If it is to be quick, no model runs again."""
 _SCREENED, _TRIED, _TRIED_BLINDLY, _NAMED, _CONCEPTS = 100, 5, 20, 3, 4
-_LEAST_EFFECT, _OF_THE_LARGEST = 0.01, 1 / 3
+_LEAST_EFFECT, _OF_THE_LARGEST = 0.01, 0.75
 _AT_ONCE = 64
 
 

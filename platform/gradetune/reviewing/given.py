@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 from scipy.special import pdtr
 
@@ -15,7 +16,7 @@ from ..data.answers import Answer, Corpus
 from ..data.columns import column_of, to_answer
 from ..data.exports import OF_REVIEW, REVIEWED, SAME_CONFIDENCE, same_grade
 from ..data.formats.delimited import unescaped
-from ..data.headers import plain
+from ..data.headers import GRADED_BY, is_review, plain
 from ..data.scale import number
 from ..errors import InputError
 from ..grader.grader import BaseGrader, Graded
@@ -27,7 +28,7 @@ _OUR_OWN = ("predictedgrade", "expectedgrade")
 _FEWEST_COPIES, _LEAST_CHANCE, _USUAL_CONFIDENCE = 10, 0.05, 0.95
 _MOST_CHANGED = 0.02
 _NO = ("false", "0")
-FINAL = "final_grade"
+FINAL, PERSON, MODEL = "final_grade", "person", "model"
 Load = Callable[[], BaseGrader]
 
 
@@ -41,6 +42,8 @@ class GivenRow:
     known: str
     version: str
     reviewed: str
+    stated: str
+    """Its cell under `grade`, whoever gave that."""
 
     @property
     def skipped(self) -> bool:
@@ -62,12 +65,22 @@ def given_grades(corpus: Corpus, config: DataConfig, version: str | None, load: 
         )
     headers = (*OF_REVIEW[:-1], "model_version", REVIEWED)
     rows = [
-        GivenRow(*own)
-        for own in zip(corpus.answers, *(column_of(corpus.table, h) for h in headers), strict=True)
+        GivenRow(answer, *[*cells, answer.grade or ""])
+        for answer, *cells in zip(corpus.answers, *(column_of(corpus.table, h) for h in headers), strict=True)
     ]
-    if states := states_of(corpus):
-        for own in zip(rows, states, column_of(corpus.table, FINAL), strict=True):
-            _read_final(*own)
+    if is_review(corpus.table.columns):
+        states, *marks = states_of(corpus), *(column_of(corpus.table, h) for h in (FINAL, GRADED_BY))
+        for row, state, final, by in zip(rows, states or repeat(None), *marks, strict=False):
+            typed = typed_since(state, row.stated, row.reviewed, final, by)
+            if not all(same_grade(one, typed[0]) for one in typed):
+                raise InputError(
+                    f"{row.answer.origin}: the grades {' and '.join(typed)} were typed in different columns. "
+                    f"Keep the right one in {REVIEWED}, and empty the others."
+                )
+            row.reviewed, row.answer = (
+                next(iter(typed), row.reviewed),
+                replace(row.answer, grade=None, ratings=(), grade_columns=()),
+            )
     elif any(row.predicted or row.needs_review for row in rows):
         for row in rows:
             row.answer = _unescaped(row.answer)
@@ -81,17 +94,17 @@ def given_grades(corpus: Corpus, config: DataConfig, version: str | None, load: 
     return rows
 
 
-def _read_final(row: GivenRow, state: RowState, final: str) -> None:
-    """A person may type into a review's final grades. The model's own, copied elsewhere, are no person's."""
-    if final and not same_grade(final, state.final):
-        if row.reviewed and not (same_grade(row.reviewed, final) or same_grade(row.reviewed, state.final)):
-            raise InputError(
-                f"{row.answer.origin}: its {REVIEWED} is {row.reviewed}, but its {FINAL} is {final}. Empty "
-                "the one that is not meant."
-            )
-        row.reviewed = final
-    if state.by_model and same_grade(row.answer.grade or "", state.final):
-        row.answer = replace(row.answer, grade=None)
+def typed_since(state: RowState | None, grade: str, reviewed: str, final: str, graded_by: str) -> list[str]:
+    """What a person has put in a review's row since it was written. Its model's grade, copied, is not that.
+
+    Each round moves people's grades to `reviewed_grade`, so a `grade` counts only when it is new.
+    """
+    is_models = state.by_model if state else graded_by == MODEL
+    written = state.final if state else final * bool(graded_by)
+    was_graded = state.grade if state else grade * bool(graded_by == PERSON and reviewed)
+    pairs = [(reviewed, state.reviewed if state else ""), (final, written)]
+    pairs += [(grade, was_graded)] * (not (is_models and same_grade(grade, written)))
+    return [now for now, before in pairs if now and not same_grade(now, before)]
 
 
 def _find_corrections(rows: Sequence[GivenRow], own_version: str | None, load: Load) -> None:

@@ -16,11 +16,11 @@ from ..grader.reader import Reader
 from ..grader.spec import GraderSpec
 from ..signals.hashes import question_hash
 from ..signals.languages import is_foreign
+from .given import MODEL, PERSON
 from .learning import Corrector
 from .rounds import AUDIT, LAST_ROUND, Review, Standing, next_round
 from .state import START_AGAIN, RowState, SheetState, checksum, has_changed
 
-PERSON, MODEL = "person", "model"
 _UNVALIDATED = 0.5
 """The probability of a grade that comes with no confidence."""
 

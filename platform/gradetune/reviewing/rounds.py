@@ -22,8 +22,6 @@ _FIRST_AUDIT, _OF_THE_DOUBTFUL, _FEW = 5, 0.45, 0.03
 """Until that round, each asks for this share of the rows that no audit would cover, unless those are few."""
 _FOR_A_NEW_QUESTION, _OF_A_NEW_ONE, _OF_A_KNOWN_ONE = 10, 1 / 3, 1 / 20
 _CUTS, _ROUNDING = 25, 1e-6
-_SLIPS = 0.2
-"""People slip too. So an audit is planned for the expected errors and this share of the allowed."""
 _WORTH_A_ROUND = 5
 """The grades that an audit must be expected to save."""
 
@@ -107,7 +105,7 @@ def next_round(sheet: Review, standing: Standing, target: float) -> Standing:
         return _asking(standing, waiting)
     standing = standing._replace(round=standing.round + 1)
     free = np.array([row for row in np.flatnonzero(is_open).tolist() if not needs[row]], np.intp)
-    at_best = _copies(sheet, free), _SLIPS * (1 - target), target, standing.attempt + 1
+    at_best = _copies(sheet, free), _slips(target), target, standing.attempt + 1
     is_worth_it = len(free) and target < 1 and best_sample(*at_best).saved >= _WORTH_A_ROUND
     if standing.round == 1 and is_worth_it and (picks := _to_teach(sheet, free)):
         return _asking(standing, dict.fromkeys(picks, TEACHES))
@@ -162,10 +160,15 @@ def _best_offer(sheet: Review, surest: Indices, doubt: Floats, target: float, at
     for count in np.unique(
         np.geomspace(min(len(surest), 30), len(surest), _CUTS).round().astype(int)
     ).tolist():
-        if (rate := float(doubt[surest[:count]].mean()) + _SLIPS * (1 - target)) < 1 - target:
+        if (rate := float(doubt[surest[:count]].mean()) + _slips(target)) < 1 - target:
             offers.append(best_sample(_copies(sheet, surest[:count]), rate, target, attempt))
     return max(offers, key=lambda offer: offer.saved)
 
 
 def _copies(sheet: Review, rows: Indices) -> Indices:
     return np.bincount(sheet.copies[rows])[sheet.copies[rows]]
+
+
+def _slips(target: float) -> float:
+    """People slip too. So an audit is planned for this share more errors than the grader expects."""
+    return min(0.02, (1 - target) / 5)

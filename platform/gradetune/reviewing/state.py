@@ -15,7 +15,10 @@ from ..data.headers import REVIEW_STATE
 from ..errors import InputError
 
 FORMAT = 1
-START_AGAIN = f"Or delete the column {REVIEW_STATE}: the review then starts again, and keeps people's grades."
+START_AGAIN = (
+    f"Or delete the column {REVIEW_STATE} and give -o a new file: the review then starts again, with the "
+    "grades in reviewed_grade."
+)
 _MOST_CHANGED, _FEW = 0.2, 3
 
 
@@ -46,8 +49,10 @@ class RowState(NamedTuple):
     audited: int = -1
     is_drawn: bool = False
     final: str = ""
-    """As it was written, which shows whether a person has typed over it."""
     by_model: bool = False
+    grade: str = ""
+    reviewed: str = ""
+    """This, `grade` and `final` are those cells as they were written, to show what is typed later."""
 
     def cell(self) -> str:
         return f"v{FORMAT}:{base64.b64encode(zlib.compress(_STORED.dump_json(self))).decode()}"

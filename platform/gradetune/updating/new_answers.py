@@ -8,7 +8,7 @@ from typing import Self
 from ..config.schema import DataConfig
 from ..data.answers import Answer, Corpus
 from ..data.exports import REVIEWED
-from ..data.headers import REVIEW_STATE
+from ..data.headers import is_review
 from ..data.scale import Scale
 from ..data.splits import assign_splits
 from ..data.top_graded import StandIns
@@ -103,7 +103,7 @@ def _graded(
 
     `always_reviewed` are the kinds of question, `known` or `new`, of which no answer skips review.
     """
-    is_ours = REVIEW_STATE in corpus.table.columns or any(row.predicted or row.needs_review for row in rows)
+    is_ours = is_review(corpus.table.columns) or any(row.predicted or row.needs_review for row in rows)
     ungraded = sum(row.answer.grade is None for row in rows)
     if ungraded == len(rows) and not any(row.answer.grade_columns for row in rows):
         raise InputError(

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 from ...config.schema import DataConfig
 from ...errors import InputError
-from ..headers import REVIEW_STATE
+from ..headers import is_review
 from ..layouts import layout_of
 from ..limits import long_cell
 from .decoding import find_encoding, lines
@@ -69,7 +69,7 @@ def open_csv(file: File, config: DataConfig) -> list[Sheet]:
                     f"Give each row one cell per header, and put text that holds {separator!r} in double "
                     "quotes."
                 )
-            yield origin, [*map(unescaped, row)] if REVIEW_STATE in header else row
+            yield origin, [*map(unescaped, row)] if is_review(header) else row
 
     read_as = f"{encoding} text separated by {separator!r}{', with no quoting' * is_unquoted}"
     return [replace(sheet, rows=rows, read_as=read_as)]

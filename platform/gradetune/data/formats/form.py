@@ -1,5 +1,6 @@
 """What makes a workbook pleasant to read and to fill in."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +9,9 @@ from typing import Any
 from .json_lines import as_text
 from .sheet import Row, Typed
 
-_NARROWEST, _WIDEST, _FOR_THE_FILTER = 6, 45, 4
+LISTS = "grades"
+_NARROWEST, _WIDEST, _FOR_THE_FILTER = 6, 36, 4
+_LINE, _TALLEST, _FILLED = 15, 409, 0.9
 _CELLS_OF_A_RULE = 200
 
 
@@ -23,7 +26,8 @@ class Form:
     """Each row's valid grades."""
     is_strict: bool
     """No other grade can be right. Points may lie between those that are listed."""
-    only_due: bool
+    reasons: Sequence[str]
+    """All that stands under `due`. Only those rows are shown, if there are any."""
 
     def add_to(self, book: Any, tab: Any, columns: Sequence[str]) -> None:
         """The lists stand in a hidden tab, since one that is written into a rule cannot hold a comma."""
@@ -33,16 +37,15 @@ class Form:
         grade, due, rows = columns.index(self.grade), columns.index(self.due), defaultdict(list)
         for row, own in enumerate(self.choices, start=2):
             rows[own].append(f"{letter(grade)}{row}")
-        lists = book.add_worksheet("grades")
+        lists = book.add_worksheet(LISTS)
         lists.hide()
         for place, (own, cells) in enumerate(rows.items()):
             for column, one in enumerate(own):
-                lists.write_number(place, column, one.value) if isinstance(
-                    one, Typed
-                ) else lists.write_string(place, column, one)
+                write = lists.write_number if isinstance(one, Typed) else lists.write_string
+                write(place, column, one.value if isinstance(one, Typed) else one)
             rule = {
                 "validate": "list",
-                "source": f"=grades!{xl_range_abs(place, 0, place, len(own) - 1)}",
+                "source": f"={LISTS}!{xl_range_abs(place, 0, place, len(own) - 1)}",
                 "error_type": "stop" if self.is_strict else "warning",
                 "error_message": "This is not one of the listed grades.",
             }
@@ -51,22 +54,34 @@ class Form:
                     cells[start], rule | {"multi_range": " ".join(cells[start : start + _CELLS_OF_A_RULE])}
                 )
         is_open = f'=AND(${letter(due)}2<>"",${letter(grade)}2="")'
-        yellow = {"type": "formula", "criteria": is_open, "format": book.add_format({"bg_color": "#FFE699"})}
+        yellow = {
+            "type": "formula",
+            "criteria": is_open,
+            "format": book.add_format({"bg_color": "#FFE699", "border": 1}),
+        }
         tab.conditional_format(1, grade, len(self.choices), grade, yellow)
-        if self.only_due:
-            tab.filter_column(due, "x == NonBlanks")
+        if self.reasons:  # LibreOffice saves a filter for "not empty" in a form that openpyxl refuses
+            tab.filter_column_list(due, self.reasons)
 
 
-def lay_out(tab: Any, columns: Sequence[str], rows: Sequence[Row], form: Form | None) -> list[bool]:
-    """Freeze the header, and size the columns to these first rows. Returns whether each wraps its text."""
+def lay_out(tab: Any, columns: Sequence[str], rows: Sequence[Row], form: Form | None) -> list[int]:
+    """Freeze the header, and size the columns to these first rows. Returns their widths, 0 if hidden."""
     tab.freeze_panes(1, 0)
-    wraps = []
+    widths = []
     for place, header in enumerate(columns):
         texts = [as_text(row[place]) for row in rows]
         texts += [one for own in {*form.choices} for one in own] if form and header == form.grade else []
-        width = min(
-            max(_NARROWEST, len(header) + _FOR_THE_FILTER, *(len(text) + 1 for text in texts)), _WIDEST
-        )
-        wraps.append(not form or header != form.hidden)
-        tab.set_column(place, place, width, None, {"hidden": not wraps[-1]})
-    return wraps
+        width = min(max(_NARROWEST, len(header) + _FOR_THE_FILTER, *(len(t) + 1 for t in texts)), _WIDEST)
+        widths.append(0 if form and header == form.hidden else width)
+        tab.set_column(place, place, width, None, {"hidden": not widths[-1]})
+    return widths
+
+
+def height_of(row: Row, widths: Sequence[int]) -> float:
+    """In points. LibreOffice does not fit a row to its wrapped text as it opens a file."""
+    lines = (
+        sum(math.ceil(len(line) / (_FILLED * width)) or 1 for line in cell.split("\n"))
+        for cell, width in zip(row, widths, strict=True)
+        if width == _WIDEST and isinstance(cell, str)
+    )
+    return min(_LINE * max(lines, default=1), _TALLEST)

@@ -19,7 +19,7 @@ from ...errors import GradetuneError, InputError, first_line
 from ..headers import split_named
 from ..limits import require_modest_archive
 from .delimited import looks_like_formula
-from .form import Form, lay_out
+from .form import LISTS, Form, height_of, lay_out
 from .json_lines import as_text
 from .sheet import File, Row, Sheet, Typed, is_blank, typed, under_header
 
@@ -27,7 +27,6 @@ MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
 """Excel's own limits."""
 _FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
 _MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)["']""")
-_TAB = re.compile(r"xl/worksheets/[^/]+\.xml")
 _PADDED = re.compile(r"(0+)(?:\.(0+))?(%?)")
 _ROWS_FOR_WIDTHS = 200
 _MOMENTS = (datetime.date, datetime.time, datetime.timedelta)
@@ -64,15 +63,15 @@ def open_workbook(file: File, config: DataConfig) -> list[Sheet]:
 
 
 def has_more_than_answers(path: Path) -> bool:
-    """Whether somebody has added comments or tabs to a workbook that has a `Form`."""
+    """Whether it is a workbook with comments, or with tabs beside its answers and their `Form`'s lists."""
     if not zipfile.is_zipfile(path):
         return False
-    with zipfile.ZipFile(path) as archive:
-        parts = archive.namelist()
-    return (
-        any("comment" in part.lower() for part in parts)
-        or sum(bool(_TAB.fullmatch(part)) for part in parts) > 2
-    )
+    with zipfile.ZipFile(path) as archive, _book(File(path, str(path)), values=True) as book:
+        has_comments = any("comment" in part.lower() for part in archive.namelist())
+        return (
+            has_comments
+            or sum((tab.title, tab.sheet_state) != (LISTS, "hidden") for tab in book.worksheets) > 1
+        )
 
 
 def _fitted(body: Any, width: int) -> Iterator[tuple[str, Row]]:
@@ -199,15 +198,15 @@ def _write_workbook(
         tab = book.add_worksheet("answers")
         style = cache(lambda **properties: book.add_format(properties | {"valign": "top"}))
         top = list(islice(rest := iter(rows), _ROWS_FOR_WIDTHS))
-        wraps = lay_out(tab, columns, top, form)
+        widths = lay_out(tab, columns, top, form)
         for number, row in enumerate(chain([columns], top, rest)):
-            if number and form and form.only_due and not row[columns.index(form.due)]:
-                tab.set_row(number, options={"hidden": True})  # as the filter would
             if number == MOST_ROWS or len(row) > MOST_COLUMNS:
                 raise InputError(
                     f"{name}: a workbook holds {MOST_ROWS:,} rows and {MOST_COLUMNS:,} columns at most. "
                     "Write .csv or .parquet instead."
                 )
+            is_filtered = form and form.reasons and not row[columns.index(form.due)]
+            tab.set_row(number, height_of(row, widths), options={"hidden": is_filtered})
             for column, cell in enumerate(row):
                 if isinstance(cell, bool | float | int | Decimal | Typed | datetime.date) and _write_typed(
                     tab, number, column, cell, style
@@ -224,7 +223,7 @@ def _write_workbook(
                 elif text:
                     # The prefix keeps it text when someone edits the cell.
                     own = style(
-                        quote_prefix=looks_like_formula(text), text_wrap=wraps[column], bold=not number
+                        quote_prefix=looks_like_formula(text), text_wrap=widths[column] > 0, bold=not number
                     )
                     tab.write_string(number, column, text, own)
         tab.autofilter(0, 0, number, len(columns) - 1)
