@@ -1,11 +1,12 @@
 # gradetune sweep configs/sweep_frozen.yaml --data YOUR.csv -o sweep.html
-# Two causal models, each read frozen in one pass, under a head with and without DiffCL's loss. It needs no GPU.
+# Three causal models, each read frozen in one pass, under a head with and without DiffCL's loss. It needs no GPU.
 method: stack
 sweep:
   name: frozen
   models:
     135M: {stack.models: [HuggingFaceTB/SmolLM2-135M-Instruct]}
     360M: {stack.models: [HuggingFaceTB/SmolLM2-360M-Instruct]}
+    1.7B: {stack.models: [HuggingFaceTB/SmolLM2-1.7B-Instruct]}
   grid:
     loss.lambda: [0, 0.6]
   folds: true

@@ -152,4 +152,5 @@ class ProgressDisplay:
 def _label(study: Study, trial: Trial) -> str:
     if not study.label:
         return f"Trial {trial.number}"
-    return study.label if study.command == "train" else f"{study.label}, trial {trial.number}"
+    is_alone = study.command == "train" and not trial.number  # a head may follow a stack
+    return study.label if is_alone else f"{study.label}, trial {trial.number}"
