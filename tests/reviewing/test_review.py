@@ -187,9 +187,9 @@ def test_the_models_grades_never_become_a_persons_when_a_review_opens_or_starts_
 
 
 def test_the_file_remembers_its_target_and_its_tolerance(tmp_path):
-    poor = quiz(range(6), 40, 2, noise=0.5)
+    poor = quiz(range(6), 40, 2, noise=0.3)
     path, results = reviewed(poor, tmp_path, settings={"grade.target_accuracy": 0.7, "grade.tolerance": 1})
-    assert results[-1]["by_model"] and 0.7 <= results[-1]["accuracy_at_least"] < 0.9
+    assert results[-1]["by_model"] and results[-1]["accuracy_at_least"] == 0.7
     with pytest.raises(InputError, match="tolerance was 1 when"):
         again(read(path), path, **{"grade.tolerance": 2})
 

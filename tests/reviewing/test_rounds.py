@@ -70,7 +70,11 @@ def test_a_grader_that_is_sure_but_just_short_of_the_target_seldom_gets_a_false_
         right = (standing.audited == truth)[review.is_open]
         false += bool(len(right) and right.mean() < proved_accuracy(review, standing))
     assert false <= 3 and min(attempts) >= 1
-    assert finished(*sheet(0, 1000, accuracy=0.85, confidence=0.99))[1].attempt > 1
+
+
+def test_a_second_audit_is_sized_by_the_errors_that_the_first_found():
+    ends = [finished(*sheet(seed, 1500, accuracy=0.95, confidence=0.999)) for seed in range(6)]
+    assert any(review.is_open.any() for review, standing in ends if standing.attempt == 2)
 
 
 def test_half_an_audit_proves_nothing_and_running_again_draws_no_other():

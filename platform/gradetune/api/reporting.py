@@ -18,7 +18,6 @@ from ..errors import GradetuneError, InputError, first_line
 from ..evaluation.predictions import Predictions
 from ..evaluation.probes import probe_results
 from ..evaluation.recorded_grades import RecordedGrades
-from ..grader.decision import DecisionRule
 from ..grader.spec import GraderSpec
 from ..registry.evidence import rows_to_judge_by
 from ..registry.learnt import learnt_by
@@ -141,9 +140,7 @@ def _content(
             missing = str(error)
     graded = Predictions.of(answers, record.test, training.scale)
     tolerance, trained_on = config.grade.tolerance, training.merged() if origin.study.refits else training
-    spec = GraderSpec.load(folder := located(origin.uri)[0])
-    held = DecisionRule.load(spec, folder).held_out
-    known = QuestionIndex.load(folder) if origin.parent else QuestionIndex(trained_on.train)
+    known = QuestionIndex.load(located(origin.uri)[0]) if origin.parent else QuestionIndex(trained_on.train)
     as_read = replace(graded, answers=[known.recognise(answer, quietly=True).answer for answer in answers])
     return report_data(
         origin,
@@ -151,7 +148,7 @@ def _content(
         probe_results(record.probes, record.probe_marks, training.scale),
         promises=promises(record, as_read, known.questions, tolerance),
         tolerance=tolerance,
-        doubtful_share=held and held.doubtful_share(),
+        doubtful_share=record.doubtful_share,
         other_data=other,
         nssc_missing=None if baseline else missing,
     )

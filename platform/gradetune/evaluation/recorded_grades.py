@@ -38,6 +38,8 @@ class RecordedGrades(Record):
     """Spent on grading the test answers."""
     promises: dict[str, StatedPromise] = Field(default={})
     """For `known` and for `new` questions."""
+    doubtful_share: float | None = None
+    """Of the training answers' grades, by the grader's held-out predictions."""
 
     @classmethod
     def make(
@@ -62,8 +64,14 @@ class RecordedGrades(Record):
             )
             for kind, promise in grader.decision.promises(grader.spec).items()
         }
+        held_out = grader.decision.held_out
         return cls(
-            test=predictions, probes=probes, probe_marks=probe_marks, seconds=seconds, promises=promises
+            test=predictions,
+            probes=probes,
+            probe_marks=probe_marks,
+            seconds=seconds,
+            promises=promises,
+            doubtful_share=held_out and held_out.doubtful_share(),
         )
 
     def of_review(self) -> dict[str, Any]:

@@ -82,11 +82,15 @@ def proved_accuracy(sheet: Review, standing: Standing) -> float:
     inside, sample = standing.audited >= 0, np.flatnonzero(standing.is_drawn)
     if not (left := int((inside & sheet.is_open).sum())) or sheet.is_open[sample].any():
         return 0.0
-    is_far = sheet.errors[sheet.settled_by, standing.audited] > sheet.tolerances + _ROUNDING
-    is_wrong = inside & ~sheet.is_open & is_far
+    is_wrong = _found_wrong(sheet, standing)
     bound = most_errors(int(inside.sum()), len(sample), int(is_wrong[sample].sum()), standing.attempt)
     # More errors than the bound allows show that it is one of those that fail.
     return max(1 - (bound - int(is_wrong.sum())) / left, 0.0) if bound >= is_wrong.sum() else 0.0
+
+
+def _found_wrong(sheet: Review, standing: Standing) -> NDArray[np.bool_]:
+    is_far = sheet.errors[sheet.settled_by, standing.audited] > sheet.tolerances + _ROUNDING
+    return (standing.audited >= 0) & ~sheet.is_open & is_far
 
 
 def next_round(sheet: Review, standing: Standing, target: float) -> Standing:
@@ -138,6 +142,8 @@ def _to_audit(
     chances /= chances.sum(1, keepdims=True)
     levels = chances.argmax(1)
     doubt = 1 - certainties(chances.astype(float), levels, sheet.scale, sheet.tolerances)
+    if standing.attempt:  # the failed audit's sample shows by how much the grader is too sure
+        doubt += max(_found_wrong(sheet, standing)[standing.is_drawn].mean() - doubt[free].mean(), 0)
     surest = free[np.lexsort((sheet.copies[free], doubt[sheet.copies[free]]))]
     offer = _best_offer(sheet, surest, doubt, target, standing.attempt + 1)
     inside = surest[np.isin(sheet.copies[surest], sheet.copies[surest[: offer.rows]])]
