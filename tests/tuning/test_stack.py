@@ -283,17 +283,20 @@ def test_a_stack_with_a_network_is_one_grader_that_gives_what_validation_scored(
 
     study, grader = study_named("quiz"), Grader.load(outcome["model_uri"])
     selection, validation = study.selection(study.winner()), study.data().validation
-    members = zip(selection.weights, study.members(study.winner()), strict=True)
-    expected = np.exp(
-        sum(w * np.array(t.best.logits) for w, t in members) / selection.fit.calibration.temperature
-    )
+    # The stack is fitted again on fresh folds, which moves its logits a little. The network is the trial's.
+    stack, network = (np.array(trial.best.logits) for trial in study.members(study.winner()))
+    batch = grader.reader.batch([one.answer for one in grader.read(validation)])
+    refitted = next(iter(grader.members.values())).logits(batch).values
+    assert np.corrcoef(stack.ravel(), refitted.ravel())[0, 1] > 0.98
+    blended = selection.weights[0] * refitted + selection.weights[1] * network
+    expected = np.exp(blended / selection.fit.calibration.temperature)
     grader.decision = replace(grader.decision, learnt=None)  # some have copies among the training answers
     found = [list(one.probabilities.values()) for one in grader.grade(validation)]
-    np.testing.assert_allclose(found, expected / expected.sum(1, keepdims=True), atol=0.03)
+    np.testing.assert_allclose(found, expected / expected.sum(1, keepdims=True), atol=1e-3)
     assert tuple(grader.spec.blend.new.values()) == selection.new_weights != selection.weights
 
     copy = grader.save(tmp_path / "copy")
-    assert Grader.load(copy).grade(validation) == grader.grade(validation)
+    assert Grader.load(copy).grade(validation) == Grader.load(outcome["model_uri"]).grade(validation)
     page = gradetune.report("quiz", tmp_path / "report.html", nssc=False)
     assert "stack of n-grams and signals" in Path(page["output"]).read_text()
     checks = gradetune.promote("quiz", 1, dry_run=True)["checks"]
