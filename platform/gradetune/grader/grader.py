@@ -206,9 +206,8 @@ class BaseGrader:
         return [one for part in parts for one in self._grade(part, spec)]
 
     def _grade(self, given: Sequence[Recognised], spec: GraderSpec) -> list[Graded]:
-        encoder = self.reader.encoder
         # A share to review ranks the answers against each other, which any rounding could change.
-        in_bf16 = bool(encoder and encoder.gains_from_bf16) and spec.grade.review_share is None
+        in_bf16 = self.reader.gains_from_bf16 and spec.grade.review_share is None
         self._graded += len(given)
         in_bf16 &= self._graded > 2 * CHECKED  # for fewer, the check would cost more than bf16 saves
         batch = self.reader.batch([one.answer for one in given], bf16=in_bf16)
@@ -262,11 +261,10 @@ class BaseGrader:
         quick: bool,
     ) -> Floats:
         """See `Regrade`."""
-        encoder = self.reader.encoder
         if quick:
             own = replace(self.reader.batch([], changed), encoding=batch.encoding.rows(rows))
         else:
-            own = self.reader.batch(changed, bf16=bool(encoder and encoder.gains_from_bf16))
+            own = self.reader.batch(changed, bf16=self.reader.gains_from_bf16)
         logits = {
             name: member.logits(own).values if member.READS_ENCODING or not quick else scores[name][rows]
             for name, member in self.members.items()

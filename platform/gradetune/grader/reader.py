@@ -27,6 +27,10 @@ class Reader:
             )
             self.encoder = next(filter(None, found), None)
 
+    @property
+    def gains_from_bf16(self) -> bool:
+        return bool(self.encoder and self.encoder.gains_from_bf16)
+
     def batch(
         self, answers: Sequence[Answer], not_to_encode: Sequence[Answer] = (), bf16: bool = False
     ) -> Batch:

@@ -66,7 +66,7 @@ def corrector_of(
     if states[0].sheet.scale != checksum(str(spec.scale.names)):
         raise InputError(f"This review began with a grader on another scale. Give that MODEL. {START_AGAIN}")
     reader = Reader(spec, folder, outputs={})
-    encoding = reader.batch(answers, bf16=bool(reader.encoder and reader.encoder.gains_from_bf16)).encoding
+    encoding = reader.batch(answers, bf16=reader.gains_from_bf16).encoding
     prior, is_new = np.array([one.prior for one in states]), np.array([one.is_new for one in states])
     return Corrector.of(answers, prior, is_new, encoding.states)
 

@@ -21,8 +21,9 @@ _SHOWN, _LONGEST = 3, 300
 class Precedents:
     def __init__(self, answers: Sequence[Answer], known: QuestionIndex) -> None:
         self._known, self._by_question = known, defaultdict[int, list[Answer]](list)
-        for answer in {(self._question(a), a.wording, a.grade): a for a in answers}.values():
-            self._by_question[self._question(answer)].append(answer)
+        distinct = {(self._question(a), a.wording, a.grade): a for a in answers}
+        for (question, *_), answer in distinct.items():
+            self._by_question[question].append(answer)
 
     @classmethod
     def of(cls, version: str | None, known: QuestionIndex) -> "Precedents":

@@ -54,6 +54,7 @@ def open_csv(file: File, config: DataConfig) -> list[Sheet]:
     # Some programs end every row with a separator. If only some rows are too long, a quote is missing.
     top = [row for _, row in islice(body(), 20)]
     trailing = len(top) > 1 and all(len(row) == len(header) + 1 and not row[-1] for row in top)
+    is_escaped = is_review(header)
 
     def rows() -> Iterator[tuple[str, Row]]:
         for origin, row in body():
@@ -69,7 +70,7 @@ def open_csv(file: File, config: DataConfig) -> list[Sheet]:
                     f"Give each row one cell per header, and put text that holds {separator!r} in double "
                     "quotes."
                 )
-            yield origin, [*map(unescaped, row)] if is_review(header) else row
+            yield origin, [*map(unescaped, row)] if is_escaped else row
 
     read_as = f"{encoding} text separated by {separator!r}{', with no quoting' * is_unquoted}"
     return [replace(sheet, rows=rows, read_as=read_as)]
